@@ -1,0 +1,1 @@
+"""The command line, the table reader, reports and the web app."""

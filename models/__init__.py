@@ -1,0 +1,1 @@
+"""Estimators, their solvers, text features and model files."""

@@ -1,0 +1,63 @@
+"""Large data: split the rows into blocks, compute a small result per block, merge the results.
+
+The blocks depend on the data alone and come back in order, so no result depends on the number of threads.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+BLOCK_CELLS = 500_000  # 4 MB of floats, which stay in cache between the forward and the backward pass
+
+
+def row_slices(rows: int, cells: int) -> list[slice]:
+    """Cut `rows` rows, which hold `cells` numbers in all, into even blocks of about BLOCK_CELLS."""
+    count = max(1, min(rows, cells // BLOCK_CELLS))
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+    """Yield `work(block)` for each block, in order, on as many threads as BLAS was allowed."""
+    if len(blocks) == 1:
+        yield work(blocks[0])
+        return
+    context = copy_context()  # carries the caller's np.errstate into the threads
+    with single_threaded_blas() as threads, ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(lambda block: context.copy().run(work, block), blocks)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_lock = threading.Lock()
+_holders: list[tuple[Any, int]] = []  # the limit is process-wide: the first in sets it, the last out lifts it
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield the number that it had."""
+    with _lock:
+        if _holders:
+            _holders.append(_holders[0])
+        else:
+            threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
+            _holders.append((_blas().limit(limits=1), threads))
+        limit, threads = _holders[0]
+    try:
+        yield threads
+    finally:
+        with _lock:
+            _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()
