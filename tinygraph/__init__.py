@@ -2,6 +2,72 @@
 
 from pathlib import Path
 
+from .graph import Graph, Trace
+from .history import History
+from .nodes import Constant, Input, Node, Parameter
+from .ops import (
+    BCE,
+    Add,
+    CrossEntropy,
+    Div,
+    Exp,
+    Log,
+    MatMul,
+    Mean,
+    Mul,
+    Neg,
+    Op,
+    Power,
+    ReLU,
+    Reshape,
+    Sigmoid,
+    Softmax,
+    Sub,
+    Sum,
+    Tanh,
+    Transpose,
+)
+from .optimizers import SGD, Adam, Optimizer
+from .shapes import ShapeError, unbroadcast
+from .training import DivergenceWarning, train
+
+__all__ = [
+    "BCE",
+    "SGD",
+    "Adam",
+    "Add",
+    "Constant",
+    "CrossEntropy",
+    "Div",
+    "DivergenceWarning",
+    "Exp",
+    "Graph",
+    "History",
+    "Input",
+    "Log",
+    "MatMul",
+    "Mean",
+    "Mul",
+    "Neg",
+    "Node",
+    "Op",
+    "Optimizer",
+    "Parameter",
+    "Power",
+    "ReLU",
+    "Reshape",
+    "ShapeError",
+    "Sigmoid",
+    "Softmax",
+    "Sub",
+    "Sum",
+    "Tanh",
+    "Trace",
+    "Transpose",
+    "train",
+    "unbroadcast",
+]
+
 # In a checkout, models/, viz/ and app/ stand beside this folder. Installed, they are inside it.
 if not (Path(__file__).parent / "models").is_dir():
     __path__.append(str(Path(__file__).parent.parent))

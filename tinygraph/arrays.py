@@ -1,0 +1,43 @@
+"""The arrays that graphs compute with: float64, and read-only while a rule holds them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any] | Any  # NumPy gives a scalar for a 0-d result, and types much of its arithmetic as Any
+FLOAT = np.dtype(np.float64)
+
+
+def is_sparse(value: object) -> bool:
+    """Whether this is a SciPy sparse matrix, without the cost of importing SciPy."""
+    return hasattr(value, "tocsr")
+
+
+def as_numbers(value: Any, what: str) -> Array:
+    """`value` as an array of real numbers, copied only if it must be. `what` names it in errors."""
+    if is_sparse(value):
+        raise ValueError(f"{what} is sparse; only an Input that enters nothing but MatMul's left side can be")
+    try:
+        if value is None or (hasattr(value, "filled") and value.mask.any()):
+            raise ValueError("it has missing values")
+        array = np.asarray(value)
+        if array.dtype == object:  # a DataFrame with boolean and float columns, for one
+            array = np.array([float(cell) for cell in array.flat]).reshape(array.shape)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} is not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{what} must hold real numbers, not {array.dtype}")
+    if array.size == 0:
+        raise ValueError(f"{what} is empty: its shape is {array.shape}")
+    return array
+
+
+def read_only(array: Any) -> Any:
+    """A float64 view that can't be written to. A sparse matrix stays sparse."""
+    if array.dtype is not FLOAT:
+        array = array.astype(FLOAT, copy=False)
+    if type(array) is np.ndarray:
+        array = array.view()
+        array.setflags(False)
+    return array

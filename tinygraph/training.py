@@ -1,0 +1,112 @@
+"""Training: forward, loss, gradient, update, again and again."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, is_sparse
+from .batches import Batches
+from .graph import Graph
+from .history import History
+from .nodes import Parameter
+from .optimizers import SGD, Optimizer
+
+
+class DivergenceWarning(UserWarning):
+    """Training stopped because the loss or a parameter was no longer finite."""
+
+
+def train(
+    graph: Graph,
+    feeds: Mapping[str, Any] | None = None,
+    optimizer: Optimizer = SGD(),  # noqa: B008 (it is immutable)
+    epochs: int = 100,
+    *,
+    batch_size: int | None = None,
+    seed: int | None = 0,
+    after_epoch: Callable[[History], bool | None] | None = None,
+    progress: bool = True,
+) -> History:
+    """Minimise the graph's output by changing the Parameters in its `wrt`.
+
+    With a `batch_size`, each epoch shuffles the rows by `seed`. `after_epoch(history)` sees the Parameters up
+    to date, and stops training by returning True. A progress bar appears after two seconds.
+    """
+    if epochs < 0:
+        raise ValueError(f"epochs can't be negative, unlike {epochs}")
+    weights = _Weights(graph, feeds or {})
+    batches = Batches(graph, feeds or {}, batch_size, seed)
+    step = optimizer.start(weights.flat.size)
+    history = History(batched=batches.shuffled)
+
+    with np.errstate(all="ignore"):  # an overflow is reported once, below
+        for _ in _progress_bar(range(epochs)) if progress else range(epochs):
+            epoch_loss = 0.0
+            for batch, share in batches:
+                loss, grads = graph.value_and_grad(**batch, **weights.by_name)  # forward, loss, gradient
+                if not (math.isfinite(loss) and weights.update(step(weights.flatten(grads)))):  # update
+                    return _give_up(history, weights, batches)
+                epoch_loss += share * float(loss)
+            history.loss.append(epoch_loss)
+            weights.store(weights.flat)
+            if after_epoch and after_epoch(history):
+                break
+    return history
+
+
+class _Weights:
+    """The trained Parameters side by side in one vector, so that an update is a few array operations."""
+
+    def __init__(self, graph: Graph, feeds: Mapping[str, Any]) -> None:
+        self._parameters = {graph.names[node]: node for node in graph.wrt if isinstance(node, Parameter)}
+        if not self._parameters:
+            raise ValueError("there is nothing to train: the graph's wrt has no Parameter")
+        if fed := sorted(self._parameters.keys() & feeds.keys()):
+            raise ValueError(f"'{fed[0]}' is being trained, so it can't be fed; set its value instead")
+        self.flat = self.flatten({name: node.value for name, node in self._parameters.items()})
+        self.previous = self.flat.copy()
+        self.by_name = self._views(self.flat)
+
+    def flatten(self, arrays: Mapping[str, Array]) -> Array:
+        return np.concatenate([arrays[name] for name in self._parameters], axis=None)
+
+    def update(self, step: Array) -> bool:
+        """Take the step, and say whether the weights are still finite."""
+        self.previous[:] = self.flat
+        self.flat -= step
+        return bool(np.isfinite(self.flat).all())
+
+    def store(self, flat: Array) -> None:
+        for name, value in self._views(flat).items():
+            self._parameters[name].value = value
+
+    def _views(self, flat: Array) -> dict[str, Array]:
+        views, start = {}, 0
+        for name, node in self._parameters.items():
+            views[name] = flat[start : start + node.value.size].reshape(node.value.shape)
+            start += node.value.size
+        return views
+
+
+def _give_up(history: History, weights: _Weights, batches: Batches) -> History:
+    weights.store(weights.previous)
+    for name, array in batches.feeds.items():
+        if np.isnan(array.data if is_sparse(array) else array).any():
+            raise ValueError(f"the feed '{name}' holds NaN, so the loss can't be minimised")
+    history.overflowed = True
+    warnings.warn(
+        f"Training diverged in epoch {len(history.loss) + 1}, and kept the last finite parameters. "
+        + history.advice,
+        DivergenceWarning,
+        stacklevel=3,
+    )
+    return history
+
+
+def _progress_bar(epochs: range) -> Iterable[int]:
+    from tqdm import tqdm
+
+    return tqdm(epochs, "training", unit="epoch", delay=2, leave=False)
