@@ -1,0 +1,143 @@
+"""What every model shares. A model adds `_fit`, `_scores` and `_working`; the rest follows from them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .explanation import MAX_TERMS, Explanation, Working, summarise
+from .inputs import Array, Matrix, as_floats, canonical, check_features, check_finite, is_dask
+from .one_row import as_one_row
+from .probabilities import check_scores, log_softmax, softmax
+from .rows import LocalRows, Rows, map_rows
+
+
+class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """A scikit-learn classifier that learns from blocks of rows and gives each class a score."""
+
+    classes_: Array
+    n_features_in_: int
+
+    @abstractmethod
+    def _fit(self, rows: Rows) -> None:
+        """Check the settings and learn. `classes_` and `n_features_in_` are already set."""
+
+    @abstractmethod
+    def _scores(self, X: Matrix) -> Array:
+        """Return (rows, classes) log-probabilities for a block, up to a constant in each row."""
+
+    @abstractmethod
+    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
+        """Split the scores of a one-row block into terms."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from X (rows, features) and the labels y (rows,). A failure leaves the model as it was."""
+        with self._all_or_nothing():
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            self._fit(self._rows(X, y, sample_weight))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return the likeliest class of each row."""
+        return self._map_scores(X, partial(_likeliest, getattr(self, "classes_", None)))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return (rows, classes) probabilities, in the order of `classes_`."""
+        return self._map_scores(X, softmax)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the logarithms of the probabilities, also of those too small to be floats."""
+        return self._map_scores(X, log_softmax)
+
+    def explain(
+        self, row: Any, feature_names: Any = None, *, max_terms: int | None = MAX_TERMS
+    ) -> Explanation:
+        """Show how one row's prediction comes about. `max_terms=None` gives every feature its own line."""
+        check_is_fitted(self)
+        X = self._check_features(as_one_row(self, row), reset=False)
+        if X.shape[0] != 1:
+            raise ValueError(f"explain takes one row, not {X.shape[0]}.")
+        names = self._names if feature_names is None else np.asarray(feature_names, dtype=object)
+        if names is None:
+            names = [f"x{column}" for column in range(self.n_features_in_)]
+        if len(names) != self.n_features_in_:
+            raise ValueError(f"There are {len(names)} feature names for {self.n_features_in_} features.")
+        probabilities = self._score_block(softmax, X, 0)[0]
+        return summarise(self._working(self._read(X, 0), names), self.classes_, probabilities, max_terms)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _names(self) -> Any:
+        return getattr(self, "feature_names_in_", None)
+
+    def _check_features(self, X: Any, *, reset: bool) -> Matrix:
+        return check_features(self, X, reset=reset)
+
+    def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:
+        """Turn the cells of a block, whose first row is number `start`, into what the model works on."""
+        X = canonical(as_floats(X))
+        if check:
+            check_finite(X, start, self._names)
+        return X
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Undo every assignment to the model if the body fails. Fitted arrays are replaced, never changed."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, classes: Array | None = None) -> Rows:
+        """Check training data, and note its classes and, the first time, its columns."""
+        first = not self.__sklearn_is_fitted__()
+        X = self._check_features(X, reset=first)
+        rows: Rows
+        if is_dask(X):
+            from .dask_rows import DaskRows
+
+            rows = DaskRows(X, y, sample_weight, self._read, classes)
+        else:
+            rows = LocalRows(X, y, sample_weight, self._read, classes)
+        if classes is None and not rows.class_totals.any():
+            raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
+        self.classes_ = rows.classes
+        return rows
+
+    def _map_scores(self, X: Any, finish: Callable[[Array], Array]) -> Any:
+        """Return `finish(scores)` for all rows: an array, or a lazy one for Dask input."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        width = len(self.classes_)
+        if not is_dask(X):
+            return map_rows(partial(self._score_block, finish), X, width)
+        from .dask_rows import map_lazily
+
+        snapshot = copy(self)  # a later fit must not change a result that is yet to be computed
+        return map_lazily(partial(snapshot._score_block, finish), X, width, finish(np.zeros((0, width))))
+
+    def _score_block(self, finish: Callable[[Array], Array], X: Matrix, start: int) -> Array:
+        X = self._read(X, start)
+        with np.errstate(all="ignore"):  # check_scores names the row of whatever overflows
+            return finish(check_scores(self._scores(X), start))
+
+
+def _likeliest(classes: Any, scores: Array) -> Any:
+    return classes.take(scores.argmax(axis=1))

@@ -1,0 +1,177 @@
+"""How one prediction came about: a table whose terms add up to the model's own scores."""
+
+import html
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .inputs import Array, Matrix
+
+MAX_TERMS = 20  # features shown one by one; the rest share a line
+
+
+class Term(NamedTuple):
+    """One line of the sum. `scores` and `working` have an entry for each score, such as −2.08 and "3/24"."""
+
+    name: str
+    value: str
+    scores: list[float]
+    working: list[str]
+
+
+class Working(NamedTuple):
+    """What a model says about one row: score = base + the sum of the features' contributions."""
+
+    formula: str
+    score_names: list[str]
+    base: Term  # the prior or the intercept
+    names: Sequence[Any]  # (features,)
+    values: Sequence[Any] | Array  # (features,)
+    contributions: Array  # (features, scores)
+    describe: Callable[[int, int], str]  # (feature, score) -> how that contribution came about
+    total: str  # what the sum is called
+    steps: Sequence[tuple[str, list[str]]] = ()  # lines that lead from the sum to the probabilities
+    outcome: str = "p"  # what the probabilities are called
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Print it, show it in a notebook, or read its attributes, which are all plain data."""
+
+    formula: str
+    score_names: list[str]  # one per class; a binary logistic model has the single score z
+    terms: list[Term]  # the base first; they add up to `scores`
+    scores: list[float]
+    steps: list[tuple[str, list[str]]]  # the lines under the terms: their sum, ..., the probabilities
+    classes: list[Any]
+    probabilities: list[float]
+    prediction: Any
+
+    @property
+    def header(self) -> list[str]:
+        return ["term", "value", *self.score_names]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        """The table's cells as text: the terms, then the steps."""
+        terms = [[term.name, term.value, *map(_cell, term.working, term.scores)] for term in self.terms]
+        return terms + [[name, "", *cells] for name, cells in self.steps]
+
+    @property
+    def verdict(self) -> str:
+        return f"Prediction: {self.prediction}, with probability {number(max(self.probabilities))}"
+
+    def __repr__(self) -> str:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Column, Table
+
+        name, *others = map(_printable, self.header)
+        table = Table(name, *(Column(title, justify="right") for title in others), box=box.HORIZONTALS)
+        for line, cells in enumerate(self.rows, start=1):
+            table.add_row(*map(_printable, cells), end_section=line == len(self.terms))
+        page = io.StringIO()
+        plain: dict[str, Any] = {"markup": False, "emoji": False, "color_system": None}
+        Console(file=page, width=100_000, force_jupyter=False, **plain).print(table)
+        lines = [_printable(self.formula), *page.getvalue().splitlines(), _printable(self.verdict)]
+        return "\n".join(line.rstrip() for line in lines)
+
+    def _repr_html_(self) -> str:
+        def line(cells: list[str], tag: str, style: str = "") -> str:
+            sides = ["left"] + ["right"] * (len(cells) - 1)
+            boxes = (
+                f'<{tag} style="text-align:{side};padding:.2em .7em;{style}">{html.escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+            return f"<tr>{''.join(boxes)}</tr>"
+
+        rule = "border-top:1px solid #888"
+        ruled = (0, len(self.terms))
+        body = "".join(line(cells, "td", rule * (at in ruled)) for at, cells in enumerate(self.rows))
+        return (
+            f'<div class="explanation"><p>{html.escape(self.formula)}</p>'
+            '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">'
+            f"<thead>{line(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
+            f"<p><b>{html.escape(self.verdict)}</b></p></div>"
+        )
+
+
+def summarise(working: Working, classes: Array, probabilities: Array, max_terms: int | None) -> Explanation:
+    """Lay out a model's working, folding all but the `max_terms` most telling features into one line."""
+    scores = (working.base.scores + working.contributions.sum(axis=0)).tolist()
+    labels, shares = classes.tolist(), probabilities.tolist()
+    if len(scores) == len(labels):
+        outcome = (working.outcome, [number(share) for share in shares])
+    else:
+        outcome = (f"{working.outcome} = P({labels[1]})", [number(shares[1])])
+    steps = [(working.total, [number(score) for score in scores]), *working.steps, outcome]
+    terms = [working.base, *_feature_terms(working, max_terms)]
+    prediction = labels[probabilities.argmax()]
+    return Explanation(working.formula, working.score_names, terms, scores, steps, labels, shares, prediction)
+
+
+def _feature_terms(working: Working, max_terms: int | None) -> list[Term]:
+    contributions = working.contributions
+    n_scores = contributions.shape[1]
+    shown, folded = np.arange(len(contributions)), np.arange(0)
+    if max_terms is not None and len(shown) > max_terms:
+        # A feature tells by how far it sets the classes apart, not by what it adds to all of them alike.
+        with np.errstate(invalid="ignore"):
+            telling = np.ptp(contributions, axis=1) if n_scores > 1 else np.abs(contributions[:, 0])
+        ranked = np.argsort(-telling, kind="stable")
+        shown, folded = np.split(ranked[contributions.any(axis=1)[ranked]], [max_terms])
+    terms = [
+        Term(
+            str(working.names[feature]),
+            number(working.values[feature]),
+            contributions[feature].tolist(),
+            [working.describe(feature, score) for score in range(n_scores)],
+        )
+        for feature in shown.tolist()
+    ]
+    if len(folded):
+        name = f"{len(folded):,} other feature{'s' * (len(folded) > 1)}"
+        terms.append(Term(name, "", contributions[folded].sum(axis=0).tolist(), [""] * n_scores))
+    return terms
+
+
+def linear_working(X: Matrix, names: Sequence[Any], coef: Array, intercept: Array, classes: Array) -> Working:
+    """The working of z = b + Σ wⱼxⱼ for one row. `coef` is (classes, features), or (1, features) for two."""
+    x = flat(X)
+    binary = len(coef) == 1
+    return Working(
+        formula=f"z = b + Σ wⱼxⱼ,  p = {'σ(z)' if binary else 'softmax(z)'}",
+        score_names=["wⱼxⱼ"] if binary else [str(label) for label in classes],
+        base=Term("intercept b", "", intercept.tolist(), [""] * len(coef)),
+        names=names,
+        values=x,
+        contributions=(coef * x).T + 0.0,  # adding 0 turns −0 into 0
+        describe=lambda feature, score: f"{number(coef[score, feature])} × {number(x[feature])}",
+        total="z",
+    )
+
+
+def flat(X: Matrix) -> Array:
+    """A block of one row as a 1-D array."""
+    row: Array = (X.toarray() if sparse.issparse(X) else np.asarray(X))[0]
+    return row
+
+
+def number(value: Any) -> str:
+    """Show a float in four significant digits or its whole part, and anything else as it is."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _cell(working: str, score: float) -> str:
+    return f"{working} → {number(score)}" if working else number(score)
+
+
+def _printable(text: str) -> str:
+    """Spell out line breaks and terminal escapes in users' text."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

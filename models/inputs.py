@@ -1,0 +1,157 @@
+"""Checks on X and on settings.
+
+`check_features` looks at the whole of X, but only at its shape, types and names. The cells are converted and
+checked later, a block at a time, so that large data is never copied and takes no pass of its own.
+"""
+
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a 2-D array, a CSR matrix or a DataFrame
+
+NUMERIC = "biuf"  # the kinds of dtype that hold real numbers
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
+def check_number(name: str, value: Any, low: float = 0.0, high: float = np.inf) -> float:
+    """Return a setting that has to be a finite number from `low` to `high`."""
+    if not isinstance(value, Real) or not low <= float(value) <= high or np.isinf(float(value)):
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)
+
+
+def check_features(model: Any, X: Any, *, reset: bool, text: bool = False) -> Matrix:
+    """Return X as a Matrix (or as the Dask collection that it is), and record or compare its columns.
+
+    `text` lets through cells that are not numbers.
+    """
+    if is_dask(X):
+        if X.ndim != 2:
+            raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
+        is_frame = hasattr(X, "columns")
+        _check_columns(model, X._meta if is_frame else np.empty((0, X.shape[1])), reset)
+        _check_types(X._meta, text)
+        return X
+    matrix = _as_matrix(X, text)
+    _check_columns(model, X if hasattr(X, "columns") else matrix, reset)
+    return matrix
+
+
+def _as_matrix(X: Any, text: bool) -> Matrix:
+    """Ordinary input goes straight through; scikit-learn's slower checks convert or refuse the rest."""
+    if isinstance(X, pd.DataFrame) and X.size:
+        if not isinstance(X.dtypes.iloc[0], pd.SparseDtype):
+            _check_types(X, text)
+            return X
+    elif isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    elif isinstance(X, list | tuple):
+        array = np.asarray(X)
+        X = array if array.dtype.kind in NUMERIC else np.asarray(X, dtype=object)
+    if isinstance(X, np.ndarray) or sparse.issparse(X):
+        kinds = NUMERIC + "OU" if text else NUMERIC
+        if X.ndim == 2 and X.dtype.kind in kinds and 0 not in X.shape:
+            return np.asarray(X) if isinstance(X, np.ndarray) else X.tocsr()
+    return check_array(X, accept_sparse="csr", dtype=None if text else "numeric", ensure_all_finite=False)
+
+
+def _check_types(X: Matrix, text: bool) -> None:
+    """Refuse the types that would turn into floats without an error, but not into the right ones."""
+    refused = "c" if text else "cmM"
+    dtypes = X.dtypes.tolist() if isinstance(X, pd.DataFrame) else [X.dtype]
+    for column, dtype in enumerate(dtypes):
+        if dtype.kind in refused:
+            name = column_name(getattr(X, "columns", None), column)
+            raise ValueError(f"Column {name} of X holds {dtype} values, not real numbers.")
+
+
+def _check_columns(model: Any, X: Matrix, reset: bool) -> None:
+    names = list(X.columns.tolist()) if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
+    if reset and names is None:
+        model.n_features_in_ = X.shape[1]
+    elif reset and all(type(name) is str for name in names) and len(set(names)) == len(names):
+        model.n_features_in_, model.feature_names_in_ = len(names), np.array(names, dtype=object)
+    else:
+        known = getattr(model, "feature_names_in_", None)
+        if reset or X.shape[1] != model.n_features_in_ or names != (None if known is None else list(known)):
+            validate_data(model, X, reset=reset, skip_check_array=True)  # it words the errors and warnings
+
+
+def column_name(names: Any, column: int) -> str:
+    return str(column) if names is None else repr(names[column])
+
+
+def as_floats(X: Matrix) -> Matrix:
+    """Return a block as a float64 array or CSR matrix, which may share the caller's memory."""
+    if isinstance(X, np.ndarray):
+        return X.astype(np.float64, copy=False)
+    if sparse.issparse(X):
+        return X if X.dtype == np.float64 else with_values(X, X.data.astype(np.float64))
+    try:
+        return X.to_numpy(np.float64)
+    except (TypeError, ValueError):
+        return np.column_stack([_column_as_floats(name, cells) for name, cells in X.items()])
+
+
+def _column_as_floats(name: object, cells: pd.Series) -> Any:
+    try:
+        return cells.astype(object).to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Column {name!r} of X is not numeric ({error}). Encode it first, or use MixedNB."
+        ) from None
+
+
+def csr_view(values: Array, columns: Array, row_starts: Array, width: int) -> Matrix:
+    """A CSR matrix on the given arrays. SciPy's constructor would scan them, and copy a slice."""
+    matrix = sparse.csr_array((len(row_starts) - 1, width))
+    matrix.data, matrix.indices, matrix.indptr = values, columns, row_starts
+    return matrix
+
+
+def with_values(X: Matrix, values: Array) -> Matrix:
+    """A CSR matrix with X's pattern and other values."""
+    return csr_view(values, X.indices, X.indptr, X.shape[1])
+
+
+def canonical(X: Matrix) -> Matrix:
+    """Add up a sparse block's duplicate entries. SciPy would do that in place, in the caller's matrix."""
+    if isinstance(X, np.ndarray) or X.has_canonical_format:
+        return X
+    X = X.copy()
+    X.sum_duplicates()
+    return X
+
+
+def stored_values(X: Matrix) -> Array:
+    values: Array = X if isinstance(X, np.ndarray) else X.data
+    return values
+
+
+def check_finite(X: Matrix, start: int, names: Any) -> None:
+    """Refuse NaN and infinity in a block whose first row is number `start`."""
+    finite = np.isfinite(stored_values(X))
+    if not finite.all():
+        raise ValueError(f"X contains {first_cell(X, ~finite, start, names)}.")
+
+
+def first_cell(X: Matrix, marked: Array, start: int, names: Any) -> str:
+    """Describe the first of a block's stored values that is marked: "NaN in column 'age', row 5"."""
+    first = int(marked.argmax())
+    if isinstance(X, np.ndarray):
+        row, column = divmod(first, X.shape[1])
+    else:
+        row, column = int(np.searchsorted(X.indptr, first, side="right")) - 1, X.indices[first]
+    value = stored_values(X).flat[first]
+    shown = "NaN" if np.isnan(value) else f"{value:g}".replace("inf", "infinity")
+    return f"{shown} in column {column_name(names, column)}, row {start + row} (counting from 0)"

@@ -1,0 +1,46 @@
+"""From class scores, shape (rows, classes), to probabilities: the softmax, right at any finite score."""
+
+import numpy as np
+
+from .inputs import Array
+
+
+def check_scores(scores: Array, start: int) -> Array:
+    """Return scores that have a finite maximum in every row. A score of −∞ rules its class out."""
+    if np.isfinite(scores).all():
+        return scores
+    top = scores.max(axis=1)
+    if np.isnan(top).any():
+        row = start + np.isnan(top).argmax()
+        raise ValueError(f"The values in row {row} of X are too large: its scores overflow.")
+    if top.min() == -np.inf:
+        raise ValueError(
+            f"Row {start + top.argmin()} of X is impossible in every class, so it has no probabilities. "
+            "Either smoothing is switched off, or its values are so large that the scores overflow."
+        )
+    capped: Array = np.minimum(scores, np.finfo(np.float64).max)
+    return capped
+
+
+def softmax(scores: Array) -> Array:
+    shares = _below_top(scores)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=0)
+    return shares.T
+
+
+def log_softmax(scores: Array) -> Array:
+    """The top class's share, exactly 1, stays out of the sum, so that a log of −1e-22 is not lost in it."""
+    gaps = _below_top(scores)
+    others = np.exp(gaps)
+    tops = gaps == 0
+    others -= tops
+    gaps -= np.log1p(others.sum(axis=0) + (tops.sum(axis=0) - 1))
+    return gaps.T
+
+
+def _below_top(scores: Array) -> Array:
+    """Each score less its row's highest, as (classes, rows): NumPy is slow along a short last axis."""
+    gaps = np.array(scores.T, order="C")
+    gaps -= gaps.max(axis=0)
+    return gaps

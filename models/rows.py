@@ -1,0 +1,142 @@
+"""Training rows, handed out in blocks. A model sees `Rows` and never asks where the data lies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tinygraph.blocks import BLOCK_CELLS, map_blocks, row_slices
+
+from .inputs import Array, Matrix, csr_view
+from .labels import as_labels, check_length, check_weights, encode_labels
+
+Result = TypeVar("Result")
+Reader = Callable[[Matrix, int, bool], Matrix]  # (cells, first row's number, check them?) -> a block's X
+
+
+class Block(NamedTuple):
+    """Consecutive rows. The arrays may be the caller's own, so they are never written to."""
+
+    X: Matrix  # (rows, features): float64, dense or CSR
+    y: Array  # (rows,): class numbers
+    weights: Array | None  # (rows,)
+    start: int  # the first row's number
+
+
+def add(left: Any, right: Any) -> Any:
+    """Merge two results by adding them: numbers, arrays, or tuples, lists and dicts of those."""
+    if isinstance(left, dict):
+        return {key: add(value, right[key]) for key, value in left.items()}
+    if isinstance(left, tuple | list):
+        return getattr(left, "_make", type(left))(map(add, left, right))
+    return left + right
+
+
+class Rows(ABC):
+    """Labelled, weighted rows. Cells are checked when they are first read, while they are in cache."""
+
+    n_rows: int
+    n_features: int
+    is_sparse: bool
+    classes: Array  # (classes,): the labels, sorted
+    class_totals: Array  # (classes,): the weight of each class, or its number of rows
+
+    @abstractmethod
+    def reduce(
+        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
+    ) -> Result:
+        """Return `work(block)` for every block, merged in row order. No block is empty."""
+
+    @abstractmethod
+    def take(self, numbers: Array) -> Block:
+        """Return the rows with the given numbers, in that order, as one block in memory."""
+
+
+class LocalRows(Rows):
+    """Rows in this process's memory, or mapped into it."""
+
+    def __init__(
+        self, X: Matrix, y: Any, weights: Any, read: Reader, classes: Array | None = None, start: int = 0
+    ) -> None:
+        self.n_rows, self.n_features = X.shape
+        self.is_sparse = sparse.issparse(X)
+        labels = as_labels(y)
+        check_length("y", len(labels), self.n_rows)
+        self.classes, self._y = encode_labels(labels, classes)
+        self._weights = check_weights(weights, self.n_rows, start)
+        self.class_totals = np.bincount(self._y, self._weights, len(self.classes)).astype(np.float64)
+        self._X, self._read, self._start = X, read, start
+        self.checked = False
+
+        # A block's result is about as large as the model, so a wide model needs larger blocks to repay it.
+        stretch = max(1, 4 * self.n_features * len(self.classes) // BLOCK_CELLS)
+        self._slices = row_slices(self.n_rows, X.size // stretch)
+        self._kept: list[Block] = []
+
+    def reduce(
+        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
+    ) -> Result:
+        if len(self._slices) == 1:
+            return work(self._keep()[0])
+        if self.is_sparse:
+            return reduce(merge, map_blocks(work, self._keep()))
+        result = reduce(merge, map_blocks(lambda rows: work(self._block(rows)), self._slices))
+        self.checked = True
+        return result
+
+    def take(self, numbers: Array) -> Block:
+        weights = None if self._weights is None else self._weights[numbers]
+        if len(self._slices) == 1:
+            X = self._keep()[0].X[numbers]
+        else:
+            cells = self._X.iloc[numbers] if isinstance(self._X, pd.DataFrame) else self._X[numbers]
+            try:
+                X = self._read(cells, 0, not self.checked)
+            except ValueError:
+                self.reduce(lambda block: 0)  # raises the same error, with the row's true number
+                raise
+        return Block(X, self._y[numbers].astype(np.intp), weights, 0)
+
+    def _keep(self) -> list[Block]:
+        """Small or sparse data is read once. Large dense data is read at each pass, to save the memory."""
+        if not self._kept:
+            self._kept = list(map_blocks(self._block, self._slices))
+            self.checked = True
+        return self._kept
+
+    def _block(self, rows: slice) -> Block:
+        start = self._start + rows.start
+        X = self._read(slice_rows(self._X, rows), start, not self.checked)
+        weights = None if self._weights is None else self._weights[rows]
+        return Block(X, self._y[rows].astype(np.intp), weights, start)
+
+
+def slice_rows(X: Matrix, rows: slice) -> Matrix:
+    """Return consecutive rows of X without copying them."""
+    if isinstance(X, np.ndarray):
+        return X[rows]
+    if isinstance(X, pd.DataFrame):
+        return X if rows.stop - rows.start == len(X) else X.iloc[rows]
+    row_starts = X.indptr[rows.start : rows.stop + 1]
+    stored = slice(row_starts[0], row_starts[-1])
+    return csr_view(X.data[stored], X.indices[stored], row_starts - row_starts[0], X.shape[1])
+
+
+def map_rows(work: Callable[[Matrix, int], Array], X: Matrix, width: int, start: int = 0) -> Array:
+    """Stack `work(cells, first row's number)` over the blocks of X. Each row makes `width` scores."""
+    n_rows = X.shape[0]
+    slices = row_slices(n_rows, X.size + n_rows * width)
+    if len(slices) == 1:
+        return np.ascontiguousarray(work(X, start))
+    first = work(slice_rows(X, slice(0, 1)), start)
+    result = np.empty((n_rows, *first.shape[1:]), first.dtype)
+
+    def fill(rows: slice) -> None:
+        result[rows] = work(slice_rows(X, rows), start + rows.start)
+
+    list(map_blocks(fill, slices))
+    return result
