@@ -33,11 +33,9 @@ def as_numbers(value: Any, what: str) -> Array:
     return array
 
 
-def read_only(array: Any) -> Any:
-    """A float64 view that can't be written to. A sparse matrix stays sparse."""
-    if array.dtype is not FLOAT:
-        array = array.astype(FLOAT, copy=False)
-    if type(array) is np.ndarray:
-        array = array.view()
-        array.setflags(False)
-    return array
+def read_only(value: Any) -> Any:
+    """A view of an array that can't be written to. Anything else, such as a sparse matrix, is left alone."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = np.asarray(value).view()
+        value.setflags(write=False)
+    return value

@@ -13,7 +13,7 @@ from .ops import MatMul
 class Feeder:
     def __init__(self, order: Sequence[Node]) -> None:
         self._order = order
-        self._leaves: list[tuple[Any, str | None]] = [
+        self._leaves: list[tuple[Any, Any]] = [
             (node, None if isinstance(node, Constant) else node.name) for node in order if not node.inputs
         ]
         self._names = {name for _, name in self._leaves if name is not None}

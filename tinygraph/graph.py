@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from .arrays import Array
+import numpy as np
+
+from .arrays import Array, is_sparse
 from .feeds import Feeder
 from .nodes import Node, Parameter
 from .passes import topological_order
@@ -56,16 +58,17 @@ class Graph:
     def forward(self, /, **feeds: Any) -> Any:
         """The output's value."""
         (value,) = self._forward_program.run(self._feeder.arrays(feeds))
-        return value.copy() if value.ndim else value[()]
+        return np.array(value)[()]  # a copy, or a plain number
 
     def value_and_grad(self, /, **feeds: Any) -> tuple[float, dict[str, Array]]:
         """The output's value, which must be a scalar, and its gradients by name."""
         value, *grads = self._gradient_program.run(self._feeder.arrays(feeds))
-        return value[()], {name: grad.copy() for name, grad in zip(self._wrt_names, grads, strict=True)}
+        return np.float64(value), dict(zip(self._wrt_names, map(np.array, grads)))  # noqa: B905
 
     def trace(self, /, **feeds: Any) -> Trace:
         """Every value and, if the output is a scalar, every gradient on the way to `wrt`."""
-        results = (array.copy() for array in self._trace_program.run(self._feeder.arrays(feeds)))
+        arrays = self._trace_program.run(self._feeder.arrays(feeds))
+        results = (array.copy() if is_sparse(array) else np.array(array) for array in arrays)
         values = {name: next(results) for name in self.nodes}
         return Trace(self, values, {self.names[node]: next(results) for node in self.grad_nodes})
 

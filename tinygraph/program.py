@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import FLOAT, Array, as_numbers, read_only
+from .arrays import FLOAT
+from .guards import guarded
 from .nodes import Node
 from .ops import Op
 from .ops.from_scores import SigmoidBCE, SoftmaxCrossEntropy
 from .passes import backward_pass, forward_pass
-from .shapes import Shape, ShapeError, bind_sizes, format_shape
+from .shapes import Shape, bind_sizes
 
-_ONE = read_only(np.array(1.0))
+_ONE = np.float64(1)
 _SHAPES_KEPT = 8  # a program remembers its checks for this many different sets of feed shapes
 
 
@@ -53,31 +54,26 @@ class Program:
         for call in self._calls:
             if not hasattr(call.owner, call.method):
                 raise ValueError(
-                    f"{call.owner} is not differentiable in its input {call.method.removeprefix('backward_')!r}: "
-                    f"it has no {call.method} rule, so there is no gradient for {call.node} or what comes before"
+                    f"{call.owner} is not differentiable in {call.method.removeprefix('backward_')!r}: "
+                    f"it has no {call.method} rule, so no gradient reaches {call.node}"
                 )
-        self._slots = {each: i for i, each in enumerate([*leaf_results.values(), one, *self._calls])}
-        self._wanted = [self._slots[each] for each in wanted]
+        self._slots = _assign_slots([*leaf_results.values(), one], self._calls, wanted)
+        self._other_slots = [_ONE] * (max(self._slots.values()) + 1 - len(self.leaves))
+        self._get_wanted = _getter([self._slots[each] for each in wanted])
         self._steps_by_shapes: dict[tuple[Shape, ...], list[Any]] = {}
 
-    def run(self, arrays: Sequence[Any]) -> list[Any]:
-        """The values and then the gradients, read-only, given an array for each of the leaves."""
-        shapes = tuple([array.shape for array in arrays])
-        steps = self._steps_by_shapes.get(shapes) or self._steps_for(shapes)
-        slots = [*map(read_only, arrays), _ONE]
-        for owner, method, get_arguments, shape, finished in steps:
-            result = getattr(owner, method)(*get_arguments(slots))
-            if shape is not None:
-                if type(result) is np.float64:
-                    result = np.asarray(result)
-                if type(result) is not np.ndarray or result.shape != shape or result.dtype is not FLOAT:
-                    result = _checked(result, f"{type(owner).__name__}.{method}", owner, shape)
-                result = result.view()
-                result.setflags(False)
-            slots.append(result)
-            for slot in finished:
-                slots[slot] = None
-        return [slots[slot] for slot in self._wanted]
+    def run(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        """The values and then the gradients, given an array for each leaf. They may share memory."""
+        shapes, slots = [], []
+        for array in arrays:
+            shapes.append(array.shape)
+            slots.append(array if array.dtype is FLOAT else array.astype(FLOAT, copy=False))
+        slots += self._other_slots
+        for function, get_arguments, slot in self._steps_by_shapes.get(key := tuple(shapes)) or self._steps(
+            key
+        ):
+            slots[slot] = function(*get_arguments(slots))
+        return self._get_wanted(slots)
 
     def shapes(self, leaf_shapes: Sequence[Any]) -> dict[Node, Shape]:
         """Every node's shape in numbers. Raises ShapeError if the leaves' shapes aren't as declared."""
@@ -90,16 +86,16 @@ class Program:
                     shapes[node] = node.shape_from([shapes[source] for source in node.inputs])
         return shapes
 
-    def _steps_for(self, leaf_shapes: tuple[Shape, ...]) -> list[Any]:
+    def _steps(self, leaf_shapes: tuple[Shape, ...]) -> list[Any]:
         shapes = self.shapes(leaf_shapes)
-        steps, read_later = [], set(self._wanted)
-        for call in reversed(self._calls):
-            slots = [self._slots[each] for each in call.arguments]
-            finished = tuple(set(slots) - read_later)  # freed at once, so that their memory is used again
-            read_later.update(slots)
-            shape = None if call.node is None else shapes[call.node]
-            steps.append((call.owner, call.method, _getter(slots), shape, finished))
-        steps.reverse()
+        steps = [
+            (
+                guarded(call.owner, call.method, shapes[call.node]) if call.node else call.owner.prepare,
+                _getter([self._slots[each] for each in call.arguments]),
+                self._slots[call],
+            )
+            for call in self._calls
+        ]
         if len(self._steps_by_shapes) >= _SHAPES_KEPT:
             self._steps_by_shapes.clear()
         self._steps_by_shapes[leaf_shapes] = steps
@@ -112,7 +108,7 @@ def _note_passes(
     prepared: dict[Op, _Result] = {}
 
     def note(op: Op, method: str, arguments: list[_Result], node: Node) -> _Result:
-        if type(op) in (SigmoidBCE, SoftmaxCrossEntropy):
+        if type(op) in (SigmoidBCE, SoftmaxCrossEntropy):  # their shared work is a call of its own
             if method == "forward":
                 prepared[op] = _Result(op, "prepare", arguments)
             arguments = [*arguments, prepared[op]]
@@ -124,7 +120,7 @@ def _note_passes(
     if one:
         grads[order[-1]] = one
         backward_pass(steps, values, grads, note)
-        # The gradient went around each paired loss's p. Now ∂L/∂p is added, to be looked at and go no further.
+        # The gradient went around each paired loss's p. Now ∂L/∂p is added, only to be looked at.
         for loss in (node for node, op in steps if op is not node):
             p, y = loss.inputs
             part = note(loss, "backward_p", [grads[loss], values[loss], values[p], values[y]], p)
@@ -143,16 +139,18 @@ def _calls_behind(wanted: list[_Result]) -> list[_Result]:
     return sorted(needed, key=attrgetter("serial"))
 
 
-def _getter(slots: list[int]) -> Callable[[list[Any]], Any]:
+def _assign_slots(given: list[_Result], calls: list[_Result], wanted: list[_Result]) -> dict[_Result, int]:
+    """A place in a run's list for each result. It takes one that is done with, whose array is then freed."""
+    last_reader = {argument: call for call in calls for argument in call.arguments}
+    kept = set(wanted)
+    slots = {each: slot for slot, each in enumerate(given)}
+    free, fresh = [], count(len(given))
+    for call in calls:
+        done = (each for each in dict.fromkeys(call.arguments) if last_reader[each] is call)
+        free += [slots[each] for each in done if each not in kept]
+        slots[call] = free.pop() if free else next(fresh)
+    return slots
+
+
+def _getter(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
     return itemgetter(*slots) if len(slots) > 1 else itemgetter(slice(slots[0], slots[0] + 1))
-
-
-def _checked(result: object, method: str, op: Op, shape: Shape) -> Array:
-    """What an op returned, as floats of the right shape. A wrong shape is never summed to fit."""
-    what = f"the result of {method}" + ("" if op.name is None else f" at '{op.name}'")
-    if result is None:
-        raise ValueError(f"{what} is None: is a `return` missing?")
-    array = as_numbers(result, what)
-    if array.shape != shape:
-        raise ShapeError(f"{what} has shape {format_shape(array.shape)} but must have {format_shape(shape)}")
-    return array.astype(FLOAT)

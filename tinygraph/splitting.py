@@ -44,7 +44,7 @@ class SplitProgram:
         self._rows = row_size(order)
         self._data = [i for i, leaf in enumerate(self._whole.leaves) if self._rows in leaf.shape]
 
-    def run(self, arrays: list[Any]) -> list[Any]:
+    def run(self, arrays: list[Any]) -> Sequence[Any]:
         if self._data and arrays[self._data[0]].shape[:1] >= (_FEWEST_ROWS,) and self._parts:
             blocks = self._blocks(arrays)
             if len(blocks) > 1:

@@ -109,4 +109,5 @@ def _give_up(history: History, weights: _Weights, batches: Batches) -> History:
 def _progress_bar(epochs: range) -> Iterable[int]:
     from tqdm import tqdm
 
-    return tqdm(epochs, "training", unit="epoch", delay=2, leave=False)
+    bar: Iterable[int] = tqdm(epochs, "training", unit="epoch", delay=2, leave=False)
+    return bar

@@ -12,6 +12,7 @@ from ..arrays import Array
 from .base import Op
 
 Prepared = tuple[Array, ...]
+_HALF, _ONE = np.array(0.5), np.array(1.0)  # NumPy takes these quicker than Python's numbers
 
 
 class SigmoidBCE(Op):
@@ -27,7 +28,7 @@ class SigmoidBCE(Op):
 
     def prepare(self, z: Array, y: Array) -> Prepared:
         require_labels(y, self)
-        return np.copysign(0.5, z) + 0.5 - y, np.exp(-abs(z))
+        return np.copysign(_HALF, z) + _HALF - y, np.exp(-abs(z))
 
     def forward(self, z: Array, y: Array, prepared: Prepared = ()) -> Array:
         miss, e = prepared or self.prepare(z, y)
@@ -35,7 +36,7 @@ class SigmoidBCE(Op):
 
     def backward_z(self, grad: Array, out: Array, z: Array, y: Array, prepared: Prepared = ()) -> Array:
         miss, e = prepared or self.prepare(z, y)
-        return grad * (miss - np.copysign(e / (1 + e), z))
+        return grad * (miss - np.copysign(e / (_ONE + e), z))
 
     def backward_y(self, grad: Array, out: Array, z: Array, y: Array, prepared: Prepared = ()) -> Array:
         return -grad * z

@@ -1,5 +1,7 @@
 """Ops that reduce many numbers to few."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Array
@@ -11,7 +13,7 @@ class Reduction(Op):
     """What Sum and Mean share: `axis` (None for all, a number or a tuple) and `keepdims`, as in NumPy."""
 
     axis: int | tuple[int, ...] | None = None
-    keepdims = False
+    keepdims: Any = False
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         axes = axes_of(shapes[0], self.axis)
