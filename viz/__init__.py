@@ -1,1 +1,14 @@
 """Diagrams, plots and the step-through page."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .plots import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        """The plots load matplotlib, so they are imported when first asked for."""
+        if name.startswith("plot_") or name in ("panels", "Plot"):
+            return getattr(import_module(".plots", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,179 @@
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import tinygraph as tg
+from tinygraph import viz
+from tinygraph.models import BagOfWords
+
+AWKWARD = np.array(["$\\nope$", "_a"])  # broken mathematics, and a name that legends skip
+X = np.random.default_rng(0).normal(size=(40, 2)) + np.repeat([[0, 0], [2, 0]], 20, axis=0)
+TABLE, y = pd.DataFrame(X, columns=AWKWARD), AWKWARD.repeat(20)
+GAUSSIAN = GaussianNB().fit(TABLE, y)
+P = GAUSSIAN.predict_proba(TABLE)
+EMAILS, KINDS = ["win win cash", "win prize", "lunch today", "lunch lunch cash"], AWKWARD[[1, 1, 0, 0]]
+
+
+def bowl():
+    """(a − 1)² + (b + 2)², from (0, 0)."""
+    a, b = (tg.Parameter(str(name), 0.0) for name in AWKWARD)
+    return tg.Graph((a - 1) ** 2 + (b + 2) ** 2)
+
+
+def spam_filter(model):
+    return make_pipeline(BagOfWords(), model).fit(EMAILS, KINDS)
+
+
+def texts(ax):
+    return [text.get_text().replace(r"\$", "$") for text in ax.findobj(Text) if text.get_visible()]
+
+
+PLOTS_OF_NAMES = {
+    "confusion": lambda **ax: viz.plot_confusion_matrix(y, GAUSSIAN.predict(TABLE), **ax),
+    "roc": lambda **ax: viz.plot_roc(y, P, **ax),
+    "precision": lambda **ax: viz.plot_precision_recall(y, P, positive=AWKWARD[0], **ax),
+    "predictions": lambda **ax: viz.plot_predictions(y, P, rows=y, **ax),
+    "surface": lambda **ax: viz.plot_loss_surface(bowl(), resolution=9, **ax),
+    "boundary": lambda **ax: viz.plot_decision_boundary(GAUSSIAN, TABLE, y, **ax),
+    "densities": lambda **ax: viz.plot_densities(GAUSSIAN, "_a", TABLE, y, **ax),
+    "words": lambda **ax: viz.plot_telling_words(spam_filter(MultinomialNB()), **ax),
+}
+PLOTS = {
+    **PLOTS_OF_NAMES,
+    "loss": lambda **ax: viz.plot_loss([3, 2, 1], **ax),
+    "op": lambda **ax: viz.plot_op(tg.Tanh, **ax),
+}
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_plot_renders_names_as_typed_and_touches_no_global_state(name):
+    from matplotlib import pyplot
+
+    before = matplotlib.rcParams.copy(), pyplot.get_fignums()
+    plot = PLOTS[name]()
+    assert plot._repr_png_()[0].startswith(b"\x89PNG")
+    assert name not in PLOTS_OF_NAMES or any(label in text for text in texts(plot) for label in AWKWARD)
+    own = Figure().subplots()
+    assert PLOTS[name](ax=own) is own and own.has_data() and own.figure.axes == [own]
+    assert (matplotlib.rcParams.copy(), pyplot.get_fignums()) == before
+
+
+def test_drawing_a_graph_does_not_load_matplotlib():
+    code = "import sys, tinygraph.viz; assert 'matplotlib' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_panels_are_saved_together(tmp_path):
+    left, right = viz.panels(2)
+    viz.plot_op(tg.ReLU, ax=left)
+    viz.plot_op(tg.Exp, ax=right).save(tmp_path / "ops.svg")
+    assert all(name in (tmp_path / "ops.svg").read_text("utf-8") for name in ("ReLU", "Exp"))
+
+
+@pytest.mark.parametrize(
+    ("losses", "diagnosis"),
+    [([3, 2, 1.9], "converging"), ([1, 1, 1], "flat"), ([1, 1e9, np.inf], "diverged"), ([], "flat")],
+)
+def test_the_loss_curve_carries_its_diagnosis(losses, diagnosis):
+    assert viz.plot_loss(losses).get_title("left") == f"Loss: {diagnosis}"
+
+
+def test_an_ops_derivative_comes_from_its_own_rule():
+    class Wrong(tg.Op):
+        def forward(self, x):
+            return x**2
+
+        def backward_x(self, grad, out, x):
+            return 3 * grad * x
+
+    value, slope = viz.plot_op(Wrong, limits=(1, 2)).lines[:2]
+    np.testing.assert_allclose(value.get_ydata(), value.get_xdata() ** 2)
+    np.testing.assert_allclose(slope.get_ydata(), 3 * value.get_xdata())
+
+
+def test_other_inputs_are_fixed_and_the_domain_is_kept():
+    p, slope = viz.plot_op(tg.BCE, y=1).lines[1].get_data()
+    np.testing.assert_allclose(slope, -1 / p)
+    z, slope = viz.plot_op(lambda z, y: tg.BCE(tg.Sigmoid(z), y), y=0).lines[1].get_data()
+    np.testing.assert_allclose(slope, 1 / (1 + np.exp(-z)))
+
+
+def test_the_path_is_gradient_descent_and_the_graph_is_untouched():
+    graph = bowl()
+    path = viz.plot_loss_surface(graph, {}, tg.SGD(0.25), 2, resolution=9).lines[0].get_xydata()
+    np.testing.assert_allclose(path, [[0, 0], [0.5, -1], [0.75, -1.5]])
+    assert [node.value for node in graph.parameters] == [0, 0]
+
+
+def test_a_diverging_or_resting_path_leaves_the_surface_in_view():
+    for settings in [{"optimizer": tg.SGD(1e9), "epochs": 100}, {"start": (1, -2)}]:
+        assert 1 < np.ptp(viz.plot_loss_surface(bowl(), resolution=9, **settings).get_xlim()) < 100
+
+
+def test_confusion_rows_are_actual_and_columns_predicted():
+    ax = viz.plot_confusion_matrix(["a", "a", "a", "b"], ["a", "b", "b", "b"])
+    assert ax.images[0].get_array().tolist() == [[1, 2], [0, 1]]
+
+
+def test_curves_follow_the_positive_class_and_skip_absent_ones():
+    assert "1: area 0.750" in texts(viz.plot_roc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]))
+    p = [[0.8, 0.1, 0.1], [0.1, 0.1, 0.8]]
+    shown = viz.plot_roc(["c", "a"], p, classes=["c", "b", "a"]).get_legend().texts
+    assert [text.get_text() for text in shown] == ["c: area 1.000", "a: area 1.000", "guessing"]
+
+
+def test_borderline_rows_are_named():
+    ax = viz.plot_predictions([0, 1, 0, 1], [0.1, 0.45, 0.6, 0.95], rows=[11, 12, 13, 14])
+    assert [text.get_text() for text in ax.texts] == ["row 12: 0.45", "row 13: 0.60"]
+    assert "2 on the wrong side" in ax.get_title()
+
+
+def test_the_boundary_lies_where_the_classes_tie():
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+    boundary = viz.plot_decision_boundary(model, X, y).collections[0].get_paths()[0].vertices
+    np.testing.assert_allclose(model.predict_proba(boundary), 0.5, atol=1e-3)
+
+
+def test_densities_integrate_to_one_on_the_most_telling_feature():
+    ax = viz.plot_densities(GAUSSIAN)
+    assert ax.get_xlabel() == r"\$\nope\$"
+    areas = [np.trapezoid(line.get_ydata(), line.get_xdata()) for line in ax.lines]
+    assert areas == pytest.approx([1, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("model", [MultinomialNB(), LogisticRegression()])
+def test_telling_words(model):
+    ax = viz.plot_telling_words(spam_filter(model), top=1)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["lunch", "win"]
+    assert [text.get_text() for text in ax.get_legend().texts] == [r"\$\nope\$", "_a"]
+
+
+@pytest.mark.parametrize(
+    ("plot", "message"),
+    [
+        (lambda: viz.plot_loss(GAUSSIAN), "no loss_curve_"),
+        (lambda: viz.plot_op(tg.BCE), "all but one"),
+        (lambda: viz.plot_op(tg.Softmax), "elementwise"),
+        (lambda: viz.plot_loss_surface(bowl(), over=["_a", "w"]), "no Parameter 'w'"),
+        (lambda: viz.plot_loss_surface(bowl(), over=["_a", "_a"]), "two different"),
+        (lambda: viz.plot_roc(y, P, positive="b"), "the classes are"),
+        (lambda: viz.plot_roc([0, 1, 2], [0.1, 0.2, 0.3]), "which of the 3"),
+        (lambda: viz.plot_roc(y, P[:3]), "don't fit"),
+        (lambda: viz.plot_decision_boundary(GAUSSIAN, X[:, :1], y), "two features"),
+        (lambda: viz.plot_densities(GAUSSIAN, "height"), "no feature 'height'"),
+        (lambda: viz.plot_telling_words(GAUSSIAN), "feature_log_prob_"),
+    ],
+)
+def test_bad_input_names_its_cause(plot, message):
+    with pytest.raises(ValueError, match=message):
+        plot()

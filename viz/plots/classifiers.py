@@ -1,0 +1,161 @@
+"""What a fitted classifier has learnt, read from attributes with scikit-learn's names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from scipy.special import logsumexp
+from sklearn.utils.validation import check_is_fitted
+
+from tinygraph.arrays import Array
+
+from .canvas import GREY, colour, legend, line_style, literal, panels, point_style
+
+_MAX_WORDY_CLASSES = 30
+
+
+def plot_decision_boundary(
+    model: Any, X: Any, y: Any, *, feature_names: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The rows, over the region that a model of two features gives each class. Pale is unsure."""
+    points, y = np.asarray(X, dtype=float), np.asarray(y)
+    if points.shape != (len(y), 2):
+        raise ValueError(
+            f"a boundary is drawn for two features and a label a row, not {points.shape}, {y.shape}"
+        )
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    room = 0.08 * np.where(high > low, high - low, 1)
+    across, up = np.meshgrid(*np.linspace(low - room, high + room, 200).T)
+    grid = np.column_stack([across.ravel(), up.ravel()])
+    columns = getattr(X, "columns", None)
+    p = model.predict_proba(grid if columns is None else pd.DataFrame(grid, columns=columns))
+    p = p.reshape(*across.shape, -1)
+
+    ax = ax or panels(size=(5.4, 4.3))[0]
+    runner_up, best = np.moveaxis(np.sort(p)[..., -2:], -1, 0)
+    tints = np.array([to_rgb(colour(number)) for number in range(p.shape[-1])])[p.argmax(axis=-1)]
+    picture = 1 - 0.3 * (best - runner_up)[..., None] * (1 - tints)
+    window = (across.min(), across.max(), up.min(), up.max())
+    ax.imshow(picture, extent=window, origin="lower", aspect="auto", interpolation="bilinear")
+    entries = []
+    for number, label in enumerate(model.classes_):
+        lead = p[..., number] - np.where(p[..., number] == best, runner_up, best)
+        if lead.min() < 0 < lead.max():
+            ax.contour(across, up, lead, [0], colors=GREY, linewidths=1.2)
+        entries.append((ax.scatter(*points[y == label].T, **point_style(number, len(y))), literal(label)))
+    legend(ax, entries)
+    if feature_names is None:
+        feature_names = ["x0", "x1"] if columns is None else columns
+    xlabel, ylabel = map(literal, feature_names)
+    ax.set(xlabel=xlabel, ylabel=ylabel, title="Decision boundary")
+    return ax
+
+
+def plot_densities(
+    model: Any,
+    feature: int | str | None = None,
+    X: Any = None,
+    y: Any = None,
+    *,
+    feature_names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Gaussian naive Bayes' bell curve for each class, over histograms of the data if X and y are given.
+
+    `feature` is a name or a position; by default, the one that sets the classes furthest apart.
+    """
+    final, names = _final_step(model, feature_names, "theta_")
+    means, spreads = final.theta_, np.sqrt(final.var_)
+    if feature is None:
+        width = spreads.mean(axis=0)
+        feature = int(np.argmax(np.ptp(means, axis=0) / np.where(width > 0, width, np.inf)))
+    column = names.index(feature) if feature in names else feature
+    if isinstance(column, str) or not -len(names) <= column < len(names):
+        raise ValueError(f"the model has no feature {feature!r}; its first ones are {names[:10]}")
+    means, spreads = means[:, column], spreads[:, column]
+    if not (spreads > 0).all():
+        raise ValueError(f"{names[column]!r} is constant, so it has no density")
+
+    ax = ax or panels()[0]
+    # Each class brings its own points, so that a narrow bell beside a wide one keeps its shape.
+    x = np.unique(means + spreads * np.linspace(-3.5, 3.5, 141)[:, None])
+    entries = []
+    for number, (label, mean, spread) in enumerate(zip(final.classes_, means, spreads, strict=True)):
+        density = np.exp(-(((x - mean) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
+        (line,) = ax.plot(x, density, **line_style(number))
+        entries.append((line, f"{literal(label)}: μ = {mean:.3g}, σ = {spread:.3g}"))
+    if X is not None and y is not None:
+        values = np.asarray(X if final is model or len(model) == 1 else model[:-1].transform(X))[:, column]
+        bins = np.histogram_bin_edges(values.astype(float), min(round(len(values) ** 0.5), 50)).tolist()
+        for number, label in enumerate(final.classes_):
+            if (own := np.asarray(y) == label).any():
+                ax.hist(values[own].astype(float), bins, density=True, color=colour(number), alpha=0.25)
+    legend(ax, entries)
+    ax.set(xlabel=literal(names[column]), ylabel="density", ylim=(0, None), title="Each class's bell curve")
+    return ax
+
+
+def plot_telling_words(
+    model: Any, words: Sequence[str] | None = None, *, top: int = 10, ax: Axes | None = None
+) -> Axes:
+    """The `top` words that most favour each class, for naive Bayes or logistic regression.
+
+    A Pipeline knows its words; a bare model needs `words`, such as `bag.get_feature_names_out()`.
+    """
+    final, names = _final_step(model, words, "feature_log_prob_", "coef_")
+    if len(final.classes_) > _MAX_WORDY_CLASSES:
+        raise ValueError(f"{len(final.classes_)} classes are too many to draw; {_MAX_WORDY_CLASSES} can be")
+    is_linear = hasattr(final, "coef_")
+    weights = _leads(final.coef_ if is_linear else final.feature_log_prob_, is_linear)
+    chosen = [[word for word in np.argsort(-own, kind="stable")[:top] if own[word] > 0] for own in weights]
+    count = sum(map(len, chosen))
+    ax = ax or panels(size=(5.4, 1.3 + 0.21 * max(count, 8)))[0]
+    # With no smoothing, a word that only one class has seen is infinitely telling.
+    longest = 1.25 * weights[np.isfinite(weights)].max(initial=0) or 1
+    entries, start = [], 0
+    for number, (label, own) in enumerate(zip(final.classes_, chosen, strict=True)):
+        lengths = weights[number, own]
+        bars = ax.barh(range(start, start + len(own)), lengths.clip(max=longest), color=colour(number))
+        marks = [f"{lead:.2g}" if is_linear else f"×{np.exp(lead):,.{int(lead < 2.3)}f}" for lead in lengths]
+        ax.bar_label(bars, [mark.replace("inf", "∞") for mark in marks], padding=3, size="small", color=GREY)
+        entries += [(bars, literal(label))] if own else []
+        start += len(own)
+    ax.set_yticks(range(count), [literal(names[word]) for own in chosen for word in own])
+    ax.tick_params(axis="y", length=0)
+    ax.set(ylim=(count - 0.3, -0.7), xlim=(0, 1.4 * ax.get_xlim()[1]), title="Most telling words")
+    ax.set_xlabel(
+        "weight, above the other classes'" if is_linear else "log of how many times likelier in the class"
+    )
+    if entries:
+        legend(ax, entries, "lower right")
+    return ax
+
+
+def _leads(weights: Array, is_linear: bool) -> Array:
+    """(classes, words): how far each class's weight or log-probability is above the mean of the others."""
+    if isinstance(weights, list):
+        raise ValueError("this model has a table for each column, not a probability for each word")
+    if len(weights) == 1:
+        return np.vstack([-weights, weights])
+    rests = [np.delete(weights, own, axis=0) for own in range(len(weights))]
+    means = [rest.mean(axis=0) if is_linear else logsumexp(rest, axis=0, b=1 / len(rest)) for rest in rests]
+    with np.errstate(invalid="ignore"):  # a word that no class has seen tells nothing
+        return np.nan_to_num(weights - means, nan=0, posinf=np.inf, neginf=-np.inf)
+
+
+def _final_step(model: Any, names: Any, *one_of: str) -> tuple[Any, list[Any]]:
+    """The classifier itself, which must have one of some attributes, and the names of its features."""
+    final = model[-1] if hasattr(model, "steps") else model
+    check_is_fitted(final)
+    if not any(hasattr(final, attribute) for attribute in one_of):
+        raise ValueError(f"this plot needs a model with {' or '.join(one_of)}, unlike {type(final).__name__}")
+    if names is None and final is not model and len(model) > 1:
+        names = model[:-1].get_feature_names_out()
+    if names is None:
+        names = getattr(final, "feature_names_in_", [f"x{at}" for at in range(final.n_features_in_)])
+    if len(names) != final.n_features_in_:
+        raise ValueError(f"there are {len(names)} names for {final.n_features_in_} features")
+    return final, list(names)

@@ -1,0 +1,165 @@
+"""How good the predictions are.
+
+`probabilities` is what `predict_proba` returns, with a column for each of `classes` (by default the sorted
+labels of `actual`), or just the column of the `positive` class (by default the last).
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
+from sklearn.utils.multiclass import unique_labels
+
+from tinygraph.arrays import Array
+
+from .canvas import GREY, MANY_POINTS, legend, line_style, literal, panels, point_style
+
+_MAX_CLASSES = 300  # in a confusion matrix
+_MAX_CURVES = 10
+_MAX_NAMED_ROWS = 6
+
+
+def plot_confusion_matrix(
+    actual: Any, predicted: Any, *, classes: Sequence[Any] | None = None, ax: Axes | None = None
+) -> Axes:
+    """How many rows of each actual class were predicted as each class."""
+    labels = list(unique_labels(actual, predicted) if classes is None else classes)
+    if len(labels) > _MAX_CLASSES:
+        raise ValueError(f"{len(labels)} classes are too many to draw; choose up to {_MAX_CLASSES} `classes`")
+    names = [literal(label) for label in labels]
+    side = min(3.6 + 0.25 * len(labels), 12)
+    ax = ax or panels(size=(side + 0.5, side - 0.2))[0]
+    crowded = len(labels) * max(map(len, names)) > 36
+    ConfusionMatrixDisplay.from_predictions(
+        actual,
+        predicted,
+        labels=labels,
+        display_labels=names,
+        include_values=len(labels) <= 30,
+        values_format=",d",
+        xticks_rotation="vertical" if crowded else "horizontal",
+        text_kw={"fontsize": max(18 - len(labels), 7)},
+        im_kw={"vmin": 0},
+        cmap="Blues",
+        colorbar=len(labels) > 30,
+        ax=ax,
+    )
+    ax.tick_params(length=0, labelsize=min(10, 600 / len(labels)))
+    ax.spines[:].set_visible(False)
+    ax.set(xlabel="predicted", ylabel="actual", title="Confusion matrix")
+    return ax
+
+
+def plot_roc(
+    actual: Any, probabilities: Any, *, classes: Any = None, positive: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Hits against false alarms over all thresholds. With more than two classes, each faces the rest."""
+    curves = _one_against_rest(actual, probabilities, classes, positive)
+    ax = ax or panels()[0]
+    entries = []
+    for number, (label, is_it, p) in enumerate(curves):
+        shown = RocCurveDisplay.from_predictions(is_it, p, ax=ax)
+        shown.line_.set(**line_style(number))
+        entries.append((shown.line_, f"{literal(label)}: area {shown.roc_auc:.3f}"))
+    (chance,) = ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
+    legend(ax, [*entries, (chance, "guessing")], "lower right")
+    ax.set(xlabel="false positive rate", ylabel="true positive rate (recall)", title="ROC curve")
+    return ax
+
+
+def plot_precision_recall(
+    actual: Any, probabilities: Any, *, classes: Any = None, positive: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Precision against recall over all thresholds. With more than two classes, each faces the rest."""
+    curves = _one_against_rest(actual, probabilities, classes, positive)
+    ax = ax or panels()[0]
+    entries = []
+    for number, (label, is_it, p) in enumerate(curves):
+        shown = PrecisionRecallDisplay.from_predictions(is_it, p, ax=ax)
+        shown.line_.set(**line_style(number))
+        entries.append((shown.line_, f"{literal(label)}: average precision {shown.average_precision:.3f}"))
+    if len(curves) == 1:
+        entries.append((ax.axhline(curves[0][1].mean(), linestyle=":", color=GREY, linewidth=1), "guessing"))
+    legend(ax, entries, "lower left")
+    ax.set(xlabel="recall", ylabel="precision", title="Precision and recall")
+    return ax
+
+
+def plot_predictions(
+    actual: Any,
+    probabilities: Any,
+    *,
+    classes: Any = None,
+    positive: Any = None,
+    threshold: float = 0.5,
+    margin: float = 0.2,
+    rows: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's probability of the positive class, marked by its actual class.
+
+    Rows within `margin` of the threshold are ringed, and the nearest are named by `rows` or their position.
+    """
+    curves = _one_against_rest(actual, probabilities, classes, positive)
+    if len(curves) > 1:
+        raise ValueError("with more than two classes, say which one to plot as `positive`")
+    ((label, is_it, p),) = curves
+    names = np.arange(len(p)) if rows is None else np.asarray(rows)
+    rank = p.argsort(kind="stable").argsort()
+    ax = ax or panels(size=(6.6, 3.9))[0]
+    others = np.unique(np.asarray(actual)[~is_it])
+    entries = []
+    for number, name in [(1, label), (0, others[0] if len(others) == 1 else "another class")]:
+        own = is_it == number
+        points = ax.scatter(rank[own], p[own], zorder=2 + (own.mean() < 0.5), **point_style(number, len(p)))
+        entries.append((points, f"actually {literal(name)}"))
+
+    ax.axhline(threshold, color=GREY, linewidth=1, linestyle="--")
+    band = ax.axhspan(threshold - margin, threshold + margin, color="#F0E442", alpha=0.2, linewidth=0)
+    distance = abs(p - threshold)
+    borderline = distance.argsort(kind="stable")[: (distance <= margin).sum()]
+    ringed = borderline if len(p) <= MANY_POINTS else borderline[:_MAX_NAMED_ROWS]
+    ax.scatter(rank[ringed], p[ringed], s=110, facecolors="none", edgecolors=GREY, linewidths=0.8)
+    named = sorted(borderline[:_MAX_NAMED_ROWS], key=rank.__getitem__)
+    for place, row in enumerate(named):  # in a column of their own, since the points may be too close
+        side = 1 if rank[named[0]] < 0.6 * len(p) else -1
+        ax.annotate(
+            f"row {literal(names[row])}: {p[row]:.2f}",
+            (rank[row], p[row]),
+            (rank[named[0]] + side * 0.12 * len(p), np.clip(threshold, 0.25, 0.75) + 0.07 * (place - 2.5)),
+            horizontalalignment="left" if side > 0 else "right",
+            verticalalignment="center",
+            fontsize="small",
+            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5, "shrinkB": 6, "relpos": (side < 0, 0.5)},
+        )
+    legend(ax, [*entries, (band, f"borderline: {len(borderline):,} of {len(p):,}")], "upper left")
+    wrong = np.count_nonzero((p >= threshold) != is_it)
+    ax.set_title(f"Predicted against actual: {wrong:,} on the wrong side of {threshold:g}")
+    ax.set(xlabel="rows, in order of probability", ylabel=f"P({literal(label)})", ylim=(-0.04, 1.04))
+    return ax
+
+
+def _one_against_rest(
+    actual: Any, probabilities: Any, classes: Any, positive: Any
+) -> list[tuple[Any, Array, Array]]:
+    """For each class to plot: its label, whether each row is of it, and each row's probability of it."""
+    actual, p = np.asarray(actual), np.asarray(probabilities, dtype=float)
+    labels = np.asarray(np.unique(actual) if classes is None else classes).tolist()
+    if actual.ndim != 1 or p.shape not in [actual.shape, (len(actual), len(labels))]:
+        raise ValueError(
+            f"probabilities of shape {p.shape} don't fit labels of shape {actual.shape} in {len(labels)} "
+            "classes; if some classes have no rows here, pass `classes=model.classes_`"
+        )
+    if positive is not None and positive not in labels:
+        raise ValueError(f"positive is {positive!r}, but the classes are {labels}")
+    if positive is None and p.ndim == 1 and len(labels) > 2:
+        raise ValueError(f"say as `positive` which of the {len(labels)} classes these probabilities are for")
+    chosen = [positive] if positive is not None else labels if len(labels) > 2 else labels[-1:]
+    counts = {label: np.count_nonzero(actual == label) for label in chosen}
+    commonest = sorted(chosen, key=counts.__getitem__, reverse=True)[:_MAX_CURVES]
+    chosen = [label for label in chosen if label in commonest and 0 < counts[label] < len(actual)]
+    if not chosen:
+        raise ValueError("this plot needs rows both inside and outside the positive class")
+    return [(label, actual == label, p if p.ndim == 1 else p[:, labels.index(label)]) for label in chosen]

@@ -1,0 +1,153 @@
+"""How training goes: the loss over time, and the path of descent over the loss."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from tinygraph import SGD, Graph, History, Optimizer
+from tinygraph.arrays import Array
+
+from .canvas import BLUE, GREY, RED, legend, literal, panels
+
+Coordinate = tuple[str, tuple[int, ...]]  # one number of a Parameter: ("W", (0, 2))
+Limits = tuple[tuple[float, float], tuple[float, float]]
+
+
+def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
+    """The loss curve with its diagnosis, from a History, a list of losses, or a fitted model or Pipeline."""
+    history = _as_history(history)
+    ax = ax or panels()[0]
+    loss = np.ma.masked_invalid(history.loss)
+    shade = BLUE if history.diagnosis == "converging" else RED
+    ax.plot(loss, color=shade, linewidth=2 if len(loss) < 1000 else 1, marker="o" * (len(loss) <= 30), ms=4)
+    if loss.count():
+        first, last = loss.compressed()[[0, -1]]
+        ax.set_title(f"{first:.4g} → {last:.4g}", loc="right", fontsize="medium", color=GREY)
+        if loss.min() > 0 and loss.max() / 1000 > first:  # a blow-up would hide all that came before it
+            ax.set_yscale("log")
+        elif loss.min() >= 0:  # from 0, so that a flat curve looks flat
+            ax.set_ylim(0, 1.08 * loss.max() or 1)
+    ax.set_title(f"Loss: {history.diagnosis}", loc="left")
+    ax.set(xlabel=f"epoch\n{textwrap.fill(history.advice, 60)}", ylabel="loss")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def _as_history(source: Any) -> History:
+    model = source[-1] if hasattr(source, "steps") else source
+    model = getattr(model, "history_", model)
+    if isinstance(model, History):
+        return model
+    if hasattr(model, "fit") and not hasattr(model, "loss_curve_"):
+        raise ValueError(f"{type(model).__name__} has no loss_curve_: it isn't fitted, or minimises no loss")
+    return History([float(loss) for loss in getattr(model, "loss_curve_", model)])
+
+
+def plot_loss_surface(
+    graph: Graph,
+    feeds: Mapping[str, Any] | None = None,
+    optimizer: Optimizer = SGD(),  # noqa: B008 (it is immutable)
+    epochs: int = 50,
+    *,
+    over: Sequence[Any] | None = None,
+    start: tuple[float, float] | None = None,
+    limits: Limits | None = None,
+    resolution: int = 41,
+    ax: Axes | None = None,
+) -> Axes:
+    """The loss over two of the Parameters' numbers, and the path that `optimizer` takes when only they move.
+
+    `over` names the two, as in `["b", ("w", 0)]` or `[("W", 0, 1), ("W", 1, 1)]`; by default they are the
+    first two. The path begins at `start`, or else at their present values. The graph is left as it was.
+    """
+    plane = _Plane(graph, feeds or {}, over)
+    with np.errstate(all="ignore"):  # what overflows is left blank
+        path, losses = plane.descend(plane.here if start is None else start, optimizer, epochs)
+        limits = limits or _square_around(path[losses <= losses[0] + 10 * abs(losses[0])])
+        across, up = (np.linspace(*ends, resolution) for ends in limits)
+        heights = np.ma.masked_invalid([[plane.loss((a, b)) for a in across] for b in up])
+
+    ax = ax or panels(size=(5.4, 4.3))[0]
+    # Levels crowd towards the bottom, so that a valley's floor shows beside its steep walls.
+    levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 13) ** 1.5))
+    if len(levels) > 1:
+        shades = [(BLUE, opacity) for opacity in np.linspace(0, 0.5, len(levels) - 1)]
+        filled = ax.contourf(across, up, heights, levels, colors=shades)
+        ax.contour(across, up, heights, levels[1:-1], colors=BLUE, linewidths=0.5, linestyles="-")
+        ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="loss", format="%.3g")
+    ax.plot(*path.T, color=RED, marker="o", markersize=3, linewidth=1.2)
+    (first,) = ax.plot(*path[0], "o", color="white", markeredgecolor=RED, markeredgewidth=2, markersize=8)
+    (last,) = ax.plot(*path[-1], "*", color=RED, markeredgecolor="white", markersize=15)
+    legend(ax, [(first, f"start: {losses[0]:.3g}"), (last, f"after {len(path) - 1} steps: {losses[-1]:.3g}")])
+    xlabel, ylabel = (literal(name) + (str(list(index)) if index else "") for name, index in plane.axes)
+    ax.set(xlim=limits[0], ylim=limits[1], xlabel=xlabel, ylabel=ylabel, title="Descent on the loss surface")
+    ax.set_box_aspect(1)
+    return ax
+
+
+class _Plane:
+    """A graph's output as a function of two numbers, with every other one held still."""
+
+    def __init__(self, graph: Graph, feeds: Mapping[str, Any], over: Sequence[Any] | None) -> None:
+        values = {graph.names[node]: node.value for node in graph.parameters}
+        values |= {name: feeds[name] for name in values.keys() & feeds.keys()}
+        if over is None:
+            every = (
+                (name, *index) for name, value in values.items() for index in np.ndindex(np.shape(value))
+            )
+            over = list(islice(every, 2))
+        self.axes = [_coordinate(each, values) for each in over]
+        if len(self.axes) != 2 or self.axes[0] == self.axes[1]:
+            raise ValueError(f"a loss surface is drawn over two different numbers, not over {list(over)}")
+        self.graph = Graph(graph.output, wrt=[name for name, _ in self.axes])
+        self.feeds = {**feeds, **{name: np.array(values[name], float) for name, _ in self.axes}}
+        self.here = [self.feeds[name][index] for name, index in self.axes]
+
+    def loss(self, point: Any) -> float:
+        return float(self.graph.forward(**self._feeds_at(point)))
+
+    def descend(self, start: Any, optimizer: Optimizer, epochs: int) -> tuple[Array, Array]:
+        """The points passed and the loss at each, for as long as it is finite."""
+        step, point = optimizer.start(2), np.array(start, float)
+        path, losses = [], []
+        for _ in range(epochs + 1):
+            loss, grads = self.graph.value_and_grad(**self._feeds_at(point))
+            if not np.isfinite([loss, *point]).all():
+                break
+            path.append(point)
+            losses.append(loss)
+            point = point - step(np.array([grads[name][index] for name, index in self.axes]))
+        if not path:
+            raise ValueError(f"the loss is not finite at the start, {point.tolist()}")
+        return np.array(path), np.array(losses)
+
+    def _feeds_at(self, point: Any) -> dict[str, Any]:
+        for (name, index), value in zip(self.axes, point, strict=True):
+            self.feeds[name][index] = value
+        return self.feeds
+
+
+def _coordinate(wanted: Any, values: Mapping[str, Array]) -> Coordinate:
+    name, index = (wanted, ()) if isinstance(wanted, str) else (wanted[0], tuple(wanted[1:]))
+    if name not in values:
+        raise ValueError(f"the graph has no Parameter {name!r}; it has {', '.join(values) or 'none'}")
+    shape = np.shape(values[name])
+    if len(index) != len(shape) or not all(0 <= at < size for at, size in zip(index, shape, strict=True)):
+        example = (name, *[0] * len(shape))
+        raise ValueError(f"{wanted!r} is not one number of '{name}', whose shape is {shape}; {example} is")
+    return name, index
+
+
+def _square_around(points: Array) -> Limits:
+    """A window with one scale on both axes, in which a gradient step crosses the contours squarely."""
+    x, y = (points.min(axis=0) + points.max(axis=0)) / 2
+    reach = 0.85 * np.ptp(points, axis=0).max()
+    if reach < 1e-6 * max(abs(x), abs(y), 1e-6):  # the path stands still, as it does after training
+        reach = max(abs(x), abs(y), 1)
+    return (x - reach, x + reach), (y - reach, y + reach)
