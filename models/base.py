@@ -15,7 +15,7 @@ from .explanation import MAX_TERMS, Explanation, Working, summarise
 from .inputs import Array, Matrix, as_floats, canonical, check_features, check_finite, is_dask
 from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
-from .rows import LocalRows, Rows, map_rows
+from .rows import LocalRows, Result, Rows, map_rows
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -46,15 +46,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """Return the likeliest class of each row."""
-        return self._map_scores(X, partial(_likeliest, getattr(self, "classes_", None)))
+        return self._map_rows(X, Classifier._block_labels, labels=True)
 
     def predict_proba(self, X: Any) -> Any:
         """Return (rows, classes) probabilities, in the order of `classes_`."""
-        return self._map_scores(X, softmax)
+        return self._map_rows(X, Classifier._block_proba)
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of the probabilities, also of those too small to be floats."""
-        return self._map_scores(X, log_softmax)
+        return self._map_rows(X, Classifier._block_log_proba)
 
     def explain(
         self, row: Any, feature_names: Any = None, *, max_terms: int | None = MAX_TERMS
@@ -64,13 +64,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         X = self._check_features(as_one_row(self, row), reset=False)
         if X.shape[0] != 1:
             raise ValueError(f"explain takes one row, not {X.shape[0]}.")
-        names = self._names if feature_names is None else np.asarray(feature_names, dtype=object)
+        names: Any = self._names if feature_names is None else np.asarray(feature_names, dtype=object)
         if names is None:
             names = [f"x{column}" for column in range(self.n_features_in_)]
         if len(names) != self.n_features_in_:
             raise ValueError(f"There are {len(names)} feature names for {self.n_features_in_} features.")
-        probabilities = self._score_block(softmax, X, 0)[0]
-        return summarise(self._working(self._read(X, 0), names), self.classes_, probabilities, max_terms)
+        probabilities = _quietly(self._block_proba, X, 0)[0]
+        working = _quietly(self._working, self._read(X, 0), names)
+        return summarise(working, self.classes_, probabilities, max_terms)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -120,24 +121,33 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.classes_ = rows.classes
         return rows
 
-    def _map_scores(self, X: Any, finish: Callable[[Array], Array]) -> Any:
-        """Return `finish(scores)` for all rows: an array, or a lazy one for Dask input."""
+    def _map_rows(self, X: Any, work: Callable[[Self, Matrix, int], Array], labels: bool = False) -> Any:
+        """Stack `work(model, cells, first row's number)` over all rows; lazily, for Dask input."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         X = self._check_features(X, reset=False)
         width = len(self.classes_)
         if not is_dask(X):
-            return map_rows(partial(self._score_block, finish), X, width)
+            return map_rows(partial(_quietly, work, self), X, width)
         from .dask_rows import map_lazily
 
         snapshot = copy(self)  # a later fit must not change a result that is yet to be computed
-        return map_lazily(partial(snapshot._score_block, finish), X, width, finish(np.zeros((0, width))))
+        like = self.classes_[:0] if labels else np.empty((0, width))
+        return map_lazily(partial(_quietly, work, snapshot), X, width, like)
 
-    def _score_block(self, finish: Callable[[Array], Array], X: Matrix, start: int) -> Array:
-        X = self._read(X, start)
-        with np.errstate(all="ignore"):  # check_scores names the row of whatever overflows
-            return finish(check_scores(self._scores(X), start))
+    def _checked_scores(self, X: Matrix, start: int) -> Array:
+        return check_scores(self._scores(self._read(X, start)), start)
+
+    def _block_labels(self, X: Matrix, start: int) -> Array:
+        return self.classes_.take(self._checked_scores(X, start).argmax(axis=1))
+
+    def _block_proba(self, X: Matrix, start: int) -> Array:
+        return softmax(self._checked_scores(X, start))
+
+    def _block_log_proba(self, X: Matrix, start: int) -> Array:
+        return log_softmax(self._checked_scores(X, start))
 
 
-def _likeliest(classes: Any, scores: Array) -> Any:
-    return classes.take(scores.argmax(axis=1))
+@np.errstate(all="ignore")  # log 0 is meant, and check_scores names the row of whatever overflows
+def _quietly(work: Callable[..., Result], *arguments: Any) -> Result:
+    return work(*arguments)

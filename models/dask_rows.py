@@ -5,9 +5,9 @@ from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import compute
 from dask.delayed import delayed
 from scipy import sparse
 
@@ -35,7 +35,7 @@ class DaskRows(Rows):
         parts = zip(*columns, accumulate(lengths, initial=0), strict=False)
         self._parts = [part for part, length in zip(parts, lengths, strict=True) if length]
 
-        tallies = dask.compute(*(delayed(_tally)(*part[1:]) for part in self._parts))
+        tallies = compute(*(delayed(_tally)(*part[1:]) for part in self._parts))
         self.classes = sorted_classes([labels for labels, _ in tallies]) if classes is None else classes
         self.class_totals = np.zeros(len(self.classes))
         for labels, totals in tallies:
@@ -43,6 +43,13 @@ class DaskRows(Rows):
 
     def reduce(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
+    ) -> Result:
+        result = self._reduce(self._parts, work, merge)
+        self._checked = True
+        return result
+
+    def _reduce(
+        self, parts: list[Any], work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         read, classes, checked, errors = self._read, self.classes, self._checked, np.geterr()
 
@@ -56,12 +63,11 @@ class DaskRows(Rows):
             with np.errstate(**errors):
                 return reduce(merge, results)
 
-        tasks = [delayed(reduce_partition)(*part) for part in self._parts]
+        tasks = [delayed(reduce_partition)(*part) for part in parts]
         while len(tasks) > 1:
             groups = range(0, len(tasks), MERGED_AT_ONCE)
             tasks = [delayed(merge_results)(*tasks[at : at + MERGED_AT_ONCE]) for at in groups]
         result: Result = tasks[0].compute()
-        self._checked = True
         return result
 
     def take(self, numbers: Array) -> Block:
@@ -70,12 +76,15 @@ class DaskRows(Rows):
         def pick(block: Block) -> list[Block]:
             first, last = np.searchsorted(wanted, [block.start, block.start + len(block.y)])
             here = wanted[first:last] - block.start
-            return [Block(block.X[here], block.y[here], block.weights is None or block.weights[here], 0)]
+            weights = None if block.weights is None else block.weights[here]
+            return [Block(block.X[here], block.y[here], weights, 0)]
 
-        X, y, weights, _ = zip(*self.reduce(pick, list.__add__), strict=True)
+        holders = np.unique(np.searchsorted([start for *_, start in self._parts], wanted, side="right") - 1)
+        parts = [self._parts[holder] for holder in holders]
+        X, y, weights, _ = zip(*self._reduce(parts, pick, list.__add__), strict=True)
         stacked = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
-        weighted = self._parts[0][2] is not None
-        return Block(stacked[order], np.hstack(y)[order], np.hstack(weights)[order] if weighted else None, 0)
+        ordered = None if weights[0] is None else np.hstack(weights)[order]
+        return Block(stacked[order], np.hstack(y)[order], ordered, 0)
 
 
 def map_lazily(work: Callable[[Matrix, int], Array], X: Any, width: int, like: Array) -> Any:

@@ -29,7 +29,7 @@ class Working(NamedTuple):
     formula: str
     score_names: list[str]
     base: Term  # the prior or the intercept
-    names: Sequence[Any]  # (features,)
+    names: Sequence[Any] | Array  # (features,)
     values: Sequence[Any] | Array  # (features,)
     contributions: Array  # (features, scores)
     describe: Callable[[int, int], str]  # (feature, score) -> how that contribution came about
@@ -123,7 +123,7 @@ def _feature_terms(working: Working, max_terms: int | None) -> list[Term]:
         with np.errstate(invalid="ignore"):
             telling = np.ptp(contributions, axis=1) if n_scores > 1 else np.abs(contributions[:, 0])
         ranked = np.argsort(-telling, kind="stable")
-        shown, folded = np.split(ranked[contributions.any(axis=1)[ranked]], [max_terms])
+        shown, folded = np.split(ranked[contributions[ranked].any(axis=1)], [max_terms])
     terms = [
         Term(
             str(working.names[feature]),

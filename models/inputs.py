@@ -76,7 +76,7 @@ def _check_types(X: Matrix, text: bool) -> None:
 
 
 def _check_columns(model: Any, X: Matrix, reset: bool) -> None:
-    names = list(X.columns.tolist()) if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
+    names: Any = X.columns.tolist() if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
     if reset and names is None:
         model.n_features_in_ = X.shape[1]
     elif reset and all(type(name) is str for name in names) and len(set(names)) == len(names):

@@ -117,10 +117,10 @@ class LocalRows(Rows):
 
 def slice_rows(X: Matrix, rows: slice) -> Matrix:
     """Return consecutive rows of X without copying them."""
-    if isinstance(X, np.ndarray):
-        return X[rows]
     if isinstance(X, pd.DataFrame):
         return X if rows.stop - rows.start == len(X) else X.iloc[rows]
+    if not sparse.issparse(X):
+        return X[rows]
     row_starts = X.indptr[rows.start : rows.stop + 1]
     stored = slice(row_starts[0], row_starts[-1])
     return csr_view(X.data[stored], X.indices[stored], row_starts - row_starts[0], X.shape[1])

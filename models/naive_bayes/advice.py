@@ -1,0 +1,86 @@
+"""Noticing the wrong variant for the data. Each rule looks at a few rows, and stays silent when in doubt."""
+
+from typing import Any
+
+import numpy as np
+
+from ..inputs import Array, Matrix, column_name
+from ..rows import Rows
+
+FEWEST_ROWS = 20  # a smaller batch of a stream says too little about the rest
+SAMPLE_ROWS, SAMPLE_CELLS = 64, 50_000
+
+
+class WrongVariantWarning(UserWarning):
+    """The data looks like a kind for which another naive Bayes model is made."""
+
+
+def advise_on_counts(rows: Rows) -> str | None:
+    """Measurements are fractional and seldom 0. TF-IDF is fractional too, but sparse, or of unit length."""
+    if rows.is_sparse:
+        return None
+    X = _sample(rows)
+    measured = (X.round() != X).any(axis=0) & ((X > 0).mean(axis=0) > 0.7)
+    if measured.mean() < 0.5:
+        return None
+    X = X[X.any(axis=1)]
+    normalised = any(np.ptp(size) <= 1e-3 * size[0] for size in (X.sum(axis=1), (X * X).sum(axis=1)))
+    multiples = 6 * X / X.min(axis=0, where=X > 0, initial=np.inf)  # whole, if counts were scaled by column
+    if normalised or (np.abs(multiples - multiples.round()) < 1e-4).all():
+        return None
+    return "is made for counts, but X looks like continuous measurements. GaussianNB fits those."
+
+
+def advise_on_threshold(rows: Rows, yes_share: Array, threshold: float) -> str | None:
+    """A column is erased if its values differ, and yet all fall on one side of the threshold."""
+    one_sided = (yes_share == 0) | (yes_share > 1 - 1e-12)
+    if not one_sided.any():
+        return None
+    X = _sample(rows)
+    if rows.is_sparse:
+        columns = X.indices[X.data != 0]
+        _, first, places = np.unique(columns, return_index=True, return_inverse=True)
+        values = X.data[X.data != 0]
+        varies = np.bincount(columns, minlength=X.shape[1]) % X.shape[0] > 0
+        varies[columns[values != values[first][places]]] = True
+    else:
+        values, varies = X, (X[0] != X).any(axis=0)
+    erased = np.count_nonzero(one_sided & varies)
+    if 2 * erased <= np.count_nonzero(varies):
+        return None
+    counts = values.min() >= 0 and (rows.is_sparse or (values == values.round()).all())
+    return (
+        f"sees only whether a value is above binarize={threshold:g}, which erases the differences in most "
+        f"columns. {'MultinomialNB' if counts else 'GaussianNB'} fits such data; or choose another threshold."
+    )
+
+
+def advise_on_measurements(rows: Rows) -> str | None:
+    """Word counts are whole, often 0 in nearly every column, and most often 1 where they are not."""
+    X = _sample(rows)
+    if X.min() < 0 or (X.round() != X).any() or not (X[0] != X).any():
+        return None
+    if X.max() == 1:
+        return "is made for continuous measurements, but X holds only 0 and 1. BernoulliNB fits such data."
+    zeros = X == 0
+    if zeros.mean() > 0.25 and zeros.any(axis=0).mean() > 0.9 and (X == 1).sum() > 0.3 * (~zeros).sum():
+        return "is made for continuous measurements, but X looks like word counts. MultinomialNB fits those."
+    return None
+
+
+def advise_on_categories(categories: list[Array], names: Any) -> str | None:
+    """Measurements are fractional, and take many values."""
+    for column, labels in enumerate(categories):
+        if labels.dtype != object and np.count_nonzero(labels % 1) > 15:
+            return (
+                f"takes each value in column {column_name(names, column)} for a category, but they look like "
+                "continuous measurements. GaussianNB fits those, and MixedNB fits a table that has both."
+            )
+    return None
+
+
+def _sample(rows: Rows) -> Matrix:
+    """Rows from all over the data, which may be sorted."""
+    count = SAMPLE_ROWS if rows.is_sparse else min(SAMPLE_ROWS, max(8, SAMPLE_CELLS // rows.n_features))
+    count = min(count, rows.n_rows)
+    return rows.take(np.arange(count) * rows.n_rows // count).X

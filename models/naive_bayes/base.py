@@ -1,0 +1,143 @@
+"""Bayes' rule, and learning by summaries: what all the naive Bayes models share."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..base import Classifier
+from ..explanation import Term, Working, number
+from ..inputs import Array, Matrix
+from ..labels import as_labels, encode_labels
+from ..rows import Block, Rows, add
+from .advice import FEWEST_ROWS, WrongVariantWarning
+from .counting import fraction, log_share
+
+
+class Likelihoods(NamedTuple):
+    """The features that have a say in one row."""
+
+    features: Array  # (shown,): their column numbers
+    values: Sequence[Any] | Array  # (shown,)
+    logs: Array  # (shown, classes): log P(value | class)
+    describe: Callable[[int, int], str]  # (place in `features`, class) -> such as "3/24"
+
+
+class NaiveBayes(Classifier):
+    """A model is estimated from a summary of its rows, and the summaries of any two sets of rows merge.
+
+    So it makes no difference whether the rows came in one `fit`, in many `partial_fit`s or from a cluster.
+    """
+
+    _formula = "posterior = prior × likelihoods / evidence. Each term is a probability → its logarithm."
+    _merge: Callable[[Any, Any], Any] = staticmethod(add)
+
+    class_count_: Array  # (classes,)
+    class_log_prior_: Array  # (classes,)
+    _summary: Any
+
+    @abstractmethod
+    def _check_settings(self) -> None:
+        """Refuse bad settings before any row is read."""
+
+    @abstractmethod
+    def _given_prior(self) -> Any:
+        """The prior that the settings ask for, or None for the classes' shares of the rows."""
+
+    @abstractmethod
+    def _summarise(self, block: Block) -> Any:
+        """Count or measure one block."""
+
+    @abstractmethod
+    def _estimate(self, summary: Any) -> None:
+        """Set the fitted attributes."""
+
+    @abstractmethod
+    def _likelihoods(self, X: Matrix) -> Likelihoods:
+        """The terms of one row."""
+
+    def _advice(self, rows: Rows) -> str | None:
+        """Say so if another variant suits these rows."""
+        return None
+
+    def _joint(self, X: Matrix) -> Array:
+        """log P(row, class). A model overrides this if its scores leave out what all classes share."""
+        return self._scores(X)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. The first call needs `classes`: every label that will ever occur."""
+        known = getattr(self, "classes_", None)
+        if classes is not None:
+            classes = encode_labels(as_labels(list(classes)))[0]
+            if known is not None and classes.tolist() != known.tolist():
+                raise ValueError(f"classes={classes.tolist()} is not the same as before: {known.tolist()}.")
+        elif known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        with self._all_or_nothing():
+            rows = self._rows(X, y, sample_weight, classes if known is None else known)
+            self._fit(rows, whole=False)
+        return self
+
+    def predict_joint_log_proba(self, X: Any) -> Any:
+        """Return (rows, classes) log P(row, class): the sums that `explain` shows."""
+        return self._map_rows(X, _joint_block)
+
+    def _fit(self, rows: Rows, whole: bool = True) -> None:
+        self._check_settings()
+        with np.errstate(all="ignore"):  # log 0 is meant, and whatever overflows is refused by name
+            summary, totals = rows.reduce(self._summarise, self._merge), rows.class_totals
+            if hasattr(self, "class_count_"):
+                summary, totals = self._merge(self._summary, summary), self.class_count_ + totals
+            else:
+                self._advised = False
+            self._summary, self.class_count_ = summary, totals
+            self.class_log_prior_ = self._log_prior()
+            self._estimate(summary)
+            if self._advised or not (whole or rows.n_rows >= FEWEST_ROWS):
+                return
+            if advice := self._advice(rows):
+                self._advised = True
+                warnings.warn(f"{type(self).__name__} {advice}", WrongVariantWarning, stacklevel=3)
+
+    def _log_prior(self) -> Array:
+        n_classes = len(self.classes_)
+        if self._given_prior() is None:
+            return log_share(self.class_count_, self.class_count_.sum(), n_classes)
+        prior = np.asarray(self._given_prior(), dtype=np.float64)
+        if prior.shape != (n_classes,):
+            raise ValueError(f"Number of priors must match number of classes: {prior.size} and {n_classes}.")
+        if not (prior.min() >= 0 and 0 < prior.sum() < np.inf):
+            raise ValueError(f"Priors must be non-negative, finite and not all zero, not {prior.tolist()}.")
+        return np.log(prior)
+
+    def _prior_term(self) -> Term:
+        if self._given_prior() is None:
+            shown = [fraction(count, self.class_count_.sum()) for count in self.class_count_]
+        else:
+            shown = [number(share) for share in np.exp(self.class_log_prior_)]
+        return Term("prior", "", self.class_log_prior_.tolist(), shown)
+
+    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
+        features, values, logs, describe = self._likelihoods(X)
+        prior = self._prior_term()
+        joint = prior.scores + logs.sum(axis=0)
+        steps = [
+            ("prior × likelihoods", [_exp(score) for score in joint]),
+            ("evidence", [_exp(np.logaddexp.reduce(joint))] * len(joint)),
+        ]
+        classes = [str(label) for label in self.classes_]
+        shown = np.asarray(names, dtype=object)[features]
+        return Working(
+            self._formula, classes, prior, shown, values, logs, describe, "sum of logs", steps, "posterior"
+        )
+
+
+def _joint_block(model: NaiveBayes, X: Matrix, start: int) -> Array:
+    return model._joint(model._read(X, start))
+
+
+def _exp(log: float) -> str:
+    """Show a probability, even one that is too small for a float."""
+    return f"exp({number(log)})" if 700 < abs(log) < np.inf else number(np.exp(log))

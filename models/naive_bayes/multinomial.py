@@ -1,0 +1,106 @@
+"""Naive Bayes for counts, such as those of words."""
+
+from typing import Any
+
+import numpy as np
+
+from ..explanation import Term, flat, number
+from ..inputs import Array, Matrix, as_floats
+from ..rows import Block, Rows
+from .advice import advise_on_counts
+from .base import Likelihoods
+from .counting import check_counts, class_sums, fraction, log_share
+from .discrete import LinearNB
+
+
+class MultinomialNB(LinearNB):
+    """Each class is a bag from which a row's words are drawn. It suits counts and TF-IDF.
+
+    P(word | class) = (the word's count in the class + alpha) / (the same, summed over all words)
+    """
+
+    def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:
+        X = as_floats(X)  # duplicate sparse entries may stay, since everything here adds them up
+        if check:
+            check_counts(self, X, start)
+        return X
+
+    def _summarise(self, block: Block) -> Array:
+        return class_sums(block.X, block.y, block.weights, len(self.classes_))
+
+    def _smoothed(self) -> tuple[Array, Array]:
+        """The numerators (classes, features) and denominators (classes, 1) of the probabilities."""
+        counts = self.feature_count_ + self._alpha
+        return counts, counts.sum(axis=1, keepdims=True)
+
+    def _estimate(self, summary: Array) -> None:
+        self.feature_count_ = summary
+        self.feature_log_prob_ = log_share(*self._smoothed(), self.n_features_in_)
+        self._set_scores(self.class_log_prior_, self.feature_log_prob_)
+
+    def _advice(self, rows: Rows) -> str | None:
+        return advise_on_counts(rows)
+
+    def _likelihoods(self, X: Matrix) -> Likelihoods:
+        row = flat(X)
+        words = np.flatnonzero(row)
+        counts, totals = self._smoothed()
+
+        def describe(place: int, label: int) -> str:
+            word = words[place]
+            return self._describe(fraction(counts[label, word], totals[label, 0]), row[word], label, word)
+
+        return Likelihoods(words, row[words], (self.feature_log_prob_[:, words] * row[words]).T, describe)
+
+    def _describe(self, share: str, times: float, label: int, word: int) -> str:
+        return share if times == 1 else f"({share})^{number(times)}"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+
+class ComplementNB(MultinomialNB):
+    """Picks the class whose *complement* fits the row worst, which helps when some classes are rare.
+
+    A word weighs −log P(word | every other class), and the prior has no say (Rennie et al., 2003).
+    `norm` scales each class's weights to add up to 1.
+    """
+
+    _formula = "posterior ∝ Π 1 / P(word | the other classes). Each term is a factor → its logarithm."
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        norm: bool = False,
+    ) -> None:
+        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
+        self.norm = norm
+
+    def _smoothed(self) -> tuple[Array, Array]:
+        counts = self.feature_all_ - self.feature_count_ + self._alpha
+        return counts, counts.sum(axis=1, keepdims=True)
+
+    def _estimate(self, summary: Array) -> None:
+        self.feature_count_, self.feature_all_ = summary, summary.sum(axis=0)
+        # Unsmoothed, a word found in one class alone would weigh infinitely. It gets a float's utmost.
+        weights = np.minimum(
+            -log_share(*self._smoothed(), self.n_features_in_), -np.log(np.finfo(float).tiny)
+        )
+        if self.norm and self.n_features_in_ > 1:
+            weights /= weights.sum(axis=1, keepdims=True)
+        self.feature_log_prob_ = weights
+        self._set_scores(np.zeros(len(weights)), weights)
+
+    def _prior_term(self) -> Term:
+        return Term("prior", "not used", [0.0] * len(self.classes_), [""] * len(self.classes_))
+
+    def _describe(self, share: str, times: float, label: int, word: int) -> str:
+        if self.norm:
+            return f"exp({number(times)} × {number(self.feature_log_prob_[label, word])})"
+        return super()._describe(share, -times, label, word)
