@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,37 +35,51 @@ def train(
     With a `batch_size`, each epoch shuffles the rows by `seed`. `after_epoch(history)` sees the Parameters up
     to date, and stops training by returning True. A progress bar appears after two seconds.
     """
+    parameters = [node for node in graph.wrt if isinstance(node, Parameter)]
+    if not parameters:
+        raise ValueError("there is nothing to train: the graph's wrt has no Parameter")
+    if fed := [node for node in parameters if node.name in (feeds or {})]:
+        raise ValueError(f"{fed[0]} is being trained, so it can't be fed; set its value instead")
     if epochs < 0:
         raise ValueError(f"epochs can't be negative, unlike {epochs}")
-    weights = _Weights(graph, feeds or {})
     batches = Batches(graph, feeds or {}, batch_size, seed)
-    step = optimizer.start(weights.flat.size)
-    history = History(batched=batches.shuffled)
+    return descend(graph.value_and_grad, parameters, batches, optimizer, epochs, after_epoch, progress)
 
-    with np.errstate(all="ignore"):  # an overflow is reported once, below
-        for _ in _progress_bar(range(epochs)) if progress else range(epochs):
-            epoch_loss = 0.0
-            for batch, share in batches:
-                loss, grads = graph.value_and_grad(**batch, **weights.by_name)  # forward, loss, gradient
+
+def descend(
+    value_and_grad: Callable[..., tuple[float, Mapping[str, Array]]],
+    parameters: Sequence[Parameter],
+    batches: Iterable[tuple[Mapping[str, Any], float]],
+    optimizer: Optimizer,
+    epochs: int,
+    after_epoch: Callable[[History], bool | None] | None = None,
+    progress: bool = False,
+) -> History:
+    """The training loop. One pass over `batches` is an epoch: feeds, each with its share of the rows."""
+    weights = _Weights(parameters)
+    step = optimizer.start(weights.flat.size)
+    history = History()
+    for _ in _progress_bar(range(epochs)) if progress else range(epochs):
+        epoch_loss = 0.0
+        with np.errstate(all="ignore"):  # an overflow is reported once, as divergence
+            for feeds, share in batches:
+                loss, grads = value_and_grad(**feeds, **weights.by_name)  # forward, loss, gradient
                 if not (math.isfinite(loss) and weights.update(step(weights.flatten(grads)))):  # update
-                    return _give_up(history, weights, batches)
+                    return _give_up(history, weights, feeds)
                 epoch_loss += share * float(loss)
-            history.loss.append(epoch_loss)
-            weights.store(weights.flat)
-            if after_epoch and after_epoch(history):
-                break
+                history.batched |= share < 1
+        history.loss.append(epoch_loss)
+        weights.store(weights.flat)
+        if after_epoch and after_epoch(history):
+            break
     return history
 
 
 class _Weights:
     """The trained Parameters side by side in one vector, so that an update is a few array operations."""
 
-    def __init__(self, graph: Graph, feeds: Mapping[str, Any]) -> None:
-        self._parameters = {graph.names[node]: node for node in graph.wrt if isinstance(node, Parameter)}
-        if not self._parameters:
-            raise ValueError("there is nothing to train: the graph's wrt has no Parameter")
-        if fed := sorted(self._parameters.keys() & feeds.keys()):
-            raise ValueError(f"'{fed[0]}' is being trained, so it can't be fed; set its value instead")
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self._parameters = {str(node.name): node for node in parameters}
         self.flat = self.flatten({name: node.value for name, node in self._parameters.items()})
         self.previous = self.flat.copy()
         self.by_name = self._views(self.flat)
@@ -91,9 +105,9 @@ class _Weights:
         return views
 
 
-def _give_up(history: History, weights: _Weights, batches: Batches) -> History:
+def _give_up(history: History, weights: _Weights, feeds: Mapping[str, Any]) -> History:
     weights.store(weights.previous)
-    for name, array in batches.feeds.items():
+    for name, array in feeds.items():
         if np.isnan(array.data if is_sparse(array) else array).any():
             raise ValueError(f"the feed '{name}' holds NaN, so the loss can't be minimised")
     history.overflowed = True
@@ -101,7 +115,7 @@ def _give_up(history: History, weights: _Weights, batches: Batches) -> History:
         f"Training diverged in epoch {len(history.loss) + 1}, and kept the last finite parameters. "
         + history.advice,
         DivergenceWarning,
-        stacklevel=3,
+        stacklevel=4,
     )
     return history
 

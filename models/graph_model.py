@@ -1,0 +1,83 @@
+"""What the two models that are graphs share: the loss at the graph's end, and the way it is fed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import tinygraph as tg
+
+from .inputs import Array, Matrix
+from .rows import Rows
+
+
+def classification_loss(scores: tg.Node, weighted: bool, strength: Any, penalised: Sequence[tg.Node]) -> tg.Node:
+    """L = the mean cross-entropy + λ/2·Σw². A score per row means two classes, and a row of them more."""
+    losses: tg.Node
+    if len(scores.shape) == 1:
+        losses = tg.BCE(tg.Sigmoid(scores.named("z"), name="p"), tg.Input("y", scores.shape))
+    else:
+        losses = tg.CrossEntropy(tg.Softmax(scores.named("Z"), name="P"), tg.Input("Y", scores.shape))
+    loss: tg.Node = tg.Mean(tg.Input("s", ("n",)) * losses if weighted else losses)
+    if strength:
+        first, *others = (tg.Sum(weights**2) for weights in penalised)
+        factor = strength if isinstance(strength, tg.Node) else tg.Constant(strength, "λ")
+        loss = loss + factor / 2 * sum(others, first)
+    return loss.named("L")
+
+
+def graph_feeds(X: Matrix, y: Array, weights: Array | None, n_classes: int) -> dict[str, Any]:
+    """The feeds of such a graph, from class numbers."""
+    if n_classes == 2:
+        feeds = {"X": X, "y": y.astype(np.float64)}
+    else:
+        feeds = {"X": X, "Y": np.zeros((len(y), n_classes))}
+        feeds["Y"][np.arange(len(y)), y] = 1
+    return feeds if weights is None else feeds | {"s": weights}
+
+
+def class_scores(scores: Array) -> Array:
+    """(rows, classes) scores. With two classes there is one score a row, and the first class's is 0."""
+    if scores.shape[1] > 1:
+        return scores
+    both = np.zeros((2, len(scores)))
+    both[1] = scores[:, 0]
+    return both.T
+
+
+def require_two_classes(classes: Array, totals: Array) -> None:
+    if np.count_nonzero(totals) < 2:
+        only = classes[totals > 0].tolist()
+        cause = "y has" if len(classes) == 1 else "The weights leave"
+        raise ValueError(f"{cause} only one class, {only}, but at least two are needed to tell them apart.")
+
+
+def is_weighted(rows: Rows) -> bool:
+    return rows.take(np.zeros(1, int)).weights is not None
+
+
+def typical_rows(rows: Rows, count: int = 15) -> Matrix:
+    """A few rows from all over the data, leaving out those of no weight if there are others."""
+    block = rows.take(np.arange(1, 2 * count, 2) * rows.n_rows // (2 * count))
+    return block.X if block.weights is None or not block.weights.any() else block.X[block.weights > 0]
+
+
+def subtract(X: Matrix, shift: Array) -> Matrix:
+    """X − shift. A sparse X stays sparse, apart from the columns that are shifted."""
+    if isinstance(X, np.ndarray):
+        return X - shift
+    columns = np.flatnonzero(shift)
+    starts = np.arange(X.shape[0] + 1) * len(columns)
+    cells = (np.tile(shift[columns], X.shape[0]), np.tile(columns, X.shape[0]), starts)
+    return X - type(X)(cells, shape=X.shape)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: Any) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
+    return int(value)

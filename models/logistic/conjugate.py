@@ -1,0 +1,116 @@
+"""Newton steps for models too wide for a Hessian: conjugate gradients need only its product with a vector."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..inputs import Array, with_values
+from ..probabilities import softmax
+from .hessian import Hessian
+from .newton import Step
+from .objective import Batch, Objective, Point, scores
+
+WORST_CONDITION = 1e8  # assumed of the preconditioned Hessian where the penalty gives no better bound
+LARGEST_HESSIAN = 4000  # parameters
+import os
+ALPHA=float(os.environ.get("ALPHA",0.01)); ETA=float(os.environ.get("ETA",0.1)); COUNT=[0]
+
+class ConjugateGradients:
+    def __init__(self, objective: Objective, tol: float) -> None:
+        self._objective, self._tol = objective, tol
+        self._hessian: Hessian | None = None
+
+    def step_at(self, point: Point) -> Step:
+        if self._hessian:
+            return self._hessian.step_at(point)
+        objective, size = self._objective, point.theta.size
+        precondition, gap_bound = self._preconditioner(point.theta)
+        step, residual = np.zeros(objective.shape), -point.grad
+        direction = precondition(residual)
+        progress = np.vdot(residual, direction)
+        enough = progress * min(ETA, (progress / point.loss) ** 0.5)  # far from the minimum, a rough step will do
+        for _ in range(250 if size <= LARGEST_HESSIAN else 5000):
+            if progress <= enough or gap_bound(residual, progress) <= 0.5 * self._tol * point.loss:
+                break
+            curved = objective.total(partial(_times, point.theta, direction)); COUNT[0]+=1
+            curved[: objective.n_features] += objective.strength * direction[: objective.n_features]
+            curvature = np.vdot(direction, curved)
+            if not curvature > 0:
+                break
+            step += progress / curvature * direction
+            residual -= progress / curvature * curved
+            preconditioned = precondition(residual)
+            progress, previous = np.vdot(residual, preconditioned), progress
+            direction *= progress / previous
+            direction += preconditioned
+        else:
+            if size <= LARGEST_HESSIAN:  # so badly conditioned that the Hessian is the cheaper way after all
+                self._hessian = Hessian(objective)
+                return self.step_at(point)
+        return Step(step, -np.vdot(point.grad, step) / 2 + gap_bound(residual, progress))
+
+    def _preconditioner(self, theta: Array) -> tuple[Callable[[Array], Array], Callable[[Array, Any], float]]:
+        """A rough H⁻¹, from each column's mean and variance; and a bound on the fall that a residual hides."""
+        objective, strength, d = self._objective, self._objective.strength, self._objective.n_features
+        mass, sums, squares = objective.total(partial(_moments, theta))
+        mass = max(mass, 1e-300)
+        means = sums / mass * objective.intercept
+        variances = np.maximum(squares - means * sums, 1e-14 * squares)
+        diagonal = np.append(ALPHA * variances + strength, [ALPHA*mass+strength] * objective.intercept)[:, None]
+        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
+
+        def centred(residual: Array) -> Array:
+            result = residual.copy()
+            if objective.intercept:
+                result[:-1] -= means[:, None] * residual[-1]
+            return result
+
+        def precondition(residual: Array) -> Array:
+            result = centred(residual)
+            result *= inverse
+            if objective.intercept:
+                result[-1] -= means @ result[:-1]
+            return result
+
+        def gap_bound(residual: Array, progress: float) -> float:
+            if not strength or progress > 1e-6:
+                return WORST_CONDITION * progress
+            slopes = centred(residual)
+            by_penalty = np.vdot(slopes[:d], slopes[:d]) / strength + np.vdot(slopes[d:], slopes[d:]) / mass
+            return float(min(by_penalty / 2, WORST_CONDITION * progress))
+
+        return precondition, gap_bound
+
+
+def _state(theta: Array, batch: Batch) -> tuple[Any, Array | None, Array]:
+    """Xᵀ, the probabilities (for softmax) and their weighted slopes: worked out once for each θ."""
+    if batch.memo.get("theta") is not theta:
+        z, masses = scores(batch.X, theta), np.reshape(batch.masses, (-1, 1))
+        p = None if z.shape[1] == 1 else np.ascontiguousarray(softmax(z))
+        slopes = masses * ((0.5 / np.cosh(z / 2)) ** 2 if p is None else p)
+        transposed = batch.memo["state"][0] if batch.memo else batch.X.T
+        batch.memo.update(theta=theta, state=(transposed, p, slopes))
+    state: tuple[Any, Array | None, Array] = batch.memo["state"]
+    return state
+
+
+def _times(theta: Array, vector: Array, batch: Batch) -> Array:
+    """The Hessian of the batch's losses times `vector`."""
+    transposed, p, slopes = _state(theta, batch)
+    moves = scores(batch.X, vector)
+    if p is not None:
+        moves -= np.einsum("ik,ik->i", p, moves)[:, None]
+    moves *= slopes
+    product = transposed @ moves
+    return np.vstack([product, np.ones(len(moves)) @ moves]) if len(vector) > len(product) else product
+
+
+def _moments(theta: Array, batch: Batch) -> tuple[float, Array, Array]:
+    """The sums of 1, x and x² over the rows, each weighted by its curvature."""
+    transposed, p, slopes = _state(theta, batch)
+    weights = slopes[:, 0] if p is None else np.einsum("ik,ik->i", slopes, 1 - p) / p.shape[1]
+    X = batch.X
+    squared = X * X if isinstance(X, np.ndarray) else with_values(X, X.data**2)
+    return weights.sum(), transposed @ weights, squared.T @ weights

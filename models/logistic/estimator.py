@@ -1,0 +1,134 @@
+"""LogisticRegression, as scikit-learn's users know it."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+import tinygraph as tg
+from tinygraph.blocks import single_threaded_blas
+from tinygraph.training import descend
+
+from ..base import Classifier
+from ..explanation import Working, linear_working
+from ..graph_model import check_choice, check_count, class_scores, is_weighted, require_two_classes
+from ..inputs import Array, Matrix, check_number
+from ..rows import Rows
+from .objective import Objective, logistic_graph
+from .solver import minimise
+
+
+class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
+    """The loss has no minimum, because the classes can be told apart perfectly."""
+
+
+class LogisticRegression(Classifier):
+    """Logistic regression for two classes, and softmax regression for more.
+
+    It minimises the sum of the losses + ‖w‖²/(2C); `C=np.inf` means no penalty. `solver="newton"` comes
+    within `tol` (relative) of the minimum, whatever the columns' units. `solver="gd"` is the textbook method:
+    `max_iter` steps of w ← w − learning_rate·∂L/∂w from zero. `class_weight` is "balanced" or {label: weight}.
+
+    Fitted: `coef_` (1 or classes, features), `intercept_`, `n_iter_`, `loss_curve_` and `graph_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        fit_intercept: bool = True,
+        class_weight: str | Mapping[Any, float] | None = None,
+        solver: str = "newton",
+        learning_rate: float = 0.1,
+        max_iter: int = 200,
+        tol: float = 1e-8,
+    ) -> None:
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+
+    @property
+    def graph_(self) -> tg.Graph:
+        """The loss as a graph, at the fitted values. Feed X, and y (0 or 1) or Y (one-hot).
+
+        With weights there is also the Input s: each row's weight over the mean weight.
+        """
+        check_is_fitted(self)
+        intercept = self.intercept_ if self.fit_intercept else None
+        return logistic_graph(self.coef_.T, intercept, self.l2_strength_, self.weighted_)
+
+    def decision_function(self, X: Any) -> Any:
+        """Return the scores Xw + b: (rows,) for two classes, and otherwise (rows, classes)."""
+        scores = self._map_rows(X, Classifier._checked_scores)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+    def _fit(self, rows: Rows) -> None:
+        check_choice("solver", self.solver, ("newton", "gd"))
+        check_count("max_iter", self.max_iter)
+        C = np.inf if self.C == np.inf else check_number("C", self.C, 1e-300)
+        class_weights = self._class_weights(rows)
+        require_two_classes(rows.classes, rows.class_totals * (1 if class_weights is None else class_weights))
+        objective = Objective(rows, class_weights, C, bool(self.fit_intercept))
+        with single_threaded_blas(), np.errstate(all="ignore"):  # a step that overflows is only turned down
+            theta, self.loss_curve_ = (self._descend if self.solver == "gd" else self._solve)(objective)
+        self.coef_ = theta[: rows.n_features].T.copy()
+        self.intercept_ = theta[-1] - self.coef_ @ objective.shift if self.fit_intercept else np.zeros(len(self.coef_))
+        self.n_iter_ = np.array([len(self.loss_curve_)])
+        self.l2_strength_ = float(objective.strength)
+        self.weighted_ = class_weights is not None or is_weighted(rows)
+
+    def _solve(self, objective: Objective) -> tuple[Array, list[float]]:
+        if objective.intercept:
+            objective.find_centre()
+        theta, losses, outcome = minimise(objective, check_number("tol", self.tol, 1e-15, 1), self.max_iter)
+        if not np.isfinite(theta).all():
+            raise ValueError("The values in X are so large that the fit overflows. Scale the columns.")
+        if outcome == "separable":
+            cause = "The classes are separable, wholly or in part, so no optimum exists: the coefficients "
+            cause += "could grow for ever, and their size means nothing. Use a finite C."
+            if not objective.priors.all():
+                cause = "A class has no weight, so no optimum exists: its intercept could fall for ever."
+            warnings.warn(cause, SeparationWarning, stacklevel=4)
+        elif outcome == "unfinished":
+            message = f"The optimum was not reached in {len(losses)} steps. Raise max_iter, or lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return theta, losses
+
+    def _descend(self, objective: Objective) -> tuple[Array, list[float]]:
+        def value_and_grad(theta: Array) -> tuple[float, dict[str, Array]]:
+            point = objective.at(theta)
+            return point.loss, {"theta": point.grad}
+
+        theta = tg.Parameter("theta", np.zeros(objective.shape))
+        optimizer = tg.SGD(check_number("learning_rate", self.learning_rate))
+        history = descend(value_and_grad, [theta], [({}, 1.0)], optimizer, self.max_iter)
+        if history.diagnosis in ("oscillating", "diverged") and not history.overflowed:
+            warnings.warn(history.advice, ConvergenceWarning, stacklevel=4)
+        return theta.value, history.loss
+
+    def _class_weights(self, rows: Rows) -> Array | None:
+        if self.class_weight is None:
+            return None
+        totals, labels = rows.class_totals, rows.classes.tolist()
+        if not isinstance(self.class_weight, Mapping):
+            check_choice("class_weight, unless it is a dict,", self.class_weight, (None, "balanced"))
+            balanced: Array = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+            return balanced
+        # A fold may lack a class, but a stray label beside an unweighted class is a misspelling.
+        strays = [label for label in self.class_weight if label not in labels]
+        if strays and any(label not in self.class_weight for label in labels):
+            raise ValueError(f"class_weight has {strays[0]!r}, which is not one of the classes {labels}.")
+        return np.array([check_number(f"The weight of {c!r}", self.class_weight.get(c, 1)) for c in labels])
+
+    def _scores(self, X: Matrix) -> Array:
+        return class_scores(X @ self.coef_.T + self.intercept_)
+
+    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
+        return linear_working(X, names, self.coef_, self.intercept_, self.classes_)
