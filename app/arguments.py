@@ -1,0 +1,75 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from .tables import ReadOptions
+
+
+def _column_option(purpose: str) -> Any:
+    return typer.Option(
+        metavar="COLUMN", help=purpose, rich_help_panel="Columns (repeat, or list with commas)"
+    )
+
+
+def _reading_option(metavar: str, purpose: str) -> Any:
+    return typer.Option(metavar=metavar, help=purpose, rich_help_panel="Reading (worked out unless given)")
+
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
+Target = Annotated[
+    str, typer.Option(metavar="COLUMN", help="The column to predict: a name, or a number from 1.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Decides how the rows are split.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
+
+Drop = Annotated[list[str] | None, _column_option("Leave this column out.")]
+Numeric = Annotated[list[str] | None, _column_option("Treat this column as numbers.")]
+Categorical = Annotated[list[str] | None, _column_option("Treat this column as categories.")]
+Text = Annotated[list[str] | None, _column_option("Treat this column as free text.")]
+
+Sep = Annotated[str | None, _reading_option("CHARACTER", "What separates the cells, such as ';' or tab.")]
+Decimal = Annotated[str | None, _reading_option("MARK", "What starts a fraction: '.' or ','.")]
+Header = Annotated[str | None, _reading_option("LINE", "The line with the column names, from 1, or none.")]
+Encoding = Annotated[str | None, _reading_option("NAME", "Such as utf-8, cp1252 or cp1258.")]
+Sheet = Annotated[str | None, _reading_option("NAME", "The sheet of a workbook.")]
+
+_CHARACTERS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "space": " ",
+    "point": ".",
+    "dot": ".",
+}
+_LINES = {"none": "0", "no": "0", "yes": "1"}
+
+
+def read_options(
+    sep: Sep, decimal: Decimal, header: Header, encoding: Encoding, sheet: Sheet
+) -> "ReadOptions":
+    from .tables import ReadOptions
+
+    sep, decimal = (mark and _CHARACTERS.get(mark.lower(), mark) for mark in (sep, decimal))
+    line = header and _LINES.get(header.lower(), header)
+    if line and not line.isdecimal():
+        raise ValueError(f"--header takes a line number or the word none, not {header!r}.")
+    return ReadOptions(sep, decimal, int(line) if line else None, encoding, sheet)
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Refuse, before any work is done, to write over another file of the same command or into no folder."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken or (path.exists() and any(o.exists() and path.samefile(o) for o in taken)):
+            raise ValueError(f"This command already uses {path}. Give the output another name.")
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            raise ValueError(
+                f"Can't write {path}: " + ("it is a folder." if path.is_dir() else "no such folder.")
+            )
+        taken.append(path.resolve())

@@ -1,0 +1,122 @@
+"""The models on offer: which columns each suits, and how a table is prepared for it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from tinygraph import models
+from tinygraph.models import BagOfWords, TableEncoder
+from tinygraph.models.cells import name_key
+from tinygraph.models.table import Encoding
+
+from .columns import FEW
+from .dataset import Dataset
+from .tables.reader import suggest
+
+
+@dataclass(frozen=True)
+class Offer:
+    estimator: Any
+    encoding: Encoding
+    purpose: str = ""
+    poor_on: tuple[str, ...] = ()  # it runs on such columns, but its assumptions are wrong there
+    fails_on: tuple[str, ...] = ()
+
+
+_NOT_COUNTS = ("measurements", "ratings")
+_SIGNED = ("negative numbers",)
+
+CATALOG = {
+    "logistic": Offer(models.LogisticRegression, "scaled"),
+    "mlp": Offer(models.MLPClassifier, "scaled"),
+    "gaussian": Offer(models.GaussianNB, "plain", "measurements", ("categories", "0 or 1"), ("free text",)),
+    "multinomial": Offer(models.MultinomialNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
+    "complement": Offer(models.ComplementNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
+    "bernoulli": Offer(models.BernoulliNB, "plain", "words and yes/no columns", _NOT_COUNTS + _SIGNED),
+    "categorical": Offer(
+        models.CategoricalNB, "categories", "categories", ("measurements", "counts", *_SIGNED), ("free text",)
+    ),
+    "mixed": Offer(models.MixedNB, "cells", "numbers and categories", (), ("free text",)),
+}
+
+
+def find_model(wanted: str) -> str:
+    """The catalog's name for "gaussian", "GaussianNB", "gaussian-nb" and the like."""
+    for name, offer in CATALOG.items():
+        if name_key(wanted) in (name, offer.estimator.__name__.lower()):
+            return name
+    raise ValueError(f"There is no model {wanted!r}. {suggest(wanted, list(CATALOG))}")
+
+
+def default_model(data: Dataset) -> str:
+    """Multinomial naive Bayes for text alone, and logistic regression for everything else."""
+    return "multinomial" if set(data.features.kinds.values()) == {"text"} else "logistic"
+
+
+def objection(name: str, data: Dataset) -> tuple[str, bool] | None:
+    """Why the model doesn't suit the data, and whether it can't even run; or None if it suits."""
+    offer = CATALOG[name]
+    if not offer.purpose:
+        return None
+    contents = {column: _content(data, column) for column in data.features.kinds}
+    for fatal, unfit in ((True, offer.fails_on), (False, offer.poor_on)):
+        for column, content in contents.items():
+            if content in unfit:
+                return (
+                    f"{offer.estimator.__name__} is for {offer.purpose}, but {column!r} holds {content}.",
+                    fatal,
+                )
+    return None
+
+
+def _content(data: Dataset, column: str) -> str:
+    kind = data.features.kinds[column]
+    if kind != "number":
+        return "free text" if kind == "text" else "categories"
+    values = data.features.cells[column].dropna().unique()
+    if values.min(initial=0) < 0:
+        return "negative numbers"
+    if not np.array_equal(values, values.round()):
+        return "measurements"
+    if values.max(initial=0) <= 1:
+        return "0 or 1"
+    if len(values) <= FEW:
+        return "small counts" if values.min() == 0 else "ratings"
+    return "counts" if values.min() == 0 else "measurements"
+
+
+def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
+    """The model, with its preprocessing in front."""
+    offer, kinds = CATALOG[name], data.features.kinds
+    words, settings = BagOfWords(), dict[str, Any]()
+    if name == "logistic":  # word pairs such as "not good" help it; naive Bayes would count them twice
+        words = BagOfWords(
+            ngram_range=(1, 2), min_df=2 if len(data.labels) > 1000 else 1, max_features=200_000
+        )
+    elif name == "mlp":  # each word costs a weight for every hidden unit
+        words = BagOfWords(max_features=2000)
+        settings = {"random_state": seed, "early_stopping": len(data.labels) > 2000}
+    elif name == "mixed":
+        settings = {"categorical": [column for column, kind in kinds.items() if kind == "category"]}
+    encoder = TableEncoder(
+        kinds,
+        encoding=offer.encoding,
+        words=words,
+        target=data.target,
+        file_columns=data.table.cells.columns.tolist(),
+    )
+    return Pipeline([("table", encoder), ("model", offer.estimator(**settings))])
+
+
+@contextmanager
+def warnings_into(notes: list[str]) -> Iterator[None]:
+    """Turn a model's warnings into notes, each once."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    notes += [text for text in dict.fromkeys(str(warning.message) for warning in caught) if text not in notes]

@@ -1,0 +1,229 @@
+"""The `tinygraph` command. Each command imports what it needs as it runs, so that --help answers at once."""
+
+import io
+import json
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from . import arguments as arg
+
+app = typer.Typer(
+    help="Train, explain and serve a model from a spreadsheet, or check your own gradient rules.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _option(metavar: str, purpose: str) -> Any:
+    return typer.Option(metavar=metavar, help=purpose)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, _option("DIR", "Where to write the diagram and the report.")] = Path("demo"),
+) -> None:
+    """Train the cancer and spam examples, and draw the graph."""
+    from .demo import run_demo
+
+    run_demo(out)
+
+
+@app.command()
+def train(
+    file: arg.File,
+    target: arg.Target,
+    model: Annotated[
+        str | None,
+        _option("NAME", "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."),
+    ] = None,
+    out: Annotated[Path | None, _option("MODEL", "Save the model, with its preprocessing, here.")] = None,
+    report: Annotated[Path | None, _option("HTML", "Write a page with the plots here.")] = None,
+    test: Annotated[Path | None, _option("FILE", "Train on every row, and evaluate on this file.")] = None,
+    positive: Annotated[str | None, _option("LABEL", "The class that costs most to miss.")] = None,
+    threshold: Annotated[float | None, _option("P", "Predict --positive from this probability up.")] = None,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+    drop: arg.Drop = None,
+    numeric: arg.Numeric = None,
+    categorical: arg.Categorical = None,
+    text: arg.Text = None,
+    sep: arg.Sep = None,
+    decimal: arg.Decimal = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+    sheet: arg.Sheet = None,
+) -> None:
+    """Train a model on a table, and say how well it does."""
+    from .terminal import progress, say
+
+    arg.check_outputs([out, report], [file, test])
+    with progress("Reading", steps=4) as step, ExitStack() as drafts:
+        from tinygraph.models import replacing, save
+
+        from . import dataset, printing, training
+
+        options = arg.read_options(sep, decimal, header, encoding, sheet)
+        overrides = dataset.Overrides(drop or (), numeric or (), categorical or (), text or ())
+        data = dataset.load_dataset(file, target, options, overrides)
+        result = training.train(
+            data,
+            model,
+            test=test,
+            options=options,
+            positive=positive,
+            threshold=threshold,
+            seed=seed,
+            step=step,
+        )
+        step("Writing")
+        if report:  # it takes its place last, so that a failure leaves both files as they were
+            from .report import write_report
+
+            write_report(result, drafts.enter_context(replacing(report)))
+        if out:
+            save(result.pipeline, out)
+    if as_json:
+        print(json.dumps(result.summary()))
+        return
+    printing.print_result(result)
+    say()
+    say(f"Saved the model as {out}" if out else "The model was not saved; --out MODEL keeps it.")
+    if report:
+        say(f"Wrote the report to {report}")
+
+
+@app.command()
+def predict(
+    model: arg.Model,
+    file: arg.File,
+    out: Annotated[Path | None, _option("CSV", "Write here instead of to standard output.")] = None,
+    sep: arg.Sep = None,
+    decimal: arg.Decimal = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+    sheet: arg.Sheet = None,
+) -> None:
+    """Write a prediction and the probabilities for each row, as CSV."""
+    from tinygraph.models import load, replacing
+
+    from .predicting import predict_table, read_for, to_csv
+    from .terminal import print_notes
+
+    arg.check_outputs([out], [model, file])
+    pipeline = load(model)
+    table = read_for(pipeline, file, arg.read_options(sep, decimal, header, encoding, sheet))
+    content = to_csv(predict_table(pipeline, table))
+    print_notes(table.notes, stderr=True)
+    if out:
+        with replacing(out) as draft:  # Excel needs the BOM to read accents
+            draft.write_text(content, encoding="utf-8" if content.isascii() else "utf-8-sig")
+    else:
+        typer.echo(content.encode(), nl=False)
+
+
+@app.command()
+def compare(
+    file: arg.File,
+    target: arg.Target,
+    seed: arg.Seed = 0,
+    as_json: arg.Json = False,
+    drop: arg.Drop = None,
+    numeric: arg.Numeric = None,
+    categorical: arg.Categorical = None,
+    text: arg.Text = None,
+    sep: arg.Sep = None,
+    decimal: arg.Decimal = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+    sheet: arg.Sheet = None,
+) -> None:
+    """Cross-validate every model that suits a table."""
+    from . import catalog, comparing, dataset, printing, terminal
+
+    options = arg.read_options(sep, decimal, header, encoding, sheet)
+    overrides = dataset.Overrides(drop or (), numeric or (), categorical or (), text or ())
+    with terminal.progress("Reading", steps=1 + len(catalog.CATALOG)) as step:
+        data = dataset.load_dataset(file, target, options, overrides)
+        comparison = comparing.compare(data, seed, step)
+    if as_json:
+        print(json.dumps(comparison.summary()))
+    else:
+        printing.print_comparison(data, comparison)
+
+
+@app.command()
+def explain(
+    model: arg.Model,
+    file: arg.File,
+    row: Annotated[int, _option("N", "The row to explain, from 1, not counting the header.")] = 1,
+    sep: arg.Sep = None,
+    decimal: arg.Decimal = None,
+    header: arg.Header = None,
+    encoding: arg.Encoding = None,
+    sheet: arg.Sheet = None,
+) -> None:
+    """Work through the prediction for one row."""
+    from tinygraph.models import load
+
+    from . import predicting, printing, terminal
+
+    pipeline = load(model)
+    table = predicting.read_for(pipeline, file, arg.read_options(sep, decimal, header, encoding, sheet))
+    explained = predicting.explain_row(pipeline, table, row)
+    terminal.print_notes(table.notes, stderr=True)
+    printing.print_explanation(pipeline, row, *explained)
+
+
+@app.command()
+def check(
+    target: Annotated[str, typer.Argument(metavar="MODULE_OR_FILE", help="Where the ops are.")],
+) -> None:
+    """Check the backward rules of every op in a module or file."""
+    from .check import check_ops
+
+    if not check_ops(target):
+        raise typer.Exit(1)
+
+
+@app.command()
+def serve(
+    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="A file that train saved.")] = None,
+    export_space: Annotated[Path | None, _option("DIR", "Write a Hugging Face Space here instead.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="N", help="The port to use.")] = None,
+) -> None:
+    """Start a web app for a model, or for the examples, on this computer only."""
+    if export_space:
+        from . import space
+
+        space.export_space(model, export_space)
+    else:
+        from . import web
+
+        web.serve(model, port)
+
+
+def main() -> None:
+    """Run a command. A user's mistake ends in one message, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks some letters
+    try:
+        app(prog_name="tinygraph")
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        from .terminal import plain, say
+
+        say(plain("Error: ", "bold red"), _message(error), stderr=True)
+        sys.exit(1)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, ModuleNotFoundError) and error.name == "gradio":
+        return 'The web app needs Gradio. Install it with: pip install "tinygraph[web]"'
+    return " ".join(str(error).split("\n")).strip() or "There is not enough memory."

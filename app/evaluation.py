@@ -1,0 +1,88 @@
+"""How well a model does on rows that it has not seen."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+from tinygraph.models import ThresholdPipeline
+
+
+class ClassScore(NamedTuple):
+    """A score that the rows don't define, such as the precision of a class never predicted, is None."""
+
+    label: Any
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    rows: int
+
+
+class Doubt(NamedTuple):
+    row: int
+    actual: Any
+    predicted: Any
+    probability: float  # of the predicted class
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    classes: list[Any]  # the model's, then any that only the held-out rows have
+    rows: NDArray[Any]  # the held-out rows' numbers in their file, from 1
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    probabilities: NDArray[Any]  # (rows, the model's classes)
+    accuracy: float
+    majority: Any  # the commonest label among the training rows
+    baseline: float  # the accuracy of always answering it
+    confusion: NDArray[Any]  # (actual, predicted)
+    scores: list[ClassScore]
+    least_certain: list[Doubt]
+
+
+def classify(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`predict` and `predict_proba`, in one pass over the rows."""
+    probabilities = model.predict_proba(X)
+    if isinstance(model, ThresholdPipeline):
+        return model.decide(probabilities), probabilities
+    return model.classes_[probabilities.argmax(axis=1)], probabilities
+
+
+def evaluate(
+    model: Any, X: Any, y: ArrayLike, y_train: ArrayLike, rows: ArrayLike | None = None
+) -> Evaluation:
+    """Score a fitted model on held-out X and y. `rows` are their row numbers, by default 1, 2, 3, ..."""
+    actual = np.asarray(y)
+    rows = np.arange(1, len(actual) + 1) if rows is None else np.asarray(rows)
+    predicted, probabilities = classify(model, X)
+    classes = pd.Index(model.classes_).union(pd.unique(actual), sort=False)
+    truth, answers, places = classes.get_indexer(actual), classes.get_indexer(predicted), range(len(classes))
+    labels = classes.tolist()
+
+    *rates, sizes = precision_recall_fscore_support(truth, answers, labels=places, zero_division=np.nan)
+    precision, recall, f1 = (np.where(np.isnan(rate), None, rate).tolist() for rate in rates)  # type: ignore[call-overload]
+    majority = pd.Series(y_train).value_counts().index.tolist()[0]
+    confidence = probabilities[np.arange(len(answers)), answers]
+    if isinstance(model, ThresholdPipeline):
+        certainty = np.abs(probabilities[:, labels.index(model.positive)] - model.threshold)
+    else:
+        certainty = confidence
+    return Evaluation(
+        classes=labels,
+        rows=rows,
+        actual=actual,
+        predicted=predicted,
+        probabilities=probabilities,
+        accuracy=float(np.mean(truth == answers)),
+        majority=majority,
+        baseline=float(np.mean(actual == majority)),
+        confusion=confusion_matrix(truth, answers, labels=places),
+        scores=list(map(ClassScore, labels, precision, recall, f1, sizes.astype(int).tolist())),
+        least_certain=[
+            Doubt(int(rows[at]), labels[truth[at]], labels[answers[at]], float(confidence[at]))
+            for at in np.argsort(certainty, kind="stable")[:5]
+        ],
+    )

@@ -1,0 +1,140 @@
+"""What the commands show in the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tinygraph.models import Explanation
+
+from .comparing import Comparison
+from .dataset import Dataset
+from .evaluation import Evaluation
+from .result import TrainingResult
+from .terminal import plain, print_notes, print_table, say
+
+MAX_LISTED = 40  # names in one list
+MAX_MATRIX = 12  # with more classes than this, the commonest mistakes stand in for the confusion matrix
+
+
+def print_result(result: TrainingResult) -> None:
+    """What was read and decided, then how well the model does."""
+    _print_data(result.source, result.rows, result.target, result.class_counts, result.kinds, result.left_out)
+    print_notes(result.notes)
+    tested = f"rows of {result.test_source}" if result.test_source else "held-out rows"
+    say()
+    say(
+        plain(result.model_name, "bold"),
+        f", trained on {result.training_rows:,} rows and tested on {len(result.evaluation.rows):,} {tested}",
+    )
+    if result.threshold is not None:
+        say(f"It predicts {result.positive} when that has a probability of {result.threshold:g} or more.")
+    print_evaluation(result.evaluation, result.positive)
+
+
+def print_evaluation(evaluation: Evaluation, positive: Any = None) -> None:
+    """Accuracy beside the baseline, the scores of each class, the confusion matrix and the closest calls."""
+    say(
+        plain(f"Accuracy {evaluation.accuracy:.1%}", "bold green"),
+        f"  (majority baseline {evaluation.baseline:.1%}: always answering {evaluation.majority})",
+    )
+    if positive is not None:
+        at = evaluation.classes.index(positive)
+        counts = evaluation.confusion
+        missed, alarms = counts[at].sum() - counts[at, at], counts[:, at].sum() - counts[at, at]
+        say(f"For {positive}: false negatives {missed:,} of {counts[at].sum():,}, false positives {alarms:,}")
+    say()
+    print_table(
+        ["class", "precision", "recall", "F1", "rows"],
+        ([s.label, *map(_percent, (s.precision, s.recall, s.f1)), f"{s.rows:,}"] for s in evaluation.scores),
+    )
+    _print_confusion(evaluation)
+    _heading("Least certain rows")
+    print_table(
+        ["row", "actual", "predicted", "probability"],
+        ([*doubt[:3], _percent(doubt.probability)] for doubt in evaluation.least_certain),
+        left=3,
+    )
+
+
+def print_comparison(data: Dataset, comparison: Comparison) -> None:
+    counts, features = data.labels.value_counts().sort_index().to_dict(), data.features
+    _print_data(
+        data.table.name, len(data.table.cells), data.target, counts, features.kinds, features.left_out
+    )
+    print_notes(comparison.notes)
+    _heading(f"{comparison.folds}-fold cross-validation (majority baseline {comparison.baseline:.1%})")
+    print_table(
+        ["--model", "estimator", "accuracy", "macro F1"],
+        (
+            [s.model, s.estimator, f"{s.accuracy:.1%} ± {s.spread:.1%}", _percent(s.macro_f1)]
+            for s in comparison.standings
+        ),
+        left=2,
+    )
+    if comparison.unsuited:
+        _heading("Not tried")
+        for reason in comparison.unsuited.values():
+            say(" ", reason)
+
+
+def print_explanation(
+    model: Any, row: int, cells: Mapping[str, str], explanation: Explanation, prediction: Any
+) -> None:
+    say(f"Row {row}", style="bold")
+    say(_listed([f"{name} = {cell or '(blank)'}" for name, cell in cells.items()]))
+    say()
+    say(explanation.formula)
+    if model[0].encoding == "scaled" and "number" in model[0].kinds.values():
+        say("A number's value is in standard deviations from its mean; a blank counts as the median.")
+    print_table(explanation.header, explanation.rows)
+    say()
+    if prediction == explanation.prediction:
+        say(explanation.verdict, style="bold")
+    else:
+        say(
+            f"Prediction: {prediction}, by the threshold; {explanation.prediction} is likeliest", style="bold"
+        )
+
+
+def _print_data(
+    source: str,
+    rows: int,
+    target: str,
+    class_counts: Mapping[Any, int],
+    kinds: Mapping[str, str],
+    left_out: Mapping[str, str],
+) -> None:
+    say(plain(source, "bold"), f": {rows:,} rows, {1 + len(kinds) + len(left_out):,} columns")
+    lines = {"Target": f"{target}: " + _listed([f"{label} ({n:,})" for label, n in class_counts.items()])}
+    for kind, title in (("number", "Numbers"), ("category", "Categories"), ("text", "Free text")):
+        lines[title] = _listed([name for name in kinds if kinds[name] == kind])
+    lines["Left out"] = _listed([f"{name} ({why})" for name, why in left_out.items()])
+    print_table(["", ""], ([plain(title, "cyan"), line] for title, line in lines.items() if line), left=2)
+
+
+def _print_confusion(evaluation: Evaluation) -> None:
+    classes, counts = evaluation.classes, evaluation.confusion.tolist()
+    if len(classes) <= MAX_MATRIX:
+        _heading("Confusion matrix")
+        rows = ([label, *(f"{n:,}" for n in row)] for label, row in zip(classes, counts, strict=True))
+        print_table(["actual \\ predicted", *classes], rows)
+        return
+    _heading("Commonest mistakes (--json gives the whole confusion matrix)")
+    mistakes = [(n, a, p) for a, row in enumerate(counts) for p, n in enumerate(row) if n and a != p]
+    commonest = sorted(mistakes, reverse=True)[:MAX_MATRIX]
+    print_table(
+        ["actual", "predicted", "rows"], ([classes[a], classes[p], n] for n, a, p in commonest), left=2
+    )
+
+
+def _heading(title: str) -> None:
+    say()
+    say(title, style="bold")
+
+
+def _listed(items: list[str]) -> str:
+    more = f" and {len(items) - MAX_LISTED:,} more" if len(items) > MAX_LISTED else ""
+    return ", ".join(items[:MAX_LISTED]) + more
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"

@@ -1,0 +1,115 @@
+"""Where in a file the table starts, and whether it starts with names.
+
+A name differs from the cells below it: it is a word above numbers, or a value that a column of few values
+never repeats. Each column that can tell gets a vote.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
+
+from tinygraph.models.cells import cell_key, name_key
+
+from .numbers import is_blank, read_number
+
+TOP_ROWS = 30  # the header is looked for among this many
+
+
+class Votes(NamedTuple):
+    words: int  # above numbers
+    numbers: int
+    novel: int  # values that their column doesn't repeat
+    repeated: int
+
+    @property
+    def for_data(self) -> bool:
+        return self.numbers + self.repeated >= max(self.words + self.novel, 1)
+
+
+class Body:
+    """What the columns of a sample hold."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self.numeric: set[int] = set()
+        self.repeating: dict[int, Counter[str]] = {}
+        for at, column in enumerate(zip_longest(*rows, fillvalue="")):
+            low = [cell for cell in column[len(column) // 2 :][-20:] if not is_blank(cell)]
+            if sum(bool(read_number(cell).values) for cell in low) > len(low) / 2:
+                self.numeric.add(at)
+                continue
+            counts = Counter(cell.casefold() for cell in column if cell)
+            if 0 < sum(count == 1 for count in counts.values()) + 1 <= counts.total() / 2:
+                self.repeating[at] = counts
+
+    def votes(self, row: list[str]) -> Votes:
+        cells = {at: cell for at, cell in enumerate(row) if not is_blank(cell)}
+        numbers = [bool(read_number(cells[at]).values) for at in self.numeric & cells.keys()]
+        repeats = [
+            self.repeating[at][cells[at].casefold()] > 1 for at in self.repeating.keys() & cells.keys()
+        ]
+        return Votes(numbers.count(False), sum(numbers), repeats.count(False), sum(repeats))
+
+
+def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool) -> tuple[int, bool]:
+    """The index of the table's first row, and whether that row is a header, which may hold `names`."""
+    filled = [row for row in rows if any(row)]
+    body, keys = Body(filled), set(map(name_key, names))
+    width = sum(map(any, zip_longest(*filled[len(filled) // 2 :])))
+    top = [at for at, row in enumerate(rows) if any(row) and not _is_remark(row)][:TOP_ROWS]
+    full = [at for at in top if sum(map(bool, rows[at])) > width / 2] or top
+    if not full:
+        raise ValueError("It holds no table.")
+
+    def named(at: int) -> int:
+        return len(keys.intersection(map(name_key, rows[at])))
+
+    # The rows above the first data are titles, group names, column names and units.
+    first_data = next((at for at in full if body.votes(rows[at]).for_data), None)
+    above = full[:1] if first_data is None else [at for at in full if at < first_data]
+    with_names = [at for at in top if named(at) and (at in full or named(at) > 1)]
+    above += [at for at in with_names if at == first_data or not body.votes(rows[at]).repeated]
+    if above:
+        blank_lines = {at: sum(not any(row) for row in rows[:at]) for at in above}
+        best = max(above, key=lambda at: (named(at), len(set(rows[at]) - {""}), blank_lines[at], -at))
+        return best, likely_header or bool(named(best) or body.votes(rows[best]).words)
+
+    first = full[0]
+    if _counts_up(rows[first]) and not any(map(_counts_up, rows[first + 1 : first + 2])):
+        return first, True
+    votes = body.votes(rows[first])
+    if votes.novel and not votes.repeated and len(filled) > TOP_ROWS:
+        raise ValueError(
+            f"Line {first + 1} could be column names or data. Give --header {first + 1} or --header none."
+        )
+    # Rows of the table's own width belong to it even if most of their cells are blank.
+    while (
+        first - 1 in top
+        and len(rows[first - 1]) == len(rows[first])
+        and _is_sparse_data(body, rows[first - 1])
+    ):
+        first -= 1
+    return first, False
+
+
+def is_units_row(rows: list[list[str]], at: int) -> bool:
+    """Does this row hold only words such as "mm" and "kg", above numbers?"""
+    votes = Body([row for row in rows[at:] if any(row)]).votes(rows[at])
+    return votes.words >= 2 and not votes.numbers and not votes.repeated
+
+
+def _is_sparse_data(body: Body, row: list[str]) -> bool:
+    return body.votes(row).for_data or all(map(is_blank, row))
+
+
+def _is_remark(row: list[str]) -> bool:
+    """A code fence, Excel's "sep=;", or a line such as "Exported:, 2 May"."""
+    cells = [cell for cell in row if cell]
+    setting = len(cells) == 2 and cells[0].endswith(":") and not cells[1].endswith(":")
+    return setting or cells[0].startswith(("```", "sep="))
+
+
+def _counts_up(row: list[str]) -> bool:
+    """Are the names numbers, as in 0, 1, 2 or 2019, 2020, 2021?"""
+    numbers = [int(key) for key in map(cell_key, row) if key.isdecimal()]
+    return len(numbers) >= max(3, len(row) - 2) and all(b - a == 1 for a, b in pairwise(numbers))

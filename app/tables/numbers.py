@@ -1,0 +1,101 @@
+"""Numbers as people type them: 1,234.5 or 1.234,5 or 1 234,5, perhaps with a unit."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tinygraph.models.cells import cell_key
+
+# Among numbers these mean "no value" too.
+NO_NUMBER = frozenset(["", "-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"])
+
+_PARTS = re.compile(
+    r"([+-]?)([$€£¥₫]?) ?([+-]?[\d.,][\d.,' ’]*(?<! )(?:[eE][+-]?\d+)?) ?([^\d\s.,][^\d\s]{0,5})?"
+)
+_FORMS = {
+    decimal: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}' ’]\d{{3}})+)(?:[{decimal}]\d*)?"  # 1234.5 or 1,234.5
+        rf"|[{decimal}]\d+)(?:[eE].+)?"  # or .5, and then any exponent
+    )
+    for decimal, group in (".,", ",.")
+}
+
+
+class Reading(NamedTuple):
+    values: dict[str, float]  # by decimal mark: "1.234" has two, "1.5" has one, and a word has none
+    unit: str = ""
+
+
+def read_number(cell: str) -> Reading:
+    """What a cell could mean as a number."""
+    parts = _PARTS.fullmatch(unicodedata.normalize("NFKC", cell).strip().replace("−", "-"))
+    if not parts:
+        return Reading({})
+    digits, unit = parts[1] + parts[3], parts[2] + (parts[4] or "")
+    values = {
+        decimal: float(re.sub(rf"[^\deE+\-{decimal}]", "", digits).replace(",", "."))
+        / (100 if unit == "%" else 1)
+        for decimal, form in _FORMS.items()
+        if form.fullmatch(digits)
+    }
+    return Reading(values, unit)
+
+
+def is_blank(cell: str) -> bool:
+    return cell_key(cell) in NO_NUMBER
+
+
+def decimal_mark(readings: Iterable[Reading]) -> str | None:
+    """The mark that most of the cells with only one reading use."""
+    votes = Counter(next(iter(values)) for values, _ in readings if len(values) == 1)
+    return votes.most_common(1)[0][0] if votes else None
+
+
+class NumberColumn(NamedTuple):
+    """A column read as numbers. Each Series is indexed by line."""
+
+    values: pd.Series  # NaN for blanks and strays
+    strays: pd.Series  # the cells that are neither numbers nor blank
+    doubts: pd.Series  # the cells, such as 1.234, whose value nothing settles
+
+
+def read_numbers(cells: pd.Series, told: str | None, usual: str | None) -> NumberColumn:
+    """Read a column. `told` is the user's decimal mark, and `usual` the one that the file shows."""
+    if cells.dtype.kind in "fiu":
+        values, doubtful = cells.astype(float), np.zeros(len(cells), bool)
+        stray = np.isinf(values)
+    else:
+        codes, distinct = pd.factorize(cells)  # a NaN gets the code -1, and so the last entry
+        found = _read_distinct([*map(str, distinct.tolist()), ""], told, usual)
+        numbers, stray, doubtful = (part[codes] for part in found)
+        values = pd.Series(numbers, cells.index, name=cells.name)
+    return NumberColumn(values.mask(stray) if stray.any() else values, cells[stray], cells[doubtful])
+
+
+def _read_distinct(cells: list[str], told: str | None, usual: str | None) -> tuple[np.ndarray, ...]:
+    """For each cell: its value, whether it is a stray, and whether it is in doubt."""
+    values = np.full(len(cells), np.nan)
+    if (told or usual) == ".":  # pandas reads the plain cells, which are most, far faster
+        values[:] = pd.to_numeric(cells, errors="coerce")
+    plain = np.isfinite(values)
+    readings = {at: read_number(cells[at]) for at in np.flatnonzero(~plain).tolist()}
+    has_points = any("." in cells[at] for at in np.flatnonzero(plain))
+    decimal = told or ("." if has_points else decimal_mark(readings.values())) or usual
+
+    # "12 kg" is a number where most of the column is in kg. "5k" or "3+" among plain numbers is not.
+    units = Counter(unit for meanings, unit in readings.values() if meanings) + Counter({"": plain.sum()})
+    accepted = {"", *(unit for unit, count in units.items() if count > units.total() / 2)}
+
+    stray, doubtful = np.zeros((2, len(cells)), bool)
+    for at, (meanings, unit) in readings.items():
+        if meanings and unit in accepted:
+            values[at] = meanings.get(decimal or ".", next(iter(meanings.values())))
+            doubtful[at] = decimal is None and len(set(meanings.values())) > 1
+        else:
+            stray[at] = not is_blank(cells[at])
+    return values, stray | np.isinf(values), doubtful

@@ -1,0 +1,20 @@
+"""What a user can say about a file when it can't be told from the file itself."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means: work it out."""
+
+    sep: str | None = None
+    decimal: str | None = None  # "." or ","
+    header: int | None = None  # the line that holds the column names, from 1; 0 if there is none
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
+            raise ValueError(f"--sep takes one character, such as ';', or the word tab, not {self.sep!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")

@@ -1,0 +1,91 @@
+"""A file's content as delimited text, whether it is text in some encoding or a workbook."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from .options import ReadOptions
+
+MAX_BYTES = 2 * 10**9
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1258"]
+
+
+def read_text(path: Path, options: ReadOptions, notes: list[str]) -> tuple[str, str | None]:
+    """The text, with every line ending in a line feed, and its separator where that is known."""
+    _check_size(path.stat().st_size)
+    content = path.read_bytes()
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ValueError("It is an old .xls workbook or has a password. Save it as plain .xlsx or as CSV.")
+    if content.startswith(b"PK\x03\x04"):
+        text, sep = _sheet_as_text(content, options.sheet, notes), ","
+    else:
+        text, sep = _decode(content, options.encoding, notes), options.sep
+    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff").replace("\0", ""))
+    if "\r" in text:
+        text = re.sub(r"\r\r\n|\r\n?", "\n", text)
+    return text if text.endswith("\n") else text + "\n", sep
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"It holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB.")
+
+
+def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
+    if encoding:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"--encoding {encoding} doesn't fit it: {error}.") from None
+    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None:
+        raise ValueError("It is not text in UTF-8, UTF-16, cp1252 or cp1258. If it is text, give --encoding.")
+    if match.encoding.startswith("cp"):
+        notes.append(f"Read the text as {match.encoding}. If accents look wrong, give --encoding.")
+    return str(match)
+
+
+def _sheet_as_text(content: bytes, wanted: str | None, notes: list[str]) -> str:
+    """The named sheet, or else the visible one with the most cells."""
+    try:
+        sheets = _read_sheets(content, wanted)
+    except ValueError:
+        raise
+    except Exception as error:  # openpyxl reports damage through whatever its XML and zip readers raise
+        raise ValueError(f"It is damaged or is not an .xlsx workbook ({error}).") from None
+    name = max(sheets, key=lambda name: sum(cell != "" for row in sheets[name] for cell in row))
+    if len(sheets) > 1:
+        notes.append(
+            f"Read the largest sheet, {name!r}, of {', '.join(map(repr, sheets))}; --sheet picks one."
+        )
+    width = max(map(len, sheets[name][:1000]), default=0)
+    text = io.StringIO()
+    csv.writer(text).writerows(row and row + [""] * (width - len(row)) for row in sheets[name])
+    return text.getvalue()
+
+
+def _read_sheets(content: bytes, wanted: str | None) -> dict[str, list[list[str]]]:
+    from openpyxl import load_workbook
+
+    _check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+    book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    sheets = {}
+    for sheet in book.worksheets:
+        if sheet.title.casefold() == wanted.casefold() if wanted else sheet.sheet_state == "visible":
+            sheet.reset_dimensions()  # some programs record a wrong size, which would cut rows off
+            sheets[sheet.title] = [list(map(_cell_as_text, row)) for row in sheet.iter_rows(values_only=True)]
+    if not sheets:
+        raise ValueError(f"It has no sheet {wanted!r}. Give --sheet one of {', '.join(book.sheetnames)}.")
+    return sheets
+
+
+def _cell_as_text(value: Any) -> str:
+    text = "" if value is None else str(value)
+    # The number 1.234 is written 1.2340, so that nothing can take its point for a thousands mark.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text

@@ -1,0 +1,201 @@
+"""Model files: a zip of one JSON document and plain arrays. docs/model-format.md describes the format.
+
+A file names each object's class and lists its attributes. So renaming or adding a fitted attribute changes
+the format: raise VERSION, and let `_rebuild` bring the attributes of older versions up to date.
+"""
+
+import inspect
+import json
+import math
+import os
+import shutil
+import uuid
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from .inputs import Array
+
+FORMAT, VERSION = "tinygraph-model", 1
+MAX_EXPANSION = 200  # `save` doesn't compress, but someone may have zipped the file again
+
+_OURS = (
+    "BagOfWords BernoulliNB CategoricalNB Column ComplementNB GaussianNB LogisticRegression MixedNB "
+    "MLPClassifier MultinomialNB TableEncoder ThresholdPipeline"
+)
+
+
+class ModelFileError(ValueError):
+    """The file is damaged, not a model file, or from a newer release."""
+
+
+@cache
+def _classes() -> dict[str, Any]:
+    """The only classes that a file may hold. Nothing is ever imported by a name from a file."""
+    from tinygraph import models
+
+    ours = {name: getattr(models, name) for name in _OURS.split()}
+    return ours | {kind.__name__: kind for kind in (Pipeline, StandardScaler, MinMaxScaler)}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model or Pipeline to `path`. A failure leaves an existing file as it was."""
+    arrays: dict[str, Array] = {}
+    document = {"format": FORMAT, "version": VERSION, "model": _describe(model, arrays)}
+    check_is_fitted(model)
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(document, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. No code from the file is run."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_EXPANSION * os.path.getsize(
+                    path
+                ):
+                    raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
+                return _read(archive, path)
+        except ModelFileError:
+            raise
+        except Exception as error:  # damage shows up in zipfile, json or NumPy, as almost any exception
+            raise ModelFileError(f"{path} is damaged or is not a tinygraph model file ({error}).") from error
+
+
+def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
+    document = json.loads(archive.read("model.json"))
+    if document["format"] != FORMAT or document["version"] < 1:
+        raise ValueError("it declares another format")
+    if document["version"] > VERSION:
+        raise ModelFileError(
+            f"{path} is a version {document['version']} model file, from a newer tinygraph. "
+            f"This one reads up to version {VERSION}: upgrade it."
+        )
+
+    @cache
+    def read_array(name: str) -> Any:
+        with archive.open(name) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # the checksum is only tested at the end
+                raise ValueError(f"{name} is longer than its array")
+        return array
+
+    model = _rebuild(document["model"], read_array)
+    check_is_fitted(model)
+    return model
+
+
+def _describe(value: Any, arrays: dict[str, Array]) -> Any:
+    """`value` as JSON. What JSON lacks becomes an object with a "type", and arrays go into `arrays`."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "OT":
+            return {"type": "objects", "shape": value.shape, "items": _items(value.ravel().tolist(), arrays)}
+        name = f"arrays/{len(arrays)}.npy"
+        arrays[name] = np.asarray(value)
+        return {"type": "array" if isinstance(value, np.ndarray) else "scalar", "file": name}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | range):
+        return _items(list(value), arrays)
+    if isinstance(value, tuple):
+        return {"type": "tuple", "items": _items(list(value), arrays)}
+    if isinstance(value, dict):
+        keys, values = _items(list(value), arrays), _items(list(value.values()), arrays)
+        return {"type": "dict", "keys": keys, "values": values}
+    name = type(value).__name__
+    if _classes().get(name) is not type(value):
+        raise TypeError(
+            f"A model file can't hold a {type(value).__module__}.{name}. "
+            f"It holds plain data and these: {', '.join(_classes())}."
+        )
+    attributes = {key: _describe(item, arrays) for key, item in _attributes(value).items()}
+    return {"type": "object", "class": name, "attributes": attributes}
+
+
+def _items(items: list[Any], arrays: dict[str, Array]) -> list[Any]:
+    if set(map(type, items)) <= {str, int}:  # a vocabulary is long, and is JSON already
+        return items
+    plain = (item.item() if isinstance(item, np.integer | np.str_) else item for item in items)
+    return [_describe(item, arrays) for item in plain]
+
+
+def _attributes(model: Any) -> dict[str, Any]:
+    """Settings and fitted state, without scikit-learn's private notes, which vary between its releases."""
+    state = dict(model.__getstate__())
+    state.pop("_sklearn_version", None)
+    state.pop("_stop_words_id", None)
+    if isinstance(model, Pipeline):
+        state["memory"] = None  # a cache folder on this machine
+    return state
+
+
+def _rebuild(node: Any, read_array: Callable[[str], Array]) -> Any:
+    """The inverse of `_describe`."""
+    match node:
+        case list():
+            return [_rebuild(item, read_array) if isinstance(item, list | dict) else item for item in node]
+        case {"type": "array", "file": name}:
+            return read_array(name)
+        case {"type": "scalar", "file": name}:
+            return read_array(name)[()]
+        case {"type": "objects", "shape": shape, "items": items}:
+            return np.fromiter(_rebuild(items, read_array), object).reshape(shape)
+        case {"type": "float", "value": text}:
+            return float(text)
+        case {"type": "tuple", "items": items}:
+            return tuple(_rebuild(items, read_array))
+        case {"type": "dict", "keys": keys, "values": values}:
+            return dict(zip(_rebuild(keys, read_array), _rebuild(values, read_array), strict=True))
+        case {"type": "object", "class": name, "attributes": attributes} if name in _classes():
+            return _construct(_classes()[name], {k: _rebuild(v, read_array) for k, v in attributes.items()})
+        case dict():
+            raise ValueError(f"it holds an unknown {node.get('class', node.get('type'))!r}")
+    return node
+
+
+def _construct(kind: Any, attributes: dict[str, Any]) -> Any:
+    """Go through the constructor, so that a setting newer than the file gets its default."""
+    settings = inspect.signature(kind).parameters
+    model = kind(**{name: value for name, value in attributes.items() if name in settings})
+    for name, value in attributes.items():
+        if name not in settings:
+            if name.startswith("__") or callable(getattr(kind, name, None)):
+                raise ValueError(f"it sets {kind.__name__}.{name}")
+            vars(model)[name] = value
+    return model
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a new file to write, which takes the place of `path` only if all goes well."""
+    path = Path(path).resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {path.parent} to write {path.name} in.")
+    if path.exists() and not path.is_file():
+        raise OSError(f"{path} is not an ordinary file, so it can't be replaced.")
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield draft
+        with open(draft, "ab") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
