@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from .formulas import explain
 from .graph import Graph, Trace
 from .history import History
 from .nodes import Constant, Input, Node, Parameter
@@ -27,6 +28,7 @@ from .ops import (
     Tanh,
     Transpose,
 )
+from .ops.base import formula
 from .optimizers import SGD, Adam, Optimizer
 from .shapes import ShapeError, unbroadcast
 from .training import DivergenceWarning, train
@@ -64,6 +66,8 @@ __all__ = [
     "Tanh",
     "Trace",
     "Transpose",
+    "explain",
+    "formula",
     "train",
     "unbroadcast",
 ]

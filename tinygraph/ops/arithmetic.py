@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..shapes import unbroadcast
-from .base import Op
+from .base import Op, formula
 
 
 class Add(Op):
@@ -77,10 +77,12 @@ class Power(Op):
     def forward(self, a: Array, b: Array) -> Array:
         return a**b
 
+    @formula("unbroadcast(grad * b * a ** (b - 1), a.shape)")
     def backward_a(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
         # a⁰ is flat everywhere, and 0·0⁻¹ would say NaN.
         return unbroadcast(grad * b * a ** np.where(b == 0, 0, b - 1), a.shape)
 
+    @formula("unbroadcast(grad * out * np.log(a), b.shape)")
     def backward_b(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
         # 0ᵇ is flat for b > 0, and 0·log 0 would say NaN.
         return unbroadcast(grad * out * np.log(np.where(out == 0, 1, a)), b.shape)

@@ -2,13 +2,28 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..nodes import Constant, Node
 from ..shapes import Shape, ShapeError, broadcast, format_shape, match_signature
+
+Method = TypeVar("Method", bound=Callable[..., Array])
+
+
+def formula(text: str | None = None, *, symbol: str | None = None) -> Callable[[Method], Method]:
+    """Say how `explain` writes a method whose code is more careful than the textbook. It computes nothing.
+
+    `text` is NumPy in the method's own arguments. A `symbol` on `forward` names the function, as in σ(x).
+    """
+
+    def declare(method: Method) -> Method:
+        vars(method).update(formula=text, symbol=symbol)
+        return method
+
+    return declare
 
 
 class Op(Node):

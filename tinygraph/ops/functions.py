@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..shapes import Shape, axes_of
-from .base import Op
+from .base import Op, formula
 
 
 class Sigmoid(Op):
@@ -13,6 +13,7 @@ class Sigmoid(Op):
     Its slope is e⁻ˣ/(1 + e⁻ˣ)² = out·(1 − out), so ∂L/∂x = g ⊙ out·(1 − out).
     """
 
+    @formula(symbol="σ")
     def forward(self, x: Array) -> Array:
         with np.errstate(over="ignore"):  # e⁻ˣ = inf gives the right answer, 0
             return 1 / (1 + np.exp(-x))
@@ -34,6 +35,7 @@ class Tanh(Op):
 class ReLU(Op):
     """out = max(x, 0). Its slope is 1 to the right of 0 and 0 elsewhere, so ∂L/∂x = g ⊙ [x > 0]."""
 
+    @formula(symbol="ReLU")
     def forward(self, x: Array) -> Array:
         return np.maximum(x, 0)
 
@@ -77,6 +79,7 @@ class Softmax(Op):
         axes_of(shapes[0], self.axis)
         return shapes[0]
 
+    @formula("np.exp(x) / np.exp(x).sum(self.axis, keepdims=True)", symbol="softmax")
     def forward(self, x: Array) -> Array:
         with np.errstate(over="ignore"):
             powers = np.exp(x - x.max(self.axis, keepdims=True))  # the shift cancels, and keeps exp finite

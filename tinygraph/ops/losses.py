@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from .base import Op
+from .base import Op, formula
 from .from_scores import SigmoidBCE, SoftmaxCrossEntropy, require_labels, require_probabilities
 from .functions import Sigmoid, Softmax
 
@@ -18,16 +18,19 @@ class BCE(Op):
     signature = "(...),(...)->(...)"
     domain = {"p": (1e-6, 1 - 1e-6), "y": (0.0, 1.0)}
 
+    @formula("-y * np.log(p) - (1 - y) * np.log(1 - p)", symbol="BCE")
     def forward(self, p: Array, y: Array) -> Array:
         require_probabilities(p, self)
         require_labels(y, self)
         with np.errstate(divide="ignore"):
             return -y * _where_weighted(y, np.log(p)) - (1 - y) * _where_weighted(1 - y, np.log1p(-p))
 
+    @formula("grad * (p - y) / (p * (1 - p))")
     def backward_p(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
         with np.errstate(all="ignore"):  # a certain and wrong p has an infinite slope
             return grad * (_where_weighted(1 - y, (1 - y) / (1 - p)) - _where_weighted(y, y / p))
 
+    @formula("grad * (np.log(1 - p) - np.log(p))")
     def backward_y(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
         return grad * (np.log1p(-p) - np.log(p))
 
@@ -46,12 +49,14 @@ class CrossEntropy(Op):
     signature = "(...,k),(...,k)->(...)"
     domain = {"p": (1e-6, 1.0), "y": (0.0, 1.0)}
 
+    @formula("-(y * np.log(p)).sum(-1)", symbol="CE")
     def forward(self, p: Array, y: Array) -> Array:
         require_probabilities(p, self)
         require_labels(y, self)
         with np.errstate(divide="ignore"):
             return -(y * _where_weighted(y, np.log(p))).sum(-1)
 
+    @formula("-grad[..., None] * y / p")
     def backward_p(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
         with np.errstate(all="ignore"):
             return -grad[..., None] * _where_weighted(y, y / p)

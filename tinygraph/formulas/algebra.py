@@ -1,0 +1,203 @@
+"""What one does to a gradient on paper: cancel, collect like terms, and move constants to the outside."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import product as combinations
+
+from ..shapes import Shape
+from .expressions import (
+    ONE, Expr, apply, as_number, expanded, folded, number, reduced, size, stretched, with_args,
+)  # fmt: skip
+
+_MOST_TERMS = 8  # brackets are multiplied out only up to this many terms
+
+
+@dataclass(slots=True)
+class Product:
+    """top/bottom times each base to its power. It forgets factors of ones, so `expr` is told the shape."""
+
+    top: float = 1.0
+    bottom: float = 1.0
+    powers: dict[Expr, float] = field(default_factory=dict)
+
+    def times(self, expr: Expr, power: float = 1) -> "Product":
+        """Multiply it by `expr` to a whole `power`, in place."""
+        kind, args = expr.kind, expr.args
+        if kind in ("multiply", "divide"):
+            self.times(args[0], power).times(args[1], power if kind == "multiply" else -power)
+        elif kind == "negative":
+            self.top *= -1 if power % 2 else 1
+            self.times(args[0], power)
+        elif kind == "number" and _is_moderate(expr.detail, power):
+            self.top *= expr.detail ** max(power, 0)
+            self.bottom *= expr.detail ** max(-power, 0)
+        elif kind == "power" and (exponent := as_number(args[1])) is not None and math.isfinite(exponent):
+            if exponent.is_integer():
+                self.times(args[0], power * exponent)
+            else:  # √(x²) is not x, so the base stays whole
+                self.powers[args[0]] = self.powers.get(args[0], 0) + power * exponent
+        elif kind != "ones":
+            self.powers[expr] = self.powers.get(expr, 0) + power
+        return self
+
+    def take(self, wanted: Callable[[Expr], object]) -> "Product":
+        """Remove the factors whose base is `wanted`, and return them."""
+        return Product(powers={base: self.powers.pop(base) for base in list(self.powers) if wanted(base)})
+
+    def expr(self, shape: Shape | None = None) -> Expr:
+        top, bottom = abs(self.top), self.bottom
+        if not top:
+            return stretched(number(0), shape or ())
+        if top.is_integer() and bottom.is_integer():
+            common = math.gcd(int(top), int(bottom))
+            top, bottom = top / common, bottom / common
+        above, below = [number(top)] * (top != 1), [number(bottom)] * (bottom != 1)
+        for base, power in sorted(self.powers.items(), key=lambda item: bool(item[0].shape)):  # scalars first
+            if power:
+                factor = base if abs(power) == 1 else apply("power", base, number(abs(power)))
+                (above if power > 0 else below).append(factor)
+        result = _multiplied(above)
+        if shape is not None and apply("multiply", result, *below).shape != shape:
+            result = stretched(result, shape)
+        if below:
+            result = apply("divide", result, _multiplied(below))
+        return apply("negative", result) if self.top < 0 else result
+
+
+def _is_moderate(value: float, power: float) -> bool:
+    return abs(power * math.log10(value)) < 20 if value else power >= 0
+
+
+def _multiplied(factors: Sequence[Expr]) -> Expr:
+    return reduce(partial(apply, "multiply"), factors) if factors else ONE
+
+
+def simplify(expr: Expr) -> Expr:
+    """An equal formula of the same shape, wherever `expr` is defined."""
+    if not expr.args:
+        return expr
+    expr = with_args(expr, [simplify(each) for each in expr.args])
+    return _SIMPLIFIERS.get(expr.kind, folded)(expr)
+
+
+def add(terms: Sequence[Expr]) -> Expr:
+    """The sum of simplified terms, with like terms collected and a positive one first."""
+    like: dict[object, Product] = {}
+    for term in (inner for outer in terms for inner in _terms(outer)):
+        new = Product().times(term)
+        old = like.setdefault(frozenset(new.powers.items()), new)
+        if old is not new and old.bottom == new.bottom:
+            old.top += new.top
+        elif old is not new:
+            old.top, old.bottom = old.top * new.bottom + new.top * old.bottom, old.bottom * new.bottom
+    left = [each.expr() for each in like.values() if each.top] or [number(0)]
+    left.insert(0, left.pop(next((at for at, each in enumerate(left) if each.kind != "negative"), 0)))
+    total = left[0] if len(left) == 1 else apply("add", *left)
+    shape = apply("add", *terms).shape
+    return total if total.shape == shape else Product().times(total).expr(shape)
+
+
+def _terms(expr: Expr) -> Sequence[Expr]:
+    return expr.args if expr.kind == "add" else (expr,)
+
+
+def _product(expr: Expr) -> Expr:
+    """A factor goes inside brackets only if it cancels there, as in p ⊙ (a − y/p)."""
+    product = Product().times(folded(expr) if expr.kind == "power" else expr)
+    for brackets in [base for base in product.powers if base.kind == "add"]:
+        if product.powers.get(brackets) != 1 or len(brackets.args) > _MOST_TERMS:
+            continue
+        inside = [Product().times(term).powers for term in brackets.args]
+        opposed = {b for each in inside for b in each if each[b] < 0 < product.powers.get(b, 0)}
+        if opposed:
+            del product.powers[brackets]
+            factor = product.take(opposed.__contains__).expr()
+            terms = [Product().times(factor).times(term).expr() for term in brackets.args]
+            opened = [each for term in terms for each in _multiplied_out(term)]
+            product.times(min(_factored(add(terms)), _factored(add(opened)), key=lambda each: each.length))
+    return product.expr(expr.shape)
+
+
+def _multiplied_out(term: Expr) -> list[Expr]:
+    rest = Product().times(term)
+    sums = [base.args for base in rest.take(lambda b: b.kind == "add" and rest.powers[b] == 1).powers]
+    if math.prod(map(len, sums)) > _MOST_TERMS:
+        return [term]
+    return [Product().times(_multiplied([rest.expr(), *picked])).expr() for picked in combinations(*sums)]
+
+
+def _factored(total: Expr) -> Expr:
+    """A sum, with what all its terms have in common outside the brackets."""
+    first, *others = terms = [Product().times(term) for term in _terms(total)]
+    shared = {b: p for b, p in first.powers.items() if all(each.powers.get(b) == p for each in others)}
+    common = Product(powers=shared)
+    for side in ("top", "bottom"):
+        if len({abs(getattr(each, side)) for each in terms}) == 1 and first.top:
+            setattr(common, side, abs(getattr(first, side)))
+    for each in terms:
+        each.take(shared.__contains__)
+        each.top, each.bottom = each.top / common.top, each.bottom / common.bottom
+    return common.times(add([each.expr() for each in terms])).expr()
+
+
+def _linear(expr: Expr) -> Expr:
+    """A matrix product, transpose or reshape lets scalars through: Xᵀ(r/n) is Xᵀr/n."""
+    scalars, args = Product(), list(expr.args)
+    for at in range(2 if expr.kind in ("matmul", "outer") else 1):
+        whole = Product().times(args[at])
+        args[at] = whole.take(lambda base: base.shape).expr(args[at].shape)
+        scalars.times(whole.expr())
+    if expr.kind == args[0].kind == "transpose":
+        return scalars.times(args[0].args[0]).expr(expr.shape)
+    if expr.kind in ("transpose", "reshape") and args[0].kind in ("ones", "number"):
+        return scalars.expr(expr.shape)
+    return scalars.times(with_args(expr, args)).expr(expr.shape)
+
+
+def _sum(expr: Expr) -> Expr:
+    """What is the same in every term goes outside the Σ."""
+    (summand,), axes = expr.args, expr.detail
+    outside = Product().times(summand)
+    varying = outside.take(lambda base: base.shape)
+    for base, power in list(varying.powers.items()):
+        if base.kind == "expand_dims" and base.detail == axes and len(base.shape) == len(summand.shape):
+            outside.powers[base.args[0]] = power
+            del varying.powers[base]
+    if varying.powers:
+        outside.times(reduced("sum", varying.expr(summand.shape), axes))
+    else:
+        outside.times(_multiplied([size(summand.shape[axis]) for axis in axes]))
+    return outside.expr(expr.shape)
+
+
+def _expand_dims(expr: Expr) -> Expr:
+    """Each factor gets the new axes by itself, so that it can meet its like."""
+    product, rank = Product().times(expr.args[0]), len(expr.args[0].shape)
+    if any(len(base.shape) not in (0, rank) for base in product.powers):
+        return expr
+    product.powers = {expanded(b, expr.detail) if b.shape else b: p for b, p in product.powers.items()}
+    return product.expr(expr.shape)
+
+
+def cancelled(first: Expr, second: Expr) -> Expr | None:
+    """The factors of `second` that `first` divides by, if there are any."""
+    below = Product().times(first).powers
+    above = [base for base in _factors(second) if below.get(base, 0) < 0]
+    return _multiplied(list(dict.fromkeys(above))) if above else None
+
+
+def _factors(expr: Expr) -> list[Expr]:
+    """The bases of the numerators in it, however deep."""
+    bases = [base for base, power in Product().times(expr).powers.items() if power > 0]
+    return bases + [deeper for base in bases for each in base.args for deeper in _factors(each)]
+
+
+_SIMPLIFIERS: dict[str, Callable[[Expr], Expr]] = {
+    **dict.fromkeys(("multiply", "divide", "negative", "power"), _product),
+    **dict.fromkeys(("matmul", "outer", "transpose", "reshape"), _linear),
+    "add": lambda expr: add(expr.args),
+    "sum": _sum,
+    "expand_dims": _expand_dims,
+}

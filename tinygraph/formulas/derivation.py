@@ -1,0 +1,108 @@
+"""The chain rule on formulas: each step's local rules, and the closed forms that they lead to."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from ..graph import Graph, Trace
+from ..nodes import Constant, Input, Node
+from ..ops import CrossEntropy, Op
+from . import expressions as ex
+from .algebra import add, cancelled, simplify
+from .expressions import Expr
+from .rules import Rules
+from .steps import Path, Step, applied, forward_steps
+
+_SHORT = 22  # parts in a closed form. Without a limit, substituting grows exponentially
+_SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the pattern better
+Remark = tuple[str | Expr, ...]
+
+
+class Derivation:
+    """The `steps` of a graph in forward order, and those of its `backward` pass in theirs."""
+
+    def __init__(self, source: Graph | Trace, *, fold: bool = True) -> None:
+        self.graph = graph = source.graph if isinstance(source, Trace) else source
+        self.rules = Rules(declared=True)
+        self._steps, self._values = forward_steps(graph, self.rules, fold)
+        self.steps = list(self._steps.values())
+        self.output = self._steps[graph.output]
+        self.wrt = [self._steps[node] for node in graph.wrt if graph.grad_nodes]
+        self.backward: list[Step] = []
+        self.assumptions: dict[Remark, None] = {}
+        self._has_gradient = set(graph.grad_nodes)
+        self._row_sums = self._label_row_sums(source)
+
+        numbers = count(1)
+        for step in reversed(self.steps):
+            if step.node in self._has_gradient:
+                self._add_up(step)
+                for end, rule in self._local_rules(step.node, self.gradient_symbol(step)):
+                    step.paths_out.append(Path(step, end, rule, self._working(step, rule)))
+                for path in reversed(step.paths_out):
+                    path.end.paths_in.append(path)
+                if step.paths_out:
+                    step.number = next(numbers)
+                    self.backward.append(step)
+
+    def gradient_symbol(self, step: Step) -> Expr:
+        return Expr("gradient", (), step.node.shape, (self.output.name, step.name))
+
+    def _local_rules(self, node: Node, grad: Expr) -> Iterator[tuple[Step, Expr]]:
+        """Carry `grad` through the ops that are folded into a step, to each step that it uses."""
+        if isinstance(node, Op):
+            arguments = [grad, *[self._values[each] for each in (node, *node.inputs)]]
+            for name, source in zip(node.input_names, node.inputs, strict=True):
+                if source in self._has_gradient:
+                    rule = applied(self.rules, node, f"backward_{name}", arguments)
+                    if source in self._steps:
+                        yield self._steps[source], simplify(rule)
+                    else:
+                        yield from self._local_rules(source, rule)
+
+    def _working(self, step: Step, rule: Expr) -> tuple[tuple[Expr, Remark], ...]:
+        if step.closed_form is None:
+            return ()
+        substituted = ex.substitute(rule, {self.gradient_symbol(step): step.closed_form})
+        result = simplify(substituted)
+        lines: list[tuple[Expr, Remark]] = [(result, ())]
+        gone = cancelled(step.closed_form, rule)
+        if gone and not cancelled(result, gone) and any(part.kind == "name" for part in ex.parts(gone)):
+            lines = [(substituted, ()), (result, (gone, " cancels"))]
+        assumed = []
+        for row_sum in dict.fromkeys(part for part in ex.parts(result) if part in self._row_sums):
+            result = simplify(ex.substitute(result, {row_sum: ex.ones(row_sum.shape)}))
+            assumed.append(("the rows of ", row_sum.args[0], " sum to 1"))
+            lines.append((result, ("as ", *assumed[-1])))
+        is_past_a_layer = any(part.kind == "matmul" for part in ex.parts(step.closed_form))
+        if result.length > (_SHORT_PAST_A_LAYER if is_past_a_layer else _SHORT) and step is not self.output:
+            return ()
+        self.assumptions |= dict.fromkeys(assumed)
+        return tuple(lines)
+
+    def _add_up(self, step: Step) -> None:
+        """A step's gradient is the sum over its paths, which have all arrived by now."""
+        step.paths_in.reverse()
+        if step is self.output:
+            step.gradient = step.closed_form = ex.ONE
+            return
+        step.gradient = add([self.term(path) for path in step.paths_in])
+        if all(path.working for path in step.paths_in):
+            total = add([path.working[-1][0] for path in step.paths_in])
+            step.closed_form = total if total.length <= 1.5 * _SHORT else None
+
+    def term(self, path: Path) -> Expr:
+        """What a path adds to a gradient. ∂L/∂L is 1, so it is left out."""
+        return path.working[-1][0] if path.start is self.output else path.rule
+
+    def _label_row_sums(self, source: Graph | Trace) -> set[Expr]:
+        """Σₖ Yₖ for the labels of each cross-entropy, unless they are known not to sum to 1."""
+        sums = set()
+        for labels in (node.inputs[1] for node in self.graph.order if isinstance(node, CrossEntropy)):
+            if isinstance(labels, Input | Constant):
+                known = labels.value if isinstance(labels, Constant) else np.ones(1)
+                known = source.values[self.graph.names[labels]] if isinstance(source, Trace) else known
+                if np.allclose(known.sum(-1), 1, rtol=1e-6):
+                    sums.add(ex.reduced("sum", self._values[labels], (len(labels.shape) - 1,)))
+        return sums

@@ -1,0 +1,115 @@
+"""What an explanation says, line by line, whichever way it is then shown."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..nodes import Node
+from ..shapes import format_shape
+from . import expressions as ex
+from .derivation import Derivation, Remark
+from .expressions import Expr
+from .notation import Text
+from .rules import slots
+from .steps import Path, Step
+
+_NOTATION = {
+    "sum": "Σ with a number below it sums along that axis only",
+    "expand_dims": "[:, None] turns a vector into a column, as in NumPy",
+    "greater": "[a > b] is 1 where that holds, and 0 elsewhere",
+}
+
+
+class Line(NamedTuple):
+    """left = right. With no left side it goes on from the line above, and with no right it is a remark."""
+
+    left: Remark = ()
+    right: Expr | None = None
+    shapes: str = ""
+    remark: Remark = ()
+    number: int = 0
+
+
+def sections(derivation: Derivation) -> dict[str, list[Line]]:
+    steps, output = derivation.steps, derivation.output
+    found = {
+        "Given": [forward_line(step) for step in steps if step.formula is None],
+        "Forward": [forward_line(step) for step in steps if step.formula],
+        "Where": list(_definitions(derivation)),
+    }
+    if not derivation.wrt:
+        cause = "is not a scalar" if output.node.shape else "depends on no parameter"
+        found["Backward"] = [Line(remark=(output.symbol, f" {cause}, so there are no gradients"))]
+    else:
+        found["Backward"] = [Line((derivation.gradient_symbol(output),), ex.ONE, "()")]
+        for step in derivation.backward:
+            found["Backward"] += [Line((step.symbol,), step.formula, number=step.number)]
+            found["Backward"] += backward_lines(derivation, step)
+        found["Gradients"] = [gradient_line(derivation, step) for step in derivation.wrt]
+        found["Gradients"] += [Line(remark=("as ", *each)) for each in derivation.assumptions]
+    used = {part.kind for lines in found.values() for line in lines for part in _with_shapes(line.right)}
+    found["Notation"] = [Line(remark=(meaning,)) for kind, meaning in _NOTATION.items() if kind in used]
+    return {title: lines for title, lines in found.items() if lines}
+
+
+def _with_shapes(formula: Expr | None) -> list[Expr]:
+    return [part for part in ex.parts(formula) if part.shape] if formula else []
+
+
+def kinds(step: Step) -> str:
+    """What a step is made of, such as "MatMul, Add"."""
+    nodes: list[Node] = [*step.ops] or [step.node]
+    return ", ".join(dict.fromkeys(type(node).__name__ for node in nodes))
+
+
+def forward_line(step: Step) -> Line:
+    return Line((step.symbol,), step.formula, shape_check(step.formula or step.symbol), (kinds(step),))
+
+
+def gradient_line(derivation: Derivation, step: Step) -> Line:
+    formula = step.closed_form or step.gradient
+    assert formula is not None
+    return Line((derivation.gradient_symbol(step),), formula, shape_check(formula))
+
+
+def backward_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
+    """Each of a step's rules, worked out; and the sum for each shared node whose last path is among them."""
+    for path in step.paths_out:
+        via: Remark = (" via ", step.symbol) if len(path.end.paths_in) > 1 else ()
+        first = derivation.term(path)
+        yield Line((derivation.gradient_symbol(path.end), *via), first, shape_check(first), _missing(path))
+        yield from (Line((), line, remark=remark) for line, remark in path.working if step.number > 1)
+    for end in dict.fromkeys(path.end for path in step.paths_out):
+        if len(end.paths_in) > 1 and end.paths_in[0].start is step:
+            total = ex.apply("add", *map(derivation.term, end.paths_in))
+            remark = f"the sum of its {len(end.paths_in)} paths"
+            yield Line((derivation.gradient_symbol(end),), total, format_shape(total.shape), (remark,))
+            if (simplest := end.closed_form or end.gradient) != total:
+                yield Line((), simplest)
+
+
+def _missing(path: Path) -> Remark:
+    calls = (part.detail for part in ex.parts(path.rule) if part.kind == "call")
+    absent = [call.label for call in calls if not hasattr(call.op, call.method)]
+    return (f"there is no {absent[0]}, so this gradient can't be computed",) if absent else ()
+
+
+def shape_check(formula: Expr) -> str:
+    """Its shape, and how that comes about if a matrix product makes it: (d,) = (d, n) @ (n,)."""
+    shape, stack = format_shape(formula.shape), [formula]
+    while stack:
+        part = stack.pop()
+        if part.kind == "matmul" and part.shape == formula.shape:
+            return f"{shape} = {' @ '.join(format_shape(each.shape) for each in part.args)}"
+        if part.kind in ("add", "negative", "multiply", "divide"):
+            stack += reversed(part.args)
+    return shape
+
+
+def _definitions(derivation: Derivation) -> Iterator[Line]:
+    """Each function that the forward pass calls by name, once."""
+    seen = set()
+    for op in (op for step in derivation.steps for op in step.ops):
+        call, formula = derivation.rules.shown(op, "forward"), derivation.rules.formula(op, "forward")
+        if call.kind == "call" and formula and (text := Text().write(call, formula)) not in seen:
+            seen.add(text)
+            yield Line((ex.with_args(call, slots(op, "forward")),), formula)

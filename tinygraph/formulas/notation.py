@@ -1,0 +1,207 @@
+"""Formulas as text. Where the brackets go is decided here, for the typeset forms too."""
+
+import re
+from collections.abc import Container
+from enum import IntEnum
+
+from .expressions import REDUCTIONS, RELATIONS, Expr, as_number
+
+
+class Binding(IntEnum):
+    """How tightly a written formula holds together. One that is too loose for its place gets brackets."""
+
+    SUM = 0
+    NEGATIVE = 1
+    FRACTION = 2
+    PRODUCT = 3
+    SIGMA = 4
+    MATRIX_PRODUCT = 5
+    POWER = 6
+    ATOM = 7
+
+
+Written = tuple[str, Binding]
+_SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_FUNCTION_NAMES = {"maximum": "max", "minimum": "min", "logical_not": "not", "absolute": "abs"}
+
+
+class Text:
+    """Writes formulas on one line. Subclasses replace the marks in the first group of methods."""
+
+    def __init__(self, node_names: Container[str] = ()) -> None:
+        self._node_names = node_names
+
+    def words(self, text: str) -> str:
+        return text
+
+    def name(self, name: str) -> str:
+        return name
+
+    def function(self, name: str) -> str:
+        return name
+
+    def number(self, value: float) -> str:
+        return f"{value:.15g}".replace("inf", "∞")
+
+    def operator(self, mark: str) -> str:
+        """A mark such as " + ", with the spaces that it has in text."""
+        return mark
+
+    def brackets(self, inside: str, pair: str = "()") -> str:
+        return pair[0] + inside + pair[1]
+
+    def transposed(self, base: str) -> str:
+        return base + "ᵀ"
+
+    def subscripted(self, base: str, axes: str) -> str:
+        return base + axes.translate(_SUBSCRIPTS)
+
+    def gradient(self, output: str, name: str) -> Written:
+        return f"∂{output}/∂{name}", Binding.FRACTION
+
+    def fraction(self, top: Expr, bottom: Expr) -> Written:
+        text, binding = self._write(top)
+        # Σx/n and Xw/n mean the same however they are read, but only for a scalar n.
+        if binding < Binding.PRODUCT or (bottom.shape and Binding.SIGMA <= binding < Binding.POWER):
+            text = self.brackets(text)
+        return f"{text}/{self._operand(bottom, Binding.POWER)}", Binding.FRACTION
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        value, text = as_number(exponent), self._operand(base, Binding.ATOM)
+        if value == 0.5:
+            return f"√{text}"
+        if value is not None and value.is_integer() and abs(value) < 1e6:
+            return text + self.write(exponent).translate(_SUPERSCRIPTS)
+        return f"{text}^{self._operand(exponent, Binding.ATOM)}"
+
+    def write(self, *pieces: Expr | str) -> str:
+        """Formulas, and any words between them."""
+        return "".join(self.words(each) if isinstance(each, str) else self._write(each)[0] for each in pieces)
+
+    def _operand(self, expr: Expr, at_least: Binding) -> str:
+        text, binding = self._write(expr)
+        return text if binding >= at_least else self.brackets(text)
+
+    def _write(self, expr: Expr) -> Written:
+        kind, args, detail = expr.kind, expr.args, expr.detail
+        match kind:
+            case "number":
+                return self.number(detail), Binding.PRODUCT if "e" in f"{detail:.15g}" else Binding.ATOM
+            case "name" | "slot" | "size":
+                name = f"#{detail}" if kind == "size" and detail in self._node_names else detail
+                return self.name(name), Binding.SUM if re.search(r"[-+−*/·⊙@^=]", name) else Binding.ATOM
+            case "gradient":
+                return self.gradient(*detail)
+            case "add":
+                return self._sum(args), Binding.SUM
+            case "negative":
+                return self.operator("−") + self._operand(args[0], Binding.FRACTION), Binding.NEGATIVE
+            case "multiply":
+                return self._product(_factors(expr))
+            case "divide":
+                return self.fraction(*args)
+            case "power":
+                return self.power(*args), Binding.POWER
+            case "transpose":
+                return self.transposed(self._operand(args[0], Binding.ATOM)), Binding.POWER
+            case "matmul" | "outer":
+                return self._matrix_product(expr), Binding.MATRIX_PRODUCT
+            case "sum" if not expr.shape:
+                summand = self._operand(args[0], Binding.POWER)
+                is_word = _first(args[0]).kind not in ("name", "slot", "add") and summand[0].isalpha()
+                return self.operator("Σ") + self.operator(" ") * is_word + summand, Binding.SIGMA
+            case "expand_dims":
+                index = ", ".join("None" if axis in detail else ":" for axis in range(len(expr.shape)))
+                return self._operand(args[0], Binding.ATOM) + self.words(f"[{index}]"), Binding.ATOM
+            case _ if kind in RELATIONS:
+                return self.brackets(self._condition(expr), "[]"), Binding.ATOM
+        return self._application(expr), Binding.ATOM
+
+    def _sum(self, terms: tuple[Expr, ...]) -> str:
+        pieces = [self._operand(terms[0], Binding.SUM if terms[0].kind == "add" else Binding.NEGATIVE)]
+        for term in terms[1:]:
+            mark, term = (" − ", term.args[0]) if term.kind == "negative" else (" + ", term)
+            pieces += [self.operator(mark), self._operand(term, Binding.FRACTION)]
+        return "".join(pieces)
+
+    def _product(self, factors: list[Expr]) -> Written:
+        """⊙ stands between arrays and · beside a scalar. Only 2x and p(1 − p) go without."""
+        if factors[0].kind == "negative":
+            rest, _ = self._product([*_factors(factors[0].args[0]), *factors[1:]])
+            is_double = factors[0].args[0].kind == "negative"
+            return self.operator("−") + (self.brackets(rest) if is_double else rest), Binding.NEGATIVE
+        has_array = [bool(each.shape) for each in factors]
+        pieces = []
+        for at, factor in enumerate(factors):
+            text, binding = self._write(factor)
+            among_arrays = has_array[at] and sum(has_array) > 1
+            if binding == Binding.SIGMA:
+                is_clear = at == len(factors) - 1
+            elif binding == Binding.MATRIX_PRODUCT:
+                is_clear = not among_arrays
+            else:
+                is_clear = binding >= Binding.PRODUCT or (factor.kind == "gradient" and among_arrays)
+            if at and not _is_juxtaposed(factors[at - 1], factor):
+                pieces.append(self.operator(" ⊙ " if has_array[at] and any(has_array[:at]) else "·"))
+            pieces.append(text if is_clear else self.brackets(text))
+        return "".join(pieces), Binding.PRODUCT
+
+    def _matrix_product(self, expr: Expr) -> str:
+        """Xw, aᵀb for two vectors and abᵀ for an outer product. An @ keeps longer names apart."""
+        a, b = expr.args
+        is_dot = expr.kind == "matmul" and not expr.shape
+        left = self._operand(a, Binding.ATOM if is_dot else Binding.POWER)
+        right = self._operand(b, Binding.ATOM if expr.kind == "outer" else Binding.POWER)
+        if is_dot:
+            return self.transposed(left) + right
+        if expr.kind == "outer":
+            return left + self.operator(" ") * (not _is_plain_pair(a, b)) + self.transposed(right)
+        return left + self.operator(" @ ") * (not _is_plain_pair(a, b)) + right
+
+    def _condition(self, expr: Expr) -> str:
+        if expr.kind not in RELATIONS:
+            return self.write(expr)
+        return self.operator(f" {RELATIONS[expr.kind]} ").join(map(self.write, expr.args))
+
+    def _application(self, expr: Expr) -> str:
+        name = self.function(_FUNCTION_NAMES.get(expr.kind, expr.kind))
+        args, options = [self.write(each) for each in expr.args], ""
+        if expr.kind == "call":
+            name, options = self.function(expr.detail.label), expr.detail.options
+        elif expr.kind in REDUCTIONS and expr.shape:
+            name = self.operator("Σ") if expr.kind == "sum" else name
+            name = self.subscripted(name, ",".join(map(str, expr.detail)))
+        elif expr.kind == "where":
+            args[0] = self._condition(expr.args[0])
+        return name + self.brackets(self.operator(", ").join(args) + (options and self.words(options)))
+
+
+def _factors(expr: Expr) -> list[Expr]:
+    return [each for side in expr.args for each in _factors(side)] if expr.kind == "multiply" else [expr]
+
+
+def _first(expr: Expr) -> Expr:
+    """The part that a formula starts with."""
+    return _first(expr.args[0]) if expr.kind in ("power", "transpose", "matmul", "outer") else expr
+
+
+def _is_letter(expr: Expr) -> bool:
+    return expr.kind in ("name", "slot") and len(expr.detail) == 1 and expr.detail.isalpha()
+
+
+def _is_juxtaposed(left: Expr, right: Expr) -> bool:
+    if left.kind == "number":
+        return left.detail.is_integer() and 1 < left.detail < 1e6 and _is_letter(_first(right))
+    # Between matrices, P(1 − P) would read as a matrix product.
+    is_complement = right.kind == "add" and right.args[0].kind == "number" and len(right.args) == 2
+    return is_complement and right.args[1].args == (left,) and left.kind == "name" and len(left.shape) < 2
+
+
+def _is_plain_pair(left: Expr, right: Expr) -> bool:
+    """Whether it is plain where one factor ends and the next starts, with nothing between them."""
+    bracketed = ("add", "multiply", "divide", "negative", "gradient", "matmul", "outer")
+    start = right.args[0] if right.kind == "transpose" else right
+    if left.kind in bracketed or left.kind == "transpose":
+        return True
+    return _is_letter(left) and (_is_letter(start) or start.kind in bracketed)

@@ -1,0 +1,142 @@
+"""The forward pass as it would be written down: one equation for each node that deserves a name."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from ..graph import Graph
+from ..nodes import Constant, Node
+from ..ops import Op
+from . import expressions as ex
+from .expressions import Expr
+from .rules import Rules, slots
+
+_LONGEST = 30  # parts in one equation
+_LONGEST_REPEATED = 8  # parts in an unnamed value that a backward rule writes out again
+
+
+class Path(NamedTuple):
+    """One way in which the gradient comes back from the step `start` to the step `end`, which it uses."""
+
+    start: "Step"
+    end: "Step"
+    rule: Expr
+    """In terms of the gradient of `start`."""
+    working: tuple[tuple[Expr, tuple[str | Expr, ...]], ...]
+    """The way from the rule to a closed form, if that is short: each line with its remark."""
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    """A leaf, or a node with the unnamed ops that are folded into its formula."""
+
+    node: Node
+    name: str
+    formula: Expr | None = None
+    ops: list[Op] = field(default_factory=list)
+    sources: list["Step"] = field(default_factory=list)
+    """Once for each use: x ⊙ x has x twice."""
+
+    # The backward pass fills in the rest.
+    number: int = 0
+    paths_out: list[Path] = field(default_factory=list)
+    paths_in: list[Path] = field(default_factory=list)
+    gradient: Expr | None = None
+    """In terms of the gradients of the steps that use it."""
+    closed_form: Expr | None = None
+
+    @property
+    def symbol(self) -> Expr:
+        return Expr("name", (), self.node.shape, self.name)
+
+
+def forward_steps(graph: Graph, rules: Rules, fold: bool) -> tuple[dict[Node, Step], dict[Node, Expr]]:
+    """The steps in order, and for every node what stands for its value: a name, a number or a formula."""
+    names = _names(graph, _nodes_to_show(graph, rules, fold))
+    steps: dict[Node, Step] = {}
+    values: dict[Node, Expr] = {}
+    for node in graph.order:
+        if isinstance(node, Op):
+            values[node] = applied(rules, node, "forward", [values[each] for each in node.inputs])
+        elif isinstance(node, Constant) and node not in names:
+            values[node] = ex.number(float(node.value))
+        if node in names:
+            step = steps[node] = Step(node, names[node], values.get(node))
+            values[node] = step.symbol
+            if isinstance(node, Op):
+                _gather(node, step, steps)
+    return steps, values
+
+
+def applied(rules: Rules, op: Op, method: str, arguments: list[Expr]) -> Expr:
+    return ex.substitute(rules.shown(op, method), dict(zip(slots(op, method), arguments, strict=True)))
+
+
+def _gather(op: Op, step: Step, steps: dict[Node, Step]) -> None:
+    for source in op.inputs:
+        if source in steps:
+            step.sources.append(steps[source])
+        elif isinstance(source, Op):
+            _gather(source, step, steps)
+    step.ops.append(op)
+
+
+def _nodes_to_show(graph: Graph, rules: Rules, fold: bool) -> set[Node]:
+    """A node without a name is folded into its user's formula, unless that would repeat it or grow long."""
+    uses = Counter(source for node in graph.order for source in node.inputs)
+    shown = {graph.output, *graph.wrt}
+    for node in graph.order:
+        if node.name is not None or ((uses[node] > 1 or not fold) if node.inputs else node.shape):
+            shown.add(node)
+    has_gradient = set(graph.grad_nodes)
+    lengths: dict[Node, int] = {}
+    is_function: set[Node] = set()
+
+    def length_of(node: Node) -> int:
+        return 1 if node in shown else lengths.get(node, 1)
+
+    for op in (node for node in graph.order if isinstance(node, Op)):
+        forward = rules.shown(op, "forward")
+        grad, out, *inputs = slots(op, "backward")
+        read: Counter[Expr] = Counter()
+        for name, source in zip(op.input_names, op.inputs, strict=True):
+            if source in has_gradient:
+                read |= Counter(ex.parts(rules.shown(op, f"backward_{name}")))
+        written = Counter(ex.parts(forward))
+        folded = {slot: source for slot, source in zip(inputs, op.inputs, strict=True) if source.inputs}
+        for slot, source in folded.items():
+            is_bulky = source in is_function or length_of(source) > _LONGEST_REPEATED
+            if written[slot] != 1 or read[grad] > 1 or (read[slot] and is_bulky):
+                shown.add(source)
+        for source in sorted(folded.values(), key=length_of, reverse=True):
+            if forward.length + sum(length_of(each) - 1 for each in folded.values()) > _LONGEST:
+                shown.add(source)
+        lengths[op] = max(forward.length, 2) + sum(length_of(each) - 1 for each in folded.values())
+        if forward.kind in ("call", "tanh", "exp"):
+            is_function.add(op)
+        if read[grad] > 1 or (read[out] and (op in is_function or lengths[op] > _LONGEST_REPEATED)):
+            shown.add(op)
+    return shown
+
+
+def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
+    """Their own names, or ones that nothing else has: L, p and z for a loss, or t1, t2 and c1."""
+    taken = {size for node in graph.order for size in (node.name, *node.shape)}
+    preferred = {graph.output: "out" if graph.output.shape else "L"}
+    for node in graph.order:
+        if isinstance(node, Op) and node.computed_as() is not node:
+            p = node.inputs[0]
+            preferred |= zip((p, *p.inputs), "PZ" if len(p.shape) > 1 else "pz", strict=True)
+
+    def unused(letter: str) -> Iterator[str]:
+        return (f"{letter}{at}" for at in count(1) if f"{letter}{at}" not in taken)
+
+    temporaries, constants = unused("t"), unused("c")
+    names = {}
+    for node in (node for node in graph.order if node in shown):
+        name = node.name or (preferred.get(node) if preferred.get(node) not in taken else None)
+        names[node] = name or next(temporaries if node.inputs else constants)
+        taken.add(names[node])
+    return names

@@ -1,0 +1,127 @@
+"""Formulas as LaTeX and as MathML. Names stay text in both, whatever is in them."""
+
+import html
+import re
+import unicodedata
+
+from .expressions import Expr, as_number
+from .notation import Binding, Text, Written
+
+_GREEK = {
+    letter: "\\" + (name.title() if letter.isupper() else name.lower())
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")]
+}
+_MARKS = {"−": "-", "·": r"\cdot", "⊙": r"\odot", "Σ": r"\sum", "≥": r"\ge", "≤": r"\le", "≠": r"\ne",
+          "∧": r"\land", "∨": r"\lor", "@": r"\,", "": r"\,", "∂": r"\partial", "…": r"\dots"}  # fmt: skip
+_IN_TEXT = str.maketrans(
+    {mark: f"${command}$" for mark, command in (_MARKS | _GREEK).items() if not mark.isascii()}
+    | {mark: "\\" + mark for mark in "#$%&_{}"}
+    | {mark: f"${mark}$" for mark in "<>|"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | dict.fromkeys(map(chr, [*range(32), 127]), " ")
+)
+
+
+class _Typeset(Text):
+    """What the two have in common: real fractions, exponents and subscripts, from a table of templates."""
+
+    templates: dict[str, str]
+
+    def _fill(self, template: str, *pieces: str) -> str:
+        return self.templates[template] % pieces
+
+    def name(self, name: str) -> str:
+        letter, digits = name[0], name[1:]
+        if not (letter in _GREEK or re.fullmatch("[A-Za-z]", letter)) or re.search("[^0-9]", digits):
+            return self.words(name)
+        return self.subscripted(self.letter(letter), digits) if digits else self.letter(letter)
+
+    def letter(self, letter: str) -> str:
+        raise NotImplementedError
+
+    def number(self, value: float) -> str:
+        digits, _, exponent = super().number(value).partition("e")
+        if not digits[0].isdigit():
+            return self._fill("infinity") if digits == "∞" else self.words("NaN")
+        if not exponent:
+            return self._fill("number", digits)
+        power = self._fill("power", self._fill("number", "10"), self._fill("number", str(int(exponent))))
+        return power if digits == "1" else self._fill("number", digits) + self.operator("·") + power
+
+    def brackets(self, inside: str, pair: str = "()") -> str:
+        return self._fill("brackets", pair[0], inside, pair[1])
+
+    def transposed(self, base: str) -> str:
+        return self._fill("power", base, self._fill("transpose"))
+
+    def subscripted(self, base: str, axes: str) -> str:
+        return self._fill("subscript", base, self._fill("number", axes))
+
+    def gradient(self, output: str, name: str) -> Written:
+        top, bottom = (self._fill("partial", self.name(each)) for each in (output, name))
+        return self._fill("fraction", top, bottom), Binding.POWER
+
+    def fraction(self, top: Expr, bottom: Expr) -> Written:
+        return self._fill("fraction", self.write(top), self.write(bottom)), Binding.PRODUCT
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        if as_number(exponent) == 0.5:
+            return self._fill("root", self.write(base))
+        return self._fill("power", self._operand(base, Binding.ATOM), self.write(exponent))
+
+
+class Latex(_Typeset):
+    templates = {
+        "number": "%s",
+        "infinity": r"\infty ",
+        "brackets": r"\mathopen{}\left%s%s\right%s\mathclose{}",
+        "power": "{%s}^{%s}",
+        "subscript": "{%s}_{%s}",
+        "transpose": r"\top",
+        "partial": r"\partial %s",
+        "fraction": r"\frac{%s}{%s}",
+        "root": r"\sqrt{%s}",
+    }
+
+    def words(self, text: str) -> str:
+        return rf"\text{{{text.translate(_IN_TEXT).replace('$$', '${}$')}}}"
+
+    def letter(self, letter: str) -> str:
+        return _GREEK[letter] + " " if letter in _GREEK else letter
+
+    def function(self, name: str) -> str:
+        return self.letter(name) if name in _GREEK else self.words(name)
+
+    def operator(self, mark: str) -> str:
+        return f" {_MARKS.get(mark.strip(), mark.strip())} "
+
+
+class MathML(_Typeset):
+    templates = {
+        "number": "<mn>%s</mn>",
+        "infinity": "<mn>∞</mn>",
+        "brackets": "<mrow><mo>%s</mo>%s<mo>%s</mo></mrow>",
+        "power": "<msup><mrow>%s</mrow><mrow>%s</mrow></msup>",
+        "subscript": "<msub>%s%s</msub>",
+        "transpose": '<mi mathvariant="normal">T</mi>',
+        "partial": '<mi mathvariant="normal">∂</mi>%s',
+        "fraction": "<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>",
+        "root": "<msqrt>%s</msqrt>",
+    }
+
+    def words(self, text: str) -> str:
+        return f'<mtext style="white-space:pre">{html.escape(text)}</mtext>'
+
+    def letter(self, letter: str) -> str:
+        return f"<mi>{letter}</mi>"
+
+    def function(self, name: str) -> str:
+        return f"<mi>{html.escape(name)}</mi>"
+
+    def operator(self, mark: str) -> str:
+        if mark.strip() in ("", "@"):
+            return '<mspace width="0.17em"></mspace>'
+        if mark in ("Σ", "−"):
+            return f'<mo lspace="0" rspace="0" largeop="false">{mark.replace("Σ", "∑")}</mo>'
+        return f"<mo>{html.escape(mark.strip())}</mo>"

@@ -1,0 +1,101 @@
+"""`draw`: a graph as a picture for a slide, a notebook or a page to step through."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tinygraph import Trace
+from tinygraph.formulas import Derivation, graph_or_trace
+
+from .dot import Picture
+from .layout import render
+
+DIRECTIONS = ("LR", "TB", "RL", "BT")
+MOST_BOXES = 300
+MOST_CROSSED_LAYERS = 3000
+
+
+def draw(source: Any, *, backward: bool = True, direction: str | None = None, fold: bool = True) -> "Diagram":
+    """The diagram of a graph or a fitted model, or of a trace, which adds its numbers.
+
+    `backward=False` leaves out the gradients. `direction` is "LR", "TB", "RL" or "BT"; by default a graph runs
+    left to right, or top to bottom if it is too deep for that. With `fold=False` every op has its own box.
+    """
+    if direction is not None and str(direction).upper() not in DIRECTIONS:
+        raise ValueError(f"direction is one of {', '.join(DIRECTIONS)}, not {direction!r}")
+    found = graph_or_trace(source)
+    picture = Picture(Derivation(found, fold=fold), found if isinstance(found, Trace) else None, backward)
+    return Diagram(picture, direction and direction.upper())
+
+
+class Diagram:
+    """`source` is its DOT text. It shows itself in a notebook."""
+
+    def __init__(self, picture: Picture, direction: str | None) -> None:
+        self._picture = picture
+        self._layers: dict[object, int] = {}
+        for step in picture.derivation.steps:
+            self._layers[step] = 1 + max((self._layers[each] for each in step.sources), default=0)
+        is_deep = max(self._layers.values()) > (5 if picture.backward else 9)
+        self.source = picture.source(direction or ("TB" if is_deep else "LR"))
+
+    def svg(self) -> str:
+        """An <svg> element to put in a page. It shrinks to fit, and is never cropped."""
+        svg = self._svg_file[self._svg_file.index("<svg") :]
+        return svg.replace("<svg", '<svg style="max-width:100%;height:auto"', 1)
+
+    def html(self) -> str:
+        """A page that steps through the forward and the backward pass. It needs no other file."""
+        from .page import step_through_page  # which loads Jinja2
+
+        return step_through_page(self._picture, self.svg())
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .svg, .png, .pdf or .dot file, or the step-through page as .html."""
+        path = Path(path)
+        match path.suffix.lower():
+            case ".svg":
+                content = self._svg_file.encode()
+            case ".png" | ".pdf" as suffix:
+                content = self._render(suffix[1:])
+            case ".dot" | ".gv":
+                content = self.source.encode()
+            case ".html" | ".htm":
+                content = self.html().encode(errors="backslashreplace")
+            case _:
+                raise ValueError(
+                    f"can't save {path.name!r}: the name must end in .svg, .png, .pdf, .dot or .html"
+                )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return path
+
+    @cached_property
+    def _svg_file(self) -> str:
+        # A title would show a node's id as its tooltip.
+        return re.sub(r"<title>.*?</title>\n", "", self._render("svg").decode())
+
+    def _render(self, format: str) -> bytes:
+        if refusal := self._refusal():
+            raise ValueError(refusal)
+        return render(self.source, format)
+
+    def _refusal(self) -> str:
+        """Layout's time depends on the boxes, and even more on how many layers the arrows cross."""
+        layers, steps = self._layers, self._picture.derivation.steps
+        crossed = sum(layers[step] - layers[x] if x.sources else 1 for step in steps for x in step.sources)
+        if len(steps) <= MOST_BOXES and crossed <= MOST_CROSSED_LAYERS:
+            return ""
+        return (
+            f"this diagram is too large to lay out: it has {len(steps):,} boxes and its arrows cross {crossed:,} "
+            f"layers, and the limits are {MOST_BOXES} and {MOST_CROSSED_LAYERS:,}. "
+            'Its DOT text is in diagram.source, and diagram.save("graph.dot") writes that.'
+        )
+
+    def _repr_html_(self) -> str:
+        return self._refusal() or self.svg()
+
+    def __repr__(self) -> str:
+        return f"<Diagram of {len(self._layers)} boxes>"
