@@ -1,0 +1,168 @@
+"""The verdict on one case: do the rules agree with the measured slopes?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import Enum, auto
+
+import numpy as np
+
+from ..arrays import Array
+from .case import Case, Direction, signed
+from .conduct import Fault, Unjudged, run_forward, run_rules
+from .slopes import EPSILON, Meter, Slope
+
+TOLERANCE = 1e-6  # relative
+COARSEST = 1e-2  # a slope with a larger error bar than this neither clears a rule nor convicts it
+FEW = 32  # an input of up to this many elements is checked one element at a time
+
+
+class Verdict(Enum):
+    RIGHT = auto()
+    NEGLIGIBLE = auto()  # the rule and the slope are both lost in rounding
+    UNKNOWN = auto()
+    WRONG = auto()
+
+
+def judge(case: Case, kinks: bool = True) -> dict[str, Counter[Verdict]]:
+    """The verdicts on each rule, direction by direction. Raises a Fault, or Unjudged."""
+    first = Judge(case, kinks)
+    verdicts = first.verdicts()
+    # A rule is linear in the upstream gradient. Where it seems not to be, that gradient gets a trial too.
+    for factor in (-(2.0**30), 2.0**-40):
+        scaled = replace(case, upstream=np.asarray(case.upstream * factor))
+        gradient = scaled.gradient_at(case.x) / factor
+        if not np.array_equal(gradient, first.gradient, equal_nan=True) and np.isfinite(gradient).all():
+            Judge(scaled, kinks).verdicts()
+    return verdicts
+
+
+def is_judged(verdicts: Counter[Verdict]) -> bool:
+    """Whether enough directions were measured for a pass at one point to mean something."""
+    return 2 * verdicts[Verdict.UNKNOWN] <= verdicts.total() > 0
+
+
+class Judge:
+    def __init__(self, case: Case, kinks: bool = True) -> None:
+        self.case, self.kinks = case, kinks
+        out = run_forward(case)
+        if not (np.isfinite(out).all() and np.isfinite(case.x).all()):
+            raise Unjudged("the forward pass is not finite")
+        self.gradient, self.errors = run_rules(case, out)
+        self.meter = Meter(case)
+        self.rng = np.random.default_rng(0)
+
+    def verdicts(self) -> dict[str, Counter[Verdict]]:
+        verdicts: dict[str, Counter[Verdict]] = defaultdict(Counter)
+        for name, span in self.case.spans.items():
+            counts = verdicts[name]
+            counts.update(map(self._try, self._directions(span)))
+            if counts[Verdict.UNKNOWN] and span.stop - span.start > FEW:  # one element can spoil a direction
+                counts.update(
+                    self._try(Direction.of(i)) for i in self.rng.integers(span.start, span.stop, 12)
+                )
+        for direction in self._ties():
+            self._try(direction)
+        return verdicts
+
+    def claim(self, direction: Direction) -> float:
+        """The slope according to the rules."""
+        return float(self.gradient[direction.where] @ direction.by)
+
+    def _directions(self, span: slice) -> Iterator[Direction]:
+        where, x = np.arange(span.start, span.stop), self.case.x[span]
+        if x.size <= FEW:
+            yield from map(Direction.of, where)
+            return
+        finite = np.isfinite(self.gradient[span])
+        low, high = self.case.bounds[:, span]
+        free = finite & (low < x) & (x < high)
+        # Each element moves in proportion to its size, so that none is pushed across 0. Zeros go apart.
+        for chosen, sizes in ((free & (x != 0), abs(x)), (free & (x == 0), np.ones(x.size))):
+            if chosen.any():
+                by = sizes[chosen] * signed(self.rng, (np.count_nonzero(chosen),))
+                yield Direction(where[chosen], by / abs(by).max())
+        yield from map(
+            Direction.of, where[sorted({x.argmin(), x.argmax(), abs(x).argmin(), finite.argmin()})]
+        )
+
+    def _ties(self) -> Iterator[Direction]:
+        """Equal elements, together. A maximum's rule may be fair to each one, and too generous to them all."""
+        values, counts = np.unique(self.case.x[:10_000], return_counts=True)
+        for value in {*values[counts > 1][:1], *values[counts > 1][-1:]}:
+            yield Direction.of(*np.flatnonzero(self.case.x == value))
+
+    def _try(self, direction: Direction) -> Verdict:
+        verdict = self._verdict(direction)
+        if verdict is not Verdict.WRONG:
+            return verdict
+        direction = self._narrowed(direction)
+        if self._is_excused(direction):
+            return Verdict.UNKNOWN
+        name = self.case.owner(direction.where[0])
+        if name in self.errors:
+            raise Fault(self.case, name, f"raises {self.errors[name]}")
+        problem = "is wrong" if np.isfinite(self.claim(direction)) else "is not finite where the slope is"
+        raise Fault(self.case, name, problem, direction=direction)
+
+    def _verdict(self, direction: Direction) -> Verdict:
+        claim, size = self.claim(direction), abs(self.case.x[direction.where]).max()
+        # Most slopes take one textbook step: agreeing to six digits is no accident, unless both are 0.
+        for step in (1e-5 * size, 1e-5) if size else (1e-5,):
+            if step and abs(self.meter.central(direction, step) - claim) <= TOLERANCE * abs(claim) < np.inf:
+                rounding = EPSILON * abs(self.case.out) @ abs(self.meter.weights) / step
+                if claim or rounding <= 1e-9 * abs(self.case.upstream).max():
+                    return Verdict.RIGHT
+        slope = self.meter.slope(direction)
+        if not self._is_clear(slope, direction):
+            return Verdict.UNKNOWN
+        if not self._allows(slope, direction):
+            return Verdict.WRONG
+        return Verdict.RIGHT if slope.error <= COARSEST * slope.size or claim == 0 else Verdict.NEGLIGIBLE
+
+    def _is_clear(self, slope: Slope, direction: Direction) -> bool:
+        # Many kinks crossed at once have subgradients far outside the two one-sided slopes.
+        if slope.is_kink and not (self.kinks and (direction.where.size == 1 or self.case.x.size <= 3)):
+            return False
+        return bool(slope.error <= COARSEST * (slope.size + abs(self.case.upstream).max()) < np.inf)
+
+    def _margin(self, slope: Slope, direction: Direction) -> float:
+        terms = np.nan_to_num(self.gradient[direction.where] * direction.by, posinf=0, neginf=0)
+        return float(slope.error + TOLERANCE * max(slope.size, np.hypot.reduce(terms)))
+
+    def _allows(self, slope: Slope, direction: Direction) -> bool:
+        margin = self._margin(slope, direction)
+        return bool(slope.low - margin <= self.claim(direction) <= slope.high + margin)
+
+    def _narrowed(self, direction: Direction) -> Direction:
+        """As few of a wrong direction's elements as are still wrong, found by halving."""
+        middle = direction.where.size // 2
+        for part in (slice(middle), slice(middle, None)) if middle else ():
+            by = direction.by[part]
+            half = Direction(direction.where[part], by / by[abs(by).argmax()])
+            if self._verdict(half) is Verdict.WRONG:
+                return self._narrowed(half)
+        return direction
+
+    def _is_excused(self, direction: Direction) -> bool:
+        """Whether the rule's value is a subgradient at a kink that the two one-sided slopes didn't show."""
+        case, claim = self.case, self.claim(direction)
+        if not np.isfinite(claim):
+            return False
+        if (case.bounds[:, direction.where] == case.x[direction.where]).any():  # a kink at the domain's end?
+            slope = Meter(replace(case, domain={})).slope(direction)
+            if self._allows(slope, direction):
+                return True
+        # Of three tied numbers, none moves the median alone, yet one may take its gradient. That is right if
+        # the rule's values at points close by span both the measured slope and its value here.
+        slope = self.meter.slope(direction)
+        margin = self._margin(slope, direction)
+        reach = np.where(case.x == 0, 1e-15, 1e-10 * abs(case.x))
+        low, high = np.inf, -np.inf
+        for _ in range(np.clip(min(40 * case.x.size, 10**6 // case.x.size), 8, 2000)):
+            x = case.x + case.inside(case.x, reach * self.rng.normal(size=case.x.size))
+            nearby = case.gradient_at(x)[direction.where] @ direction.by
+            low, high = min(low, nearby - margin), max(high, nearby + margin)
+            if low <= min(claim, slope.high) and max(claim, slope.low) <= high:
+                return True
+        return False

@@ -1,0 +1,125 @@
+"""The slope of upstream·forward along a direction, measured from each side, with an honest error bar.
+
+Long steps feel the curvature and short ones the rounding, and no one length suits every function. So we go
+down a ladder of steps, and take the longest whose slope agrees, within rounding, with all the shorter ones.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from .case import Case, Direction
+
+EPSILON = np.finfo(float).eps
+RATIO = 4.0  # from one rung of the ladder to the next
+ORDER = 3  # how many rungs are extrapolated into one slope
+
+# Samples this close lie on a cubic, except for their rounding. Even spacing could fall in step with it.
+_OFFSETS = np.sqrt([2, 7, 19, 31, 53, 79, 107, 139, 173, 223]) / 15
+_CUBICS = np.vander(_OFFSETS, 4)
+_OFF_THE_CUBIC = np.eye(len(_OFFSETS)) - _CUBICS @ np.linalg.pinv(_CUBICS)
+_SPREAD = 1e-5
+
+
+class Slope(NamedTuple):
+    """The slopes to the left and to the right, in order of size. They differ at a kink."""
+
+    low: float
+    high: float
+    error: float
+
+    @property
+    def size(self) -> float:
+        return max(abs(self.low), abs(self.high))
+
+    @property
+    def is_kink(self) -> bool:
+        return self.high - self.low > 2 * self.error + 1e-5 * self.size
+
+
+class Meter:
+    """Measures the slopes of one case."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.weights = case.upstream.ravel()
+
+    def central(self, direction: Direction, step: float) -> float:
+        """The textbook estimate, (f(x + h) − f(x − h))/2h."""
+        if step > min(self._room(direction)):
+            return np.nan
+        change = self._output(direction, step) - self._output(direction, -step)
+        return float(self.weights @ change) / (2 * step)
+
+    def slope(self, direction: Direction) -> Slope:
+        steps = _ladder(abs(self.case.x[direction.where]).max())
+        slopes = np.full((2, len(steps)), np.nan)
+        moved = np.zeros(self.weights.size, bool)
+        for side, sign, room in zip(slopes, (-1, 1), self._room(direction), strict=True):
+            for rung in np.flatnonzero(steps <= room):
+                change = self._output(direction, sign * steps[rung]) - self.case.out
+                moved |= abs(change) > 0
+                side[rung] = self.weights @ change / (sign * steps[rung])
+        for order in range(1, ORDER):  # Richardson: each round cancels one more power of the step
+            slopes = slopes[:, :-1] + (slopes[:, :-1] - slopes[:, 1:]) / (RATIO**order - 1)
+        steps = steps[: 1 - ORDER]
+        # An output that no step moved adds no rounding, but it may hide a slope too slight to show.
+        noise = 2 * abs(self.weights) * self.noise
+        rounding = noise[moved].sum() / steps + noise[~moved].sum() / steps[-1]
+        sides = [_settle(side, rounding, steps) for side in slopes if np.isfinite(side[:2]).all()]
+        values, errors = zip(*sides or [(np.nan, np.inf)], strict=True)
+        return Slope(min(values), max(values), max(errors))
+
+    @cached_property
+    def noise(self) -> Array:
+        """How far rounding may have moved each output.
+
+        That isn't always visible here: log(1 + eˣ) is exactly 0 all around x = −40. So it is also measured
+        at ordinary points, and scaled by the inputs, which may multiply it. A function that explodes at
+        those points says nothing about this one, so points nearer 0 set a limit.
+        """
+        case = self.case
+        far, near = (
+            np.nan_to_num(np.fmax(self._jitter(case.ordinary(at)), self._jitter(case.ordinary(-at))))
+            for at in (1, 0.01)
+        )
+        unseen = np.minimum(far, 1e6 * np.maximum(near, EPSILON)) * np.clip(abs(case.x).max(), 1, 1000)
+        return np.maximum(3 * np.maximum(self._jitter(case.x), unseen), EPSILON * abs(case.out))
+
+    def _jitter(self, x: Array) -> Array:
+        move = self.case.inside(x, -_SPREAD * x * self.case.scatter)
+        samples = np.array([self.case.output_at(x + offset * move) for offset in _OFFSETS])
+        return abs(_OFF_THE_CUBIC @ (samples - samples[0])).max(axis=0)
+
+    def _output(self, direction: Direction, step: float) -> Array:
+        x = self.case.x.copy()
+        x[direction.where] += step * direction.by
+        return self.case.output_at(x)
+
+    def _room(self, direction: Direction) -> tuple[float, float]:
+        """The longest steps backward and forward that stay in the domain."""
+        ends = (self.case.bounds[:, direction.where] - self.case.x[direction.where]) / direction.by
+        return -ends.min(axis=0).max(), ends.max(axis=0).min()
+
+
+def _ladder(size: float) -> Array:
+    """Steps from a billionth of the input up to about 1, beyond which they could stride over a wave."""
+    shortest = max(1e-9 * size, 1e-300) if size else 1e-12
+    longest = max(1, size / 1000) * RATIO ** (ORDER - 1)
+    rungs = np.log(longest / shortest) / np.log(RATIO)
+    return shortest * RATIO ** np.arange(min(50, np.ceil(rungs)))
+
+
+def _settle(slopes: Array, rounding: Array, steps: Array) -> tuple[float, float]:
+    """One side's slope and its error, from estimates at ever longer steps."""
+    errors = rounding + 1e-8 * abs(slopes)
+    overlap = np.maximum.accumulate(slopes - errors) <= np.minimum.accumulate(slopes + errors)
+    agreeing = np.count_nonzero(overlap)
+    if agreeing < 2:  # it is still changing at the shortest step: a jump, or an infinite slope
+        return slopes[0], np.inf
+    best = agreeing - 2  # the last to agree may be bent by as much as the error of the one before it
+    # Being forced down to short steps can mean that the slope creeps to its limit, as x^1.1 does at 0.
+    caution = 10 if steps[best] < 1e-5 else 1.2
+    return slopes[best], caution * errors[best]
