@@ -1,6 +1,6 @@
 """What stands between the engine and a rule that it didn't ship with."""
 
-from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,17 @@ from .arrays import FLOAT, Array, as_numbers, read_only
 from .shapes import Shape, ShapeError, format_shape
 
 
-def guarded(op: Any, method: str, shape: Shape) -> Callable[..., Array]:
-    """`op.method`, given read-only arrays and made to return floats of `shape`.
+def guarded(op: Any, method: str, shape: Shape) -> Any:
+    """Something with `op.method`, which is given read-only arrays and made to return floats of `shape`.
 
-    The built-in rules are tested to behave, and are spared the cost unless they have been replaced.
+    The built-in rules are tested to behave, so a built-in op stands for itself and is spared the cost.
     """
-    function: Callable[..., Array] = getattr(op, method)
-    if op is np or (_is_built_in(type(op)) and _is_built_in(getattr(function, "__func__", None))):
-        return function
+    if op is np or is_built_in(op, method):
+        return op
     what = f"the result of {type(op).__name__}.{method}" + ("" if op.name is None else f" at '{op.name}'")
 
     def call(*arguments: Array) -> Array:
-        result = function(*map(read_only, arguments))
+        result = getattr(op, method)(*map(read_only, arguments))
         if result is None:
             raise ValueError(f"{what} is None: is a `return` missing?")
         array = as_numbers(result, what)
@@ -30,8 +29,10 @@ def guarded(op: Any, method: str, shape: Shape) -> Callable[..., Array]:
             )
         return array.astype(FLOAT, copy=False)
 
-    return call
+    return SimpleNamespace(**{method: call})
 
 
-def _is_built_in(definition: object) -> bool:
-    return str(getattr(definition, "__module__", "")).startswith("tinygraph.ops.")
+def is_built_in(op: Any, method: str) -> bool:
+    """Whether the op and this method of it are both as shipped: not a user's, a subclass's or a replacement."""
+    modules = type(op).__module__, getattr(getattr(op, method), "__module__", None)
+    return all(str(module).startswith("tinygraph.ops.") for module in modules)

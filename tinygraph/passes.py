@@ -1,8 +1,8 @@
 """The whole algorithm: put the nodes in order, go forward for the values, go backward for the gradients.
 
 The passes leave the arithmetic to `call(op, method, arguments, node)`, which stands for
-`op.method(*arguments)` and gives something of the shape of `node`. program.py notes those calls down once,
-drops the ones that nobody needs, and repeats the rest on each run's arrays.
+`op.method(*arguments)` and gives something of the shape of `node`. calls.py notes those calls down once
+and drops the ones that nobody needs, and program.py repeats the rest on each run's arrays.
 """
 
 from collections.abc import Callable, Container, Sequence

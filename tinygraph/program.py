@@ -1,37 +1,21 @@
-"""The passes, noted down once as a flat list of calls, so that a run costs little more than its NumPy."""
+"""A graph's calls as a flat list, planned once, so that a run costs little more than its NumPy."""
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
 from itertools import count
-from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 
 from .arrays import FLOAT
+from .calls import Call, calls_behind, note_passes
 from .guards import guarded
 from .nodes import Node
 from .ops import Op
-from .ops.from_scores import SigmoidBCE, SoftmaxCrossEntropy
-from .passes import backward_pass, forward_pass
 from .shapes import Shape, bind_sizes
 
-_ONE = np.float64(1)
+_ONE = np.float64(1)  # ∂L/∂L
 _SHAPES_KEPT = 8  # a program remembers its checks for this many different sets of feed shapes
-
-
-@dataclass(slots=True, eq=False)
-class _Result:
-    """Stands for what `owner.method(*arguments)` will give: an array shaped like `node`, if there is one."""
-
-    owner: Any = None
-    method: str = ""
-    arguments: Sequence["_Result"] = ()
-    node: Node | None = None
-    serial: int = field(default_factory=count().__next__)
-
-    def __add__(self, other: "_Result") -> "_Result":
-        return _Result(np, "add", (self, other), self.node)
+_RUNS_TO_COMPILE = 20  # compiling costs about as much as the loop wastes in these
 
 
 class Program:
@@ -46,101 +30,69 @@ class Program:
     ) -> None:
         self.order = order
         self.leaves = [node for node in order if not node.inputs or node in given]
-        leaf_results = {leaf: _Result() for leaf in self.leaves}
-        one = _Result()
-        all_values, all_grads = _note_passes(order, leaf_results, one if grads else None)
+        leaves, one = {leaf: Call() for leaf in self.leaves}, Call()
+        all_values, all_grads = note_passes(order, leaves, one if grads else None)
         wanted = [all_values[node] for node in values] + [all_grads[node] for node in grads]
-        self._calls = _calls_behind(wanted)
-        for call in self._calls:
-            if not hasattr(call.owner, call.method):
-                raise ValueError(
-                    f"{call.owner} is not differentiable in {call.method.removeprefix('backward_')!r}: "
-                    f"it has no {call.method} rule, so no gradient reaches {call.node}"
-                )
-        self._slots = _assign_slots([*leaf_results.values(), one], self._calls, wanted)
-        self._other_slots = [_ONE] * (max(self._slots.values()) + 1 - len(self.leaves))
-        self._get_wanted = _getter([self._slots[each] for each in wanted])
-        self._steps_by_shapes: dict[tuple[Shape, ...], list[Any]] = {}
+        self._calls = calls_behind(wanted)
+        slots = _assign_slots([one, *leaves.values()], self._calls, wanted)
+        self._steps = [(c.method, [slots[each] for each in c.arguments], slots[c]) for c in self._calls]
+        self._wanted = [slots[each] for each in wanted]
+        self._owners_by_shapes: dict[tuple[Shape, ...], list[Any]] = {}
+        self._compiled: Callable[..., Sequence[Any]] | None = None
+        self._runs = count(1)
 
     def run(self, arrays: Sequence[Any]) -> Sequence[Any]:
         """The values and then the gradients, given an array for each leaf. They may share memory."""
-        shapes, slots = [], []
+        shapes, floats = [], [_ONE]
         for array in arrays:
             shapes.append(array.shape)
-            slots.append(array if array.dtype is FLOAT else array.astype(FLOAT, copy=False))
-        slots += self._other_slots
-        for function, get_arguments, slot in self._steps_by_shapes.get(key := tuple(shapes)) or self._steps(
-            key
-        ):
-            slots[slot] = function(*get_arguments(slots))
-        return self._get_wanted(slots)
+            floats.append(array if array.dtype is FLOAT else array.astype(FLOAT, copy=False))
+        owners = self._owners_by_shapes.get(tuple(shapes)) or self._owners(tuple(shapes))
+        if self._compiled:
+            return self._compiled(owners, *floats)
+        if next(self._runs) == _RUNS_TO_COMPILE and len(self._steps) < 50_000:
+            self._compiled = self._compile()
+        slots = dict(enumerate(floats))
+        for owner, (method, reads, writes) in zip(owners, self._steps, strict=True):
+            slots[writes] = getattr(owner, method)(*[slots[slot] for slot in reads])
+        return [slots[slot] for slot in self._wanted]
+
+    def _compile(self) -> Callable[..., Sequence[Any]]:
+        """The loop in `run`, written out as lines such as `s1 = owners[0].forward(s1, s2)`."""
+
+        def variables(slots: Sequence[int]) -> str:
+            return "".join(f"s{slot}, " for slot in slots)
+
+        lines = [f"def run(owners, {variables(range(len(self.leaves) + 1))}):"]
+        for number, (method, reads, writes) in enumerate(self._steps):
+            lines.append(f"    s{writes} = owners[{number}].{method}({variables(reads)})")
+        namespace: dict[str, Callable[..., Sequence[Any]]] = {}
+        exec("\n".join([*lines, f"    return {variables(self._wanted)}"]), namespace)
+        return namespace["run"]
 
     def shapes(self, leaf_shapes: Sequence[Any]) -> dict[Node, Shape]:
         """Every node's shape in numbers. Raises ShapeError if the leaves' shapes aren't as declared."""
         shapes: dict[Node, Any] = dict(zip(self.leaves, leaf_shapes, strict=True))
-        sizes = bind_sizes((str(leaf), leaf.shape, shape) for leaf, shape in shapes.items())
+        sizes: dict[Any, int] = bind_sizes((str(leaf), leaf.shape, shape) for leaf, shape in shapes.items())
         for node in self.order:
             if isinstance(node, Op) and node not in shapes:
-                shapes[node] = tuple([sizes.get(size, size) for size in node.shape])  # type: ignore[arg-type]
+                shapes[node] = tuple([sizes.get(size, size) for size in node.shape])
                 if str in map(type, shapes[node]):  # a size that the op made up, such as Reshape's "3·n"
                     shapes[node] = node.shape_from([shapes[source] for source in node.inputs])
         return shapes
 
-    def _steps(self, leaf_shapes: tuple[Shape, ...]) -> list[Any]:
+    def _owners(self, leaf_shapes: tuple[Shape, ...]) -> list[Any]:
+        """Check the leaves' shapes, and put each call's op behind a guard for the shape that it must give."""
         shapes = self.shapes(leaf_shapes)
-        steps = [
-            (
-                guarded(call.owner, call.method, shapes[call.node]) if call.node else call.owner.prepare,
-                _getter([self._slots[each] for each in call.arguments]),
-                self._slots[call],
-            )
-            for call in self._calls
-        ]
-        if len(self._steps_by_shapes) >= _SHAPES_KEPT:
-            self._steps_by_shapes.clear()
-        self._steps_by_shapes[leaf_shapes] = steps
-        return steps
+        owners = [guarded(c.owner, c.method, shapes[c.node]) if c.node else c.owner for c in self._calls]
+        if len(self._owners_by_shapes) >= _SHAPES_KEPT:
+            self._owners_by_shapes.clear()
+        self._owners_by_shapes[leaf_shapes] = owners
+        return owners
 
 
-def _note_passes(
-    order: Sequence[Node], leaves: dict[Node, _Result], one: _Result | None
-) -> tuple[dict[Node, _Result], dict[Node, _Result]]:
-    prepared: dict[Op, _Result] = {}
-
-    def note(op: Op, method: str, arguments: list[_Result], node: Node) -> _Result:
-        if type(op) in (SigmoidBCE, SoftmaxCrossEntropy):  # their shared work is a call of its own
-            if method == "forward":
-                prepared[op] = _Result(op, "prepare", arguments)
-            arguments = [*arguments, prepared[op]]
-        return _Result(op, method, arguments, node)
-
-    steps = [(node, node.computed_as()) for node in order if isinstance(node, Op) and node not in leaves]
-    values, grads = dict(leaves), {}
-    forward_pass(steps, values, note)
-    if one:
-        grads[order[-1]] = one
-        backward_pass(steps, values, grads, note)
-        # The gradient went around each paired loss's p. Now ∂L/∂p is added, only to be looked at.
-        for loss in (node for node, op in steps if op is not node):
-            p, y = loss.inputs
-            part = note(loss, "backward_p", [grads[loss], values[loss], values[p], values[y]], p)
-            grads[p] = grads[p] + part if p in grads else part
-    return values, grads
-
-
-def _calls_behind(wanted: list[_Result]) -> list[_Result]:
-    """The calls that the wanted results need, in the order in which the passes made them."""
-    needed, stack = set(), list(wanted)
-    while stack:
-        result = stack.pop()
-        if result.method and result not in needed:
-            needed.add(result)
-            stack += result.arguments
-    return sorted(needed, key=attrgetter("serial"))
-
-
-def _assign_slots(given: list[_Result], calls: list[_Result], wanted: list[_Result]) -> dict[_Result, int]:
-    """A place in a run's list for each result. It takes one that is done with, whose array is then freed."""
+def _assign_slots(given: list[Call], calls: list[Call], wanted: list[Call]) -> dict[Call, int]:
+    """A variable for each result. It takes one that is done with, whose array is then freed."""
     last_reader = {argument: call for call in calls for argument in call.arguments}
     kept = set(wanted)
     slots = {each: slot for slot, each in enumerate(given)}
@@ -150,7 +102,3 @@ def _assign_slots(given: list[_Result], calls: list[_Result], wanted: list[_Resu
         free += [slots[each] for each in done if each not in kept]
         slots[call] = free.pop() if free else next(fresh)
     return slots
-
-
-def _getter(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
-    return itemgetter(*slots) if len(slots) > 1 else itemgetter(slice(slots[0], slots[0] + 1))

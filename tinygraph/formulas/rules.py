@@ -2,14 +2,13 @@
 
 import copy
 import inspect
-import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..guards import guarded
+from ..guards import is_built_in
 from ..ops import Op
 from . import expressions as ex
 from .expressions import Call, Expr
@@ -49,9 +48,19 @@ class Rules:
 
 def likeness(op: Op, method: str) -> object:
     """Equal for methods that do the same to the same shapes."""
-    placing = ("inputs", "options", "shape", "_name")
-    own = [(key, id(value)) for key, value in vars(op).items() if key not in placing]
+    own = [(key, id(value)) for key, value in _own_state(op).items()]
     return (type(op), method, op.shape, *[each.shape for each in op.inputs], *own)
+
+
+def _own_state(op: Op) -> dict[str, Any]:
+    return {key: value for key, value in vars(op).items() if key not in ("inputs", "options", "shape", "_name")}
+
+
+def _stand_in(op: Op) -> Op:
+    """A copy to try rules on: what they keep on `self` mustn't reach the real op."""
+    stand_in = copy.copy(op)
+    vars(stand_in).update(copy.deepcopy(_own_state(op)))
+    return stand_in
 
 
 def slots(op: Op, method: str) -> list[Expr]:
@@ -80,14 +89,10 @@ def function_of(op: Op, method: str) -> Any:
     return getattr(getattr(op, method, None), "__func__", None)
 
 
-def is_built_in(op: Op, method: str) -> bool:
-    return bool(guarded(op, method, ()) == getattr(op, method))
-
-
 def _read(op: Op, method: str, declared: bool) -> Expr | None:
     for use_declared in (True, False) if declared else (False,):
         try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):
                 formula = _run_on_symbols(op, method, use_declared)
                 if formula.shape == _shape(op, method) and (
                     is_built_in(op, method) or _agrees(formula, op, method)
@@ -99,7 +104,8 @@ def _read(op: Op, method: str, declared: bool) -> Expr | None:
 
 
 def _run_on_symbols(op: Op, method: str, use_declared: bool) -> Expr:
-    stand_in = copy.copy(op)  # a rule that keeps something on `self` mustn't leave symbols in the real op
+    stand_in = _stand_in(op)
+    stand_in.inputs = ()  # the formula will serve for ops with other inputs too
     for name in {name for cls in type(op).__mro__[:-3] for name in vars(cls)}:
         is_rule = name == "forward" or name.startswith("backward_")
         function = function_of(op, name)
@@ -117,7 +123,7 @@ def _declared_formula(function: Any, *arguments: Any) -> Any:
 def _agrees(formula: Expr, op: Op, method: str) -> bool:
     """Whether the formula gives what the method does, at several sizes and on small and large values."""
     random = np.random.default_rng(0)
-    op = copy.copy(op)
+    op = _stand_in(op)
     named = dict.fromkeys(size for each in op.inputs for size in each.shape if isinstance(size, str))
     compared = 0
     for first_size, reach in _TRIALS:
