@@ -97,6 +97,9 @@ class Case:
     def moved_to(self, x: Array) -> "Case":
         return replace(self, inputs=dict(zip(self.inputs, self.arguments(x), strict=True)))
 
+    def rescaled(self, factor: float) -> "Case":
+        return replace(self, upstream=np.asarray(self.upstream * factor))
+
     def inside(self, start: Array, move: Array) -> Array:
         """`move`, turned round for the elements that it would take out of the domain."""
         low, high = self.bounds

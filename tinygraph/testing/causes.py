@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ..arrays import Array
 from ..shapes import parse_signature
 from .case import Case, Direction
 from .conduct import Fault, Unjudged
-from .judge import Judge, is_judged
+from .judge import RESCALINGS, Judge, is_judged
 from .slopes import Meter
 
 
@@ -39,32 +38,32 @@ class Comparison:
         return self.gradient[span].reshape(self.case.inputs[self.name].shape).T.flat[self.where - span.start]
 
 
-def likely_cause(here: Comparison) -> str:
+def likely_causes(here: Comparison) -> list[str]:
     """`here` starts with an element that is wrong."""
     case = here.case
     if not np.isfinite(here.actual[0]):
-        return "0/0 or an overflow; rearrange the rule, or set `domain` to leave out a true singularity"
+        return ["0/0 or an overflow; rearrange or guard the rule, or set `domain` at a true singularity"]
     # One number is always some multiple of another, so a pattern must also hold a little way off.
     nearby = case.moved_to(case.x + case.inside(case.x, -0.1 * case.x * case.scatter + 0.01 * (case.x == 0)))
     there = Comparison(nearby, here.name, here.where)
     if here.slopes[0].is_kink and there.fits(there.actual):
-        return "this is a kink, where a rule must give a subgradient: a value between the slopes on each side"
+        return ["this is a kink, where a rule must give a subgradient: a value between the two slopes"]
     witnesses = [here] if there.fits(there.actual) else [here, there]
     causes = [_upstream_cause(here) or next(_patterns(witnesses), "")]
     if any(_is_right(case.moved_to(case.ordinary(sign))) for sign in (1, -1)):
         causes.append("the rule is right at some other values, so look at how it treats these")
-    return "; ".join(filter(None, causes))
+    return list(filter(None, causes))
 
 
 def _upstream_cause(here: Comparison) -> str:
-    case, factor = here.case, -(2.0**-10)
+    case = here.case
     if not case.upstream.any():
         return "the upstream gradient is ignored: it is 0, so the result must be 0"
-    scaled = replace(case, upstream=np.asarray(case.upstream * factor)).gradient_at(case.x)[here.where]
-    if here.actual.any() and np.array_equal(scaled, here.actual):
+    rescaled = np.array([case.rescaled(factor).gradient_at(case.x)[here.where] for factor in RESCALINGS])
+    if here.actual.any() and (rescaled == here.actual).all():
         return "the upstream gradient is ignored; multiply by `grad`"
-    if not np.allclose(scaled / factor, here.actual, rtol=1e-6, atol=0, equal_nan=True):
-        return "the upstream gradient is misused: a rule is linear in `grad`, never clipping or squaring it"
+    if (abs(rescaled / np.array(RESCALINGS)[:, None] - here.actual) > 1e-6 * abs(here.actual)).any():
+        return "the upstream gradient is misused: a rule is linear in `grad`, and never clips or squares it"
     return ""
 
 
@@ -88,7 +87,7 @@ def _patterns(witnesses: list[Comparison]) -> Iterator[str]:
 def _scale_cause(ratio: float, here: Comparison) -> str:
     times, way = max(ratio, 1 / ratio), "large" if ratio > 1 else "small"
     if times < 1.05:
-        return f"{100 * abs(ratio - 1):.2g}% too {way}: an inexact constant?"
+        return f"{100 * abs(ratio - 1):.2g}% too {way}: an inexact constant, or an epsilon?"
     for symbol, count in _counts(here.case, here.name):
         if abs(times - count) < 1e-4:
             slip = f"a missing 1/{symbol}" if ratio > 1 else f"an extra 1/{symbol}, or a mean for a sum"

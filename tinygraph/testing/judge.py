@@ -14,6 +14,7 @@ from .slopes import EPSILON, Meter, Slope
 
 TOLERANCE = 1e-6  # relative
 COARSEST = 1e-2  # a slope with a larger error bar than this neither clears a rule nor convicts it
+RESCALINGS = (-1.0, 2.0**30, 2.0**-40)  # of the upstream gradient; powers of 2 add no rounding
 FEW = 32  # an input of up to this many elements is checked one element at a time
 
 
@@ -29,8 +30,8 @@ def judge(case: Case, kinks: bool = True) -> dict[str, Counter[Verdict]]:
     first = Judge(case, kinks)
     verdicts = first.verdicts()
     # A rule is linear in the upstream gradient. Where it seems not to be, that gradient gets a trial too.
-    for factor in (-(2.0**30), 2.0**-40):
-        scaled = replace(case, upstream=np.asarray(case.upstream * factor))
+    for factor in RESCALINGS:
+        scaled = case.rescaled(factor)
         gradient = scaled.gradient_at(case.x) / factor
         if not np.array_equal(gradient, first.gradient, equal_nan=True) and np.isfinite(gradient).all():
             Judge(scaled, kinks).verdicts()
@@ -102,7 +103,8 @@ class Judge:
         name = self.case.owner(direction.where[0])
         if name in self.errors:
             raise Fault(self.case, name, f"raises {self.errors[name]}")
-        problem = "is wrong" if np.isfinite(self.claim(direction)) else "is not finite where the slope is"
+        is_finite = np.isfinite(self.claim(direction))
+        problem = "is wrong" if is_finite else "gives NaN or infinity where the true slope is finite"
         raise Fault(self.case, name, problem, direction=direction)
 
     def _verdict(self, direction: Direction) -> Verdict:
@@ -147,8 +149,9 @@ class Judge:
     def _is_excused(self, direction: Direction) -> bool:
         """Whether the rule's value is a subgradient at a kink that the two one-sided slopes didn't show."""
         case, claim = self.case, self.claim(direction)
-        if not np.isfinite(claim):
-            return False
+        if not np.isfinite(claim):  # an upstream 0 can hide an infinite slope
+            unhidden = replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream))
+            return not case.upstream.all() and not self._is_clear(Meter(unhidden).slope(direction), direction)
         if (case.bounds[:, direction.where] == case.x[direction.where]).any():  # a kink at the domain's end?
             slope = Meter(replace(case, domain={})).slope(direction)
             if self._allows(slope, direction):

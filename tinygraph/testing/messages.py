@@ -6,7 +6,7 @@ from .. import ops
 from ..arrays import Array, is_sparse
 from ..shapes import format_shape
 from .case import Case, Direction
-from .causes import Comparison, likely_cause
+from .causes import Comparison, likely_causes
 from .conduct import Fault
 from .judge import FEW
 from .slopes import Meter, Slope
@@ -14,22 +14,25 @@ from .slopes import Meter, Slope
 SHOWN = 12  # elements of an array in a message
 PASTED = 200  # elements in a line to paste
 
+Rows = list[tuple[str, str]]  # each line's label and text
+
 
 class GradientError(AssertionError):
     """A rule is wrong, or the checker couldn't tell that it is right."""
 
 
 def gradient_error(fault: Fault, culprit: str, reproduce: str) -> GradientError:
-    case, rows, cause = fault.case, [], fault.cause
+    case = fault.case
     given = [f"{name} = {_show(value)}" for name, value in case.inputs.items()]
-    rows += [("input", each) for each in [*given[:5], ", ".join(given[5:])] if each]
+    rows = [("input", each) for each in [*given[:5], ", ".join(given[5:])] if each]
     if fault.name and (case.op or (case.upstream != 1).any()):
         rows.append(("upstream", f"grad = {_show(case.upstream)}"))
     if fault.name and fault.direction:
         compare = _one_element if fault.direction.where.size == 1 else _many_elements
-        numbers, cause = compare(case, fault.name, fault.direction)
-        rows += numbers
-    rows += [("likely cause", cause)] * bool(cause) + [("reproduce", reproduce)]
+        rows += compare(case, fault.name, fault.direction)
+    if fault.cause:
+        rows.append(("likely cause", fault.cause))
+    rows.append(("reproduce", reproduce))
     lines = [f"  {label + ':':<14}{text}" for label, text in rows]
     return GradientError("\n".join([f"{culprit} {fault.problem}", *lines]))
 
@@ -55,7 +58,7 @@ def literal(arrays: dict[str, Array]) -> str | None:
     return repr({name: each.tolist() for name, each in arrays.items()})
 
 
-def _one_element(case: Case, name: str, direction: Direction) -> tuple[list[tuple[str, str]], str]:
+def _one_element(case: Case, name: str, direction: Direction) -> Rows:
     span, (wrong,) = case.spans[name], direction.where
     spread = np.linspace(span.start, span.stop - 1, min(FEW // 2, span.stop - span.start)).astype(int)
     found = Comparison(case, name, np.array([wrong, *spread[spread != wrong]]))
@@ -66,10 +69,11 @@ def _one_element(case: Case, name: str, direction: Direction) -> tuple[list[tupl
     else:
         expected, actual = _show_slope(found.slopes[0], found.expected[0]), _show(found.actual[0])
         rows.append(("at", f"{_element(case, wrong)} = {_show(case.x[wrong])}"))
-    return [*rows, ("expected", f"{expected}  (measured)"), ("actual", actual)], likely_cause(found)
+    rows += [("expected", f"{expected}  (measured)"), ("actual", actual)]
+    return rows + list(zip(("likely cause", "also"), likely_causes(found), strict=False))
 
 
-def _many_elements(case: Case, name: str, direction: Direction) -> tuple[list[tuple[str, str]], str]:
+def _many_elements(case: Case, name: str, direction: Direction) -> Rows:
     slope = Meter(case).slope(direction)
     elements = [_element(case, index) for index in direction.where[:6]] + ["…"] * (direction.where.size > 6)
     rows = [
@@ -77,8 +81,9 @@ def _many_elements(case: Case, name: str, direction: Direction) -> tuple[list[tu
         ("expected", f"{_show_slope(slope, slope.low)}  (measured)"),
         ("actual", _show(case.gradient_at(case.x)[direction.where] @ direction.by)),
     ]
-    tie = "no subgradient: tied elements must share the gradient, and not each take all of it or none"
-    return rows, tie if np.ptp(case.x[direction.where]) == 0 else ""
+    if np.ptp(case.x[direction.where]) == 0:
+        rows.append(("likely cause", "no subgradient at this kink: tied elements must share the gradient"))
+    return rows
 
 
 def _element(case: Case, index: int) -> str:

@@ -83,7 +83,8 @@ class _Search:
         inputs = map(Input, self.op.input_names, shapes)
         return self.op(*inputs, **self.options)
 
-    def fault_in(self, case: Case) -> Fault | None:
+    def fault_in(self, case: Case, lenient: bool = False) -> Fault | None:
+        """Judge a case and keep count. Unless `lenient`, a slope that is lost in rounding confirms nothing."""
         self.tried += 1
         try:
             verdicts = judge(case)
@@ -92,8 +93,11 @@ class _Search:
         except Fault as fault:
             return fault
         else:
-            confirmed = (name for name, each in verdicts.items() if each[Verdict.RIGHT] and is_judged(each))
-            self.judged.update(confirmed if case.upstream.any() or self.tried == 1 else ())
+            self.judged.update(
+                name
+                for name, each in verdicts.items()
+                if is_judged(each) and (each[Verdict.RIGHT] or lenient)
+            )
         return None
 
     def visit(self, at: Mapping[str, ArrayLike]) -> Fault | None:
@@ -105,7 +109,7 @@ class _Search:
         op = self.build(tuple(each.shape for each in arrays))
         if upstream.shape != op.shape:
             raise ValueError(f"at['grad'] must have the output's shape, {op.shape}, not {upstream.shape}")
-        return self.fault_in(Case.of(op, arrays, upstream, self.names, {}))
+        return self.fault_in(Case.of(op, arrays, upstream, self.names, {}), lenient=True)
 
     def explore(self, examples: int) -> Fault | None:
         landmarks = landmarks_of(self.op, self.options)
@@ -135,13 +139,17 @@ class _Search:
             return Case.of(op, arrays, upstream_gradient(rng, _shape(op)), self.names, self.domain)
 
         fault = _find(cases(), self.fault_in, examples, self.seed, shrink=False)
-        return fault and (self.shrink(fault, fitting) or fault)
+        smaller = list(dict.fromkeys(fitting))
+        if fault:
+            fault = self.shrink(fault, smaller[: smaller.index(_shapes(fault)) + 1]) or fault
+            # Shrinking can stall where only some shapes fail, such as square ones. So search again below it.
+            while better := self.shrink(fault, smaller[: smaller.index(_shapes(fault))]):
+                fault = better
+        return fault
 
-    def shrink(self, fault: Fault, fitting: list[Shapes]) -> Fault | None:
-        """A second search, among shapes no larger than the fault's, and plainer forms of its numbers."""
+    def shrink(self, fault: Fault, smaller: list[Shapes]) -> Fault | None:
+        """Search the `smaller` shapes, filled with plainer forms of the fault's numbers."""
         found = fault.case
-        shapes = tuple(each.shape for each in found.inputs.values())
-        smaller = list(dict.fromkeys(fitting[: fitting.index(shapes) + 1]))
         start = (
             fault.direction.where[0] - found.spans[fault.name].start if fault.name and fault.direction else 0
         )
@@ -157,7 +165,11 @@ class _Search:
             upstream = draw(st.sampled_from(simpler(found.upstream, start, _shape(op), 2)))
             return Case.of(op, arrays, upstream, self.names, self.domain)
 
-        return _find(cases(), self.fault_in, 100, self.seed, shrink=True)
+        return _find(cases(), self.fault_in, 60, self.seed, shrink=True) if smaller else None
+
+
+def _shapes(fault: Fault) -> Shapes:
+    return tuple(each.shape for each in fault.case.inputs.values())
 
 
 def _shape(node: Any) -> tuple[int, ...]:

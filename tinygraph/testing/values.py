@@ -17,7 +17,7 @@ from .case import signed
 def landmarks_of(op: type[Op], options: Mapping[str, Any]) -> list[float]:
     """The numbers in an op's code and options. Its kinks and special cases are likely to be at them."""
     members = [value for cls in op.__mro__ if cls not in Op.__mro__ for value in vars(cls).values()]
-    numbers = {abs(number) for number in _numbers_in([*members, *options.values()], depth=4)}
+    numbers = {abs(number) for number in _numbers_in([*members, *options.values()], depth=7)}
     return sorted(number for number in numbers | {0.0, 1.0} if np.isfinite(number))
 
 
