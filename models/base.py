@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .explanation import MAX_TERMS, Explanation, Working, summarise
-from .inputs import Array, Matrix, as_floats, canonical, check_features, check_finite, is_dask
+from .inputs import Array, Matrix, as_floats, check_features, check_finite, is_dask, without_duplicates
 from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
 from .rows import LocalRows, Result, Rows, map_rows
@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:
         """Turn the cells of a block, whose first row is number `start`, into what the model works on."""
-        X = canonical(as_floats(X))
+        X = without_duplicates(as_floats(X))
         if check:
             check_finite(X, start, self._names)
         return X
@@ -139,7 +139,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return check_scores(self._scores(self._read(X, start)), start)
 
     def _block_labels(self, X: Matrix, start: int) -> Array:
-        return self.classes_.take(self._checked_scores(X, start).argmax(axis=1))
+        labels: Array = self.classes_.take(self._checked_scores(X, start).argmax(axis=1))
+        return labels
 
     def _block_proba(self, X: Matrix, start: int) -> Array:
         return softmax(self._checked_scores(X, start))

@@ -4,6 +4,8 @@
 checked later, a block at a time, so that large data is never copied and takes no pass of its own.
 """
 
+from copy import copy
+from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -114,9 +116,14 @@ def _column_as_floats(name: object, cells: pd.Series) -> Any:
 
 def csr_view(values: Array, columns: Array, row_starts: Array, width: int) -> Matrix:
     """A CSR matrix on the given arrays. SciPy's constructor would scan them, and copy a slice."""
-    matrix = sparse.csr_array((len(row_starts) - 1, width))
+    matrix = copy(_empty_csr(len(row_starts) - 1, width))
     matrix.data, matrix.indices, matrix.indptr = values, columns, row_starts
     return matrix
+
+
+@lru_cache(maxsize=8)
+def _empty_csr(rows: int, width: int) -> Matrix:
+    return sparse.csr_array((rows, width))
 
 
 def with_values(X: Matrix, values: Array) -> Matrix:
@@ -124,10 +131,12 @@ def with_values(X: Matrix, values: Array) -> Matrix:
     return csr_view(values, X.indices, X.indptr, X.shape[1])
 
 
-def canonical(X: Matrix) -> Matrix:
+def without_duplicates(X: Matrix) -> Matrix:
     """Add up a sparse block's duplicate entries. SciPy would do that in place, in the caller's matrix."""
     if isinstance(X, np.ndarray) or X.has_canonical_format:
         return X
+    if X.nnz > X.shape[1]:
+        return X + _empty_csr(*X.shape)  # needs no sorting, but a workspace as wide as X
     X = X.copy()
     X.sum_duplicates()
     return X

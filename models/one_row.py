@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .explanation import MAX_TERMS, Explanation
+from .inputs import NUMERIC
 
 
 def explain(model: Any, row: Any, *, max_terms: int | None = MAX_TERMS) -> Explanation:
@@ -44,7 +45,9 @@ def as_one_row(model: Any, row: Any) -> Any:
     if isinstance(row, Mapping | pd.Series) and names is not None:
         table = pd.DataFrame([dict(row)])
         return table[names] if set(table.columns) == set(names) else table
-    cells = np.asarray(row, dtype=getattr(row, "dtype", object) if isinstance(row, np.ndarray) else object)
+    cells = np.asarray(row)
+    if cells.dtype.kind not in NUMERIC:
+        cells = np.asarray(row, dtype=object)  # numbers among text stay numbers
     if not hasattr(model, "n_features_in_") and all(isinstance(cell, str) for cell in cells.flat):
         return cells.ravel().tolist()  # documents
     cells = np.atleast_2d(cells)

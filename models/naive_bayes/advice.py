@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs import Array, Matrix, column_name
+from ..inputs import Array, Matrix, column_name, stored_values
 from ..rows import Rows
 
 FEWEST_ROWS = 20  # a smaller batch of a stream says too little about the rest
@@ -25,28 +25,25 @@ def advise_on_counts(rows: Rows) -> str | None:
         return None
     X = X[X.any(axis=1)]
     normalised = any(np.ptp(size) <= 1e-3 * size[0] for size in (X.sum(axis=1), (X * X).sum(axis=1)))
-    multiples = 6 * X / X.min(axis=0, where=X > 0, initial=np.inf)  # whole, if counts were scaled by column
-    if normalised or (np.abs(multiples - multiples.round()) < 1e-4).all():
+    # Small counts times a weight for each column: multiples of the least, which may itself stand for 2 or 3.
+    multiples = X / X.min(axis=0, where=X > 0, initial=np.inf)
+    weighted_counts = np.median(multiples) < 6 and np.allclose(6 * multiples, (6 * multiples).round())
+    if normalised or weighted_counts:
         return None
     return "is made for counts, but X looks like continuous measurements. GaussianNB fits those."
 
 
 def advise_on_threshold(rows: Rows, yes_share: Array, threshold: float) -> str | None:
-    """A column is erased if its values differ, and yet all fall on one side of the threshold."""
-    one_sided = (yes_share == 0) | (yes_share > 1 - 1e-12)
+    """A column is erased if its values differ, and yet nearly all fall on one side of the threshold."""
+    one_sided = yes_share > 0.98
+    if threshold or not rows.is_sparse:  # else a column without a yes is just a word that never occurs
+        one_sided |= yes_share == 0
     if not one_sided.any():
         return None
     X = _sample(rows)
-    if rows.is_sparse:
-        columns = X.indices[X.data != 0]
-        _, first, places = np.unique(columns, return_index=True, return_inverse=True)
-        values = X.data[X.data != 0]
-        varies = np.bincount(columns, minlength=X.shape[1]) % X.shape[0] > 0
-        varies[columns[values != values[first][places]]] = True
-    else:
-        values, varies = X, (X[0] != X).any(axis=0)
-    erased = np.count_nonzero(one_sided & varies)
-    if 2 * erased <= np.count_nonzero(varies):
+    varies = (X[1:] != X[:-1]).sum(axis=0) > 0
+    values = stored_values(X)
+    if 2 * (one_sided & varies).sum() <= varies.sum() or (threshold < 1 and np.isin(values, (0, 1)).all()):
         return None
     counts = values.min() >= 0 and (rows.is_sparse or (values == values.round()).all())
     return (

@@ -63,7 +63,7 @@ class NaiveBayes(Classifier):
         return None
 
     def _joint(self, X: Matrix) -> Array:
-        """log P(row, class). A model overrides this if its scores leave out what all classes share."""
+        """log P(row, class), if that is more than the scores, which may leave out what all classes share."""
         return self._scores(X)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

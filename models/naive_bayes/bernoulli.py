@@ -6,10 +6,10 @@ import numpy as np
 
 from ..explanation import flat, number
 from ..inputs import Array, Matrix, check_number, first_cell, stored_values, with_values
-from ..rows import Block, Rows
+from ..rows import Rows
 from .advice import advise_on_threshold
 from .base import Likelihoods
-from .counting import class_sums, fraction, log_share
+from .counting import fraction, log_share
 from .discrete import LinearNB
 
 
@@ -45,14 +45,11 @@ class BernoulliNB(LinearNB):
                 raise ValueError(f"With binarize=None, X must lie from 0 to 1, but it contains {cell}.")
         return X
 
-    def _yes(self, X: Matrix) -> Matrix:
+    def _counts(self, X: Matrix) -> Matrix:
         if self.binarize is None:
             return X
         yes = (stored_values(X) > self.binarize).astype(np.float64)
         return yes if isinstance(X, np.ndarray) else with_values(X, yes)
-
-    def _summarise(self, block: Block) -> Array:
-        return class_sums(self._yes(block.X), block.y, block.weights, len(self.classes_))
 
     def _smoothed(self) -> tuple[Array, Array, Array]:
         """The counts of yes, of no, and of both."""
@@ -67,15 +64,12 @@ class BernoulliNB(LinearNB):
         self.feature_log_prob_ = log_share(yes, both, 2)
         self._set_scores(self.class_log_prior_, self.feature_log_prob_, log_share(no, both, 2))
 
-    def _scores(self, X: Matrix) -> Array:
-        return super()._scores(self._yes(X))
-
     def _advice(self, rows: Rows) -> str | None:
         yes_share = self.feature_count_.sum(axis=0) / self.class_count_.sum()
         return None if self.binarize is None else advise_on_threshold(rows, yes_share, self.binarize)
 
     def _likelihoods(self, X: Matrix) -> Likelihoods:
-        row = flat(self._yes(X))
+        row = flat(self._counts(X))
         yes, no, both = np.broadcast_arrays(*self._smoothed())
         logs = row * np.where(row > 0, self.feature_log_prob_, 0.0)
         logs += (1 - row) * np.where(row < 1, log_share(no, both, 2), 0.0)

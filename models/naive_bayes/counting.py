@@ -6,7 +6,16 @@ import numpy as np
 from scipy import sparse
 
 from ..explanation import number
-from ..inputs import Array, Matrix, canonical, check_finite, csr_view, first_cell, stored_values, with_values
+from ..inputs import (
+    Array,
+    Matrix,
+    check_finite,
+    csr_view,
+    first_cell,
+    stored_values,
+    with_values,
+    without_duplicates,
+)
 
 INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
@@ -15,7 +24,7 @@ def check_counts(model: Any, X: Matrix, start: int) -> None:
     """Refuse NaN, infinity and negative numbers, whose bits all read as integers from infinity's up."""
     if stored_values(X).view(np.uint64).max(initial=0) < INFINITY_BITS:
         return
-    X = canonical(X)
+    X = without_duplicates(X)
     check_finite(X, start, model._names)
     negative = stored_values(X) < 0
     if negative.any():
@@ -36,8 +45,7 @@ def class_sums(X: Matrix, y: Array, weights: Array | None, n_classes: int) -> Ar
     if weights is None:
         weights = np.ones(n_rows)
     if n_classes <= min(n_features, 8) or X.size * n_classes < 500_000:
-        members = np.zeros((n_classes, n_rows))
-        members[y, np.arange(n_rows)] = weights
+        members = (y == np.arange(n_classes)[:, None]) * weights
     else:  # with many classes, a dense product would mostly multiply zeros
         members = sparse.csc_array((weights, y, np.arange(n_rows + 1)), shape=(n_classes, n_rows))
     sums: Array = members @ X

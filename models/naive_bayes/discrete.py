@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..inputs import Array, Matrix, check_number
+from ..rows import Block
 from .base import NaiveBayes
+from .counting import class_sums
 
 SMALLEST_ALPHA = 1e-10  # with force_alpha=False, as in scikit-learn
 
@@ -24,6 +26,9 @@ class DiscreteNB(NaiveBayes):
         self.class_prior = class_prior
 
     def _check_settings(self) -> None:
+        for name, value in vars(self).items():
+            if name in ("fit_prior", "force_alpha", "norm") and value not in (True, False):
+                raise ValueError(f"{name} must be True or False, not {value!r}.")
         alpha: Any
         if self._alpha_per_feature and np.ndim(self.alpha):
             alpha = np.asarray(self.alpha, dtype=np.float64)
@@ -33,7 +38,9 @@ class DiscreteNB(NaiveBayes):
                 check_number("alpha", extreme)
         else:
             alpha = check_number("alpha", self.alpha)
-        self._alpha: Array = np.asarray(np.maximum(alpha, 0.0 if self.force_alpha else SMALLEST_ALPHA))
+        self._alpha: Array = np.asarray(
+            np.maximum(alpha, 0.0 if getattr(self, "force_alpha", True) else SMALLEST_ALPHA)
+        )
 
     def _given_prior(self) -> Any:
         if self.class_prior is None and not self.fit_prior:
@@ -62,21 +69,32 @@ class LinearNB(DiscreteNB):
             # 0 · log 0 is 0, but NaN in a matrix product. So the log 0s get a product of their own.
             self._vetoes = _linear_form(np.zeros(len(bias)), *(np.isinf(table) * 1.0 for table in tables))
             tables = [np.where(np.isinf(table), 0.0, table) for table in tables]
-        self._form = _linear_form(bias, *tables)
+        self._bias, weights = _linear_form(bias, *tables)
+        # Only differences between classes matter, so two classes cost one matrix-vector product.
+        self._first_weights = weights[0].copy()
+        self._other_weights = np.subtract(weights[1:].T, weights[0][:, None], order="C")
+
+    def _counts(self, X: Matrix) -> Matrix:
+        """What the model counts in a block."""
+        return X
+
+    def _summarise(self, block: Block) -> Array:
+        return class_sums(self._counts(block.X), block.y, block.weights, len(self.classes_))
 
     def _scores(self, X: Matrix) -> Array:
-        scores = _apply(X, *self._form)
+        counts = self._counts(X)
+        scores = np.empty((len(self._bias), X.shape[0]))
+        scores[0] = self._bias[0]
+        np.add((counts @ self._other_weights).T, self._bias[1:, None], out=scores[1:])
         if self._vetoes is not None:
-            scores[_apply(X, *self._vetoes) > 1e-9] = -np.inf
-        return scores
+            bias, weights = self._vetoes
+            scores.T[counts @ weights.T + bias > 0] = -np.inf
+        return scores.T
+
+    def _joint(self, X: Matrix) -> Array:
+        joint: Array = self._scores(X) + (self._counts(X) @ self._first_weights)[:, None]
+        return joint
 
 
 def _linear_form(bias: Array, per_count: Array, if_absent: Array | None = None) -> tuple[Array, Array]:
-    if if_absent is not None:
-        bias, per_count = bias + if_absent.sum(axis=1), per_count - if_absent
-    return bias, np.ascontiguousarray(per_count.T)  # the layout that a sparse product needs
-
-
-def _apply(X: Matrix, bias: Array, weights: Array) -> Array:
-    scores: Array = np.add((X @ weights).T, bias[:, None], order="C").T
-    return scores
+    return (bias, per_count) if if_absent is None else (bias + if_absent.sum(axis=1), per_count - if_absent)

@@ -1,6 +1,5 @@
 """Naive Bayes for a table as it comes, with a likelihood to suit each column."""
 
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,7 +39,7 @@ class MixedNB(CategoryNB):
         self.class_prior = class_prior
 
     def _check_settings(self) -> None:
-        self._alpha = np.asarray(check_number("alpha", self.alpha))
+        super()._check_settings()
         check_number("var_smoothing", self.var_smoothing)
         named = () if self.categorical is None else self.categorical
         self._declared = [self._position(column) for column in ([named] if np.isscalar(named) else named)]
@@ -50,7 +49,7 @@ class MixedNB(CategoryNB):
         if column in names:
             return int(names.index(column))
         if (
-            isinstance(column, Integral)
+            isinstance(column, int | np.integer)
             and not isinstance(column, bool)
             and 0 <= column < self.n_features_in_
         ):

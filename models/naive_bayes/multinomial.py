@@ -6,10 +6,10 @@ import numpy as np
 
 from ..explanation import Term, flat, number
 from ..inputs import Array, Matrix, as_floats
-from ..rows import Block, Rows
+from ..rows import Rows
 from .advice import advise_on_counts
 from .base import Likelihoods
-from .counting import check_counts, class_sums, fraction, log_share
+from .counting import check_counts, fraction, log_share
 from .discrete import LinearNB
 
 
@@ -24,9 +24,6 @@ class MultinomialNB(LinearNB):
         if check:
             check_counts(self, X, start)
         return X
-
-    def _summarise(self, block: Block) -> Array:
-        return class_sums(block.X, block.y, block.weights, len(self.classes_))
 
     def _smoothed(self) -> tuple[Array, Array]:
         """The numerators (classes, features) and denominators (classes, 1) of the probabilities."""

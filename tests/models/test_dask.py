@@ -1,0 +1,154 @@
+"""Fitting on a real cluster of two worker processes, all on 127.0.0.1."""
+
+import os
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from tinygraph.models import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    LogisticRegression,
+    MixedNB,
+    MultinomialNB,
+)
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+pytestmark = pytest.mark.filterwarnings("ignore::tinygraph.models.WrongVariantWarning")
+
+ALL = [MultinomialNB, ComplementNB, BernoulliNB, GaussianNB, CategoricalNB, MixedNB, LogisticRegression]
+MEMORY_LIMIT = 600_000_000
+
+rng = np.random.default_rng(0)
+CODES = np.sort(rng.integers(0, 3, 300))  # sorted, so that blocks lack classes
+X, Y, WEIGHTS = (
+    rng.poisson(1 + CODES[:, None] / 2, (300, 4)),
+    np.array(["a", "b", "c"])[CODES],
+    rng.random(300),
+)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    # Even without a dashboard, the scheduler serves HTTP on `dashboard_address`: by default, every address.
+    with (
+        dask.config.set({"temporary-directory": str(tmp_path_factory.mktemp("dask"))}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            memory_limit=MEMORY_LIMIT,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def assert_same_model(ours, expected, X):
+    assert_array_equal(ours.classes_, expected.classes_)
+    tolerance = 1e-4 if isinstance(ours, LogisticRegression) else 1e-10
+    assert_allclose(ours.predict_proba(X), expected.predict_proba(X), atol=tolerance)
+
+
+def test_every_listener_is_local(client):
+    import psutil
+
+    pids = [os.getpid(), *client.run(os.getpid).values()]
+    sockets = [socket for pid in pids for socket in psutil.Process(pid).net_connections()]
+    assert len(set(pids)) == 3
+    assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("model", ALL)
+def test_uneven_and_empty_blocks_give_the_in_memory_model(client, model):
+    lazy = da.from_array(X, chunks=((0, 1, 120, 0, 179), (3, 1)))
+    fitted = model().fit(lazy, da.from_array(Y, chunks=170), WEIGHTS)
+    assert_same_model(fitted, model().fit(X, Y, WEIGHTS), X)
+    labels, probabilities = dask.compute(fitted.predict(lazy), fitted.predict_proba(lazy))
+    assert_array_equal(labels, fitted.predict(X))
+    assert_allclose(probabilities, fitted.predict_proba(X))
+
+
+@pytest.mark.parametrize("model", [GaussianNB, MixedNB, LogisticRegression])
+def test_filtered_dataframes(client, model):
+    table = pd.DataFrame(X, columns=list("pqrs")).assign(label=Y, weight=WEIGHTS, row=range(300))
+    if model is MixedNB:
+        table = table.assign(
+            p=table["p"].map({0: "none", 1: "one", 2: "two"}), q=table["q"].replace(1, np.nan)
+        )
+    lazy = dd.from_pandas(table, npartitions=3)
+    table, lazy = (rows[(rows["row"] < 90) | (rows["row"] > 205)] for rows in (table, lazy))
+    ours, expected = (
+        model().fit(rows[list("pqrs")], rows["label"], rows["weight"]) for rows in (lazy, table)
+    )
+    assert_same_model(ours, expected, table[list("pqrs")])
+    assert_array_equal(ours.predict(lazy[list("pqrs")]).compute(), ours.predict(table[list("pqrs")]))
+
+
+def test_sparse_blocks_in_a_stream(client):
+    lazy = da.from_array(X, chunks=(15, 4)).map_blocks(sparse.csr_matrix)
+    fitted = BernoulliNB().partial_fit(lazy[:200], Y[:200], list("abc")).partial_fit(lazy[200:], Y[200:])
+    assert_same_model(fitted, BernoulliNB().fit(X, Y), X)
+
+
+def test_predict_is_lazy_and_a_bad_cell_is_named(client):
+    bad = X.astype(float)
+    bad[250, 2] = np.nan
+    lazy, model = da.from_array(bad, chunks=(100, 4)), GaussianNB().fit(X, Y)
+    labels = model.predict(lazy)
+    with pytest.raises(ValueError, match="NaN in column 2, row 250"):
+        model.fit(lazy, Y)
+    expected = model.predict(X[:200])
+    model.fit(X, CODES)
+    assert_array_equal(labels[:200].compute(), expected)
+    with pytest.raises(ValueError, match="NaN in column 2, row 250"):
+        labels.compute()
+
+
+@pytest.mark.parametrize("model", [GaussianNB, partial(LogisticRegression, C=np.inf)])
+def test_data_larger_than_a_workers_memory(client, model):
+    rows, y = np.hstack([X, np.random.default_rng(1).normal(size=(300, 46))]), CODES == 2
+    copies, blocks = 330, 16
+
+    def repeated(array):
+        shape = (len(array) * copies, *array.shape[1:])
+        parts = [dask.delayed(np.repeat)(array, copies, axis=0) for _ in range(blocks)]
+        return da.concatenate([da.from_delayed(part, shape, array.dtype) for part in parts])
+
+    lazy = repeated(rows)
+    assert lazy.nbytes > MEMORY_LIMIT
+    workers = client.run(os.getpid)
+    assert_same_model(model().fit(lazy, repeated(y)), model().fit(rows, y), rows)
+    assert client.run(os.getpid) == workers
+
+
+@pytest.mark.parametrize("model", [MultinomialNB, LogisticRegression])
+def test_a_worker_lost_in_mid_fit(client, model, tmp_path):
+    fuse = tmp_path / "fuse"
+    fuse.touch()
+    parent = os.getpid()
+
+    def die_once(block, block_id=None):
+        if block_id == (2, 0) and os.getpid() != parent and fuse.exists():
+            fuse.unlink()
+            os._exit(1)
+        return block
+
+    client.wait_for_workers(2)
+    fitted = model().fit(da.from_array(X, chunks=(75, 4)).map_blocks(die_once, meta=X[:0]), Y)
+    assert not fuse.exists()
+    assert_same_model(fitted, model().fit(X, Y), X)
+    client.wait_for_workers(2)
