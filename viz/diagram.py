@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tinygraph import Trace
-from tinygraph.formulas import Derivation, graph_or_trace
+from tinygraph.formulas import Derivation, Step, graph_or_trace
 
 from .dot import Picture
 from .layout import render
@@ -35,10 +35,10 @@ class Diagram:
 
     def __init__(self, picture: Picture, direction: str | None) -> None:
         self._picture = picture
-        self._layers: dict[object, int] = {}
+        self._layers: dict[Step, int] = {}
         for step in picture.derivation.steps:
             self._layers[step] = 1 + max((self._layers[each] for each in step.sources), default=0)
-        is_deep = max(self._layers.values()) > (5 if picture.backward else 9)
+        is_deep = max(self._layers.values()) > (5 if picture.with_gradients else 9)
         self.source = picture.source(direction or ("TB" if is_deep else "LR"))
 
     def svg(self) -> str:
@@ -96,6 +96,9 @@ class Diagram:
 
     def _repr_html_(self) -> str:
         return self._refusal() or self.svg()
+
+    def _repr_svg_(self) -> str | None:
+        return None if self._refusal() else self.svg()
 
     def __repr__(self) -> str:
         return f"<Diagram of {len(self._layers)} boxes>"

@@ -1,11 +1,18 @@
 """From DOT text to a picture, by the `dot` program or else by the Graphviz inside pygraphviz."""
 
+import html
+import os
 import shutil
+import tempfile
 import threading
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import graphviz
 
-_BUNDLED_ENGINE = threading.Lock()  # it keeps its state in globals
+_LOCK = threading.Lock()  # the bundled engine keeps its state in globals
 _PNG_DPI = 144
 
 
@@ -14,13 +21,39 @@ def render(source: str, format: str) -> bytes:
         source = source.replace("{", f"{{ dpi={_PNG_DPI}", 1)
     if shutil.which("dot"):
         return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
-    with _BUNDLED_ENGINE:
+    with _LOCK:
         try:
             import pygraphviz
         except (ImportError, OSError) as error:
             raise RuntimeError(
                 f"laying out a diagram needs Graphviz, and pygraphviz's own copy didn't load ({error}). "
-                "Install it with `apt install graphviz`, `brew install graphviz` or `winget install graphviz`. "
-                "The DOT text, diagram.source, needs nothing."
+                "Install it with `apt install graphviz`, `brew install graphviz` or "
+                "`winget install graphviz`. The DOT text, diagram.source, needs nothing."
             ) from error
+        _load_fonts(pygraphviz)
         return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+
+
+@cache
+def _load_fonts(pygraphviz: Any) -> None:
+    """Give the bundled engine matplotlib's copy of DejaVu Sans, because a fresh machine may have no fonts.
+
+    It reads its font settings once, on its first drawing, and only from a file that the environment names.
+    """
+    matplotlib = find_spec("matplotlib")
+    if "FONTCONFIG_FILE" in os.environ or not (matplotlib and matplotlib.origin):
+        return
+    fonts = Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf"
+    template = (Path(__file__).parent / "templates" / "fonts.conf").read_text("utf-8")
+    with tempfile.TemporaryDirectory() as folder, open(os.devnull, "wb") as nowhere:
+        settings = Path(folder, "fonts.conf")
+        settings.write_text(template.format(fonts=html.escape(str(fonts))), "utf-8")
+        os.environ["FONTCONFIG_FILE"] = str(settings)
+        stderr = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)  # it complains of newer settings on the machine, which it won't use
+            pygraphviz.AGraph(string="digraph { a }").draw(format="svg", prog="dot")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            del os.environ["FONTCONFIG_FILE"]

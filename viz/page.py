@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader
 
-from tinygraph.formulas import Explanation, Step, backward_lines, circled, forward_line, gradient_line, kinds
-from tinygraph.formulas.lines import Line
+from tinygraph.formulas import (
+    Explanation,
+    Line,
+    Step,
+    backward_lines,
+    circled,
+    forward_line,
+    gradient_line,
+    kinds,
+)
 from tinygraph.shapes import format_shape
 
 from .dot import GRADIENT, Picture
@@ -76,7 +84,7 @@ def _backward(picture: Picture) -> Iterator[Frame]:
             numbers,
             [f"n{at}", *(f"b{at}_{use}" for use in range(len(step.paths_out)))],
             _boxes(picture, [step, *solved]),
-            _faults(picture, solved, gradient=True),
+            _faults(picture, [step, *solved], gradient=True),
         )
     lines = [gradient_line(derivation, step) for step in derivation.wrt]
     lines += [Line(remark=("as ", *each)) for each in derivation.assumptions]
@@ -91,11 +99,11 @@ def _boxes(picture: Picture, steps: list[Step]) -> list[str]:
 
 def _faults(picture: Picture, steps: list[Step], gradient: bool = False) -> list[str]:
     found = {step.name: picture.faults[step] for step in steps if step in picture.faults}
-    return [f"{name}: {fault}" for name, fault in found.items() if fault.endswith("gradient") == gradient]
+    return [f"{name}: {fault.text}" for name, fault in found.items() if fault.is_in_gradient == gradient]
 
 
 def _numbers(picture: Picture, step: Step, gradient: bool = False, is_result: bool = False) -> Numbers:
     name = f"∂{picture.derivation.output.name}/∂{step.name}" if gradient else step.name
-    sizes: dict[int | str, int] = dict(picture.sizes.items())
+    sizes: dict[Any, int] = picture.sizes
     shape = format_shape([sizes.get(size, size) for size in step.node.shape])
     return Numbers(name, shape, picture.numbers(step, gradient), gradient, is_result)

@@ -1,10 +1,11 @@
 """A trace's numbers in words: small arrays in full, summaries of large ones, and where trouble starts."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygraph import Trace
+from tinygraph import Node, Op, Trace
+from tinygraph.arrays import is_sparse
 from tinygraph.formulas import Derivation, Step
 
 _LARGEST_IN_FULL = (4, 6)  # rows and columns
@@ -12,7 +13,7 @@ _LARGEST_IN_FULL = (4, 6)  # rows and columns
 
 def describe(array: Any) -> list[str]:
     """One line of text or, for a small matrix, one for each row."""
-    if hasattr(array, "tocsr"):
+    if is_sparse(array):
         return [f"sparse, {array.nnz:,} stored", *(describe(array.data) if array.nnz else [])]
     rows = np.atleast_2d(array)
     if not array.ndim:
@@ -35,29 +36,35 @@ def _number(value: Any) -> str:
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
 
 
-def first_faults(trace: Trace, derivation: Derivation, backward: bool) -> dict[Step, str]:
-    """The steps where a NaN or an infinity comes out of finite numbers, each with what to say there."""
+class Fault(NamedTuple):
+    text: str
+    is_in_gradient: bool
+
+
+def first_faults(trace: Trace, derivation: Derivation, backward: bool) -> dict[Step, Fault]:
+    """The steps where a NaN or an infinity comes out of finite numbers."""
     graph = trace.graph
-    step_of = {node: step for step in derivation.steps for node in (*step.ops, step.node)}
-    step_of |= {
-        x: step for step in derivation.steps for op in step.ops for x in op.inputs if x not in step_of
-    }
-    faults: dict[Step, str] = {}
-    tainted = set()
+    step_of: dict[Node, Step] = {}
+    for step in derivation.steps:
+        for node in (step.node, *(source for op in step.ops for source in op.inputs)):
+            step_of.setdefault(node, step)
+    faults: dict[Step, Fault] = {}
+    spoilt: set[Node] = set()
     for node in graph.order:
-        if fault := _fault(trace.values[graph.names[node]]):
-            if tainted.isdisjoint(node.inputs):
+        if what := _non_finite(trace.values[graph.names[node]]):
+            if spoilt.isdisjoint(node.computed_as().inputs if isinstance(node, Op) else ()):
                 where = f", in {type(node).__name__}" if node.inputs else ""
-                faults.setdefault(step_of[node], f"{fault} first arises here{where}")
-            tainted.add(node)
-    for node in reversed(graph.grad_nodes if backward else ()):
-        if fault := _fault(trace.grads[graph.names[node]]):
-            if node not in tainted and not (faults and _fault(trace.values[graph.names[graph.output]])):
-                faults.setdefault(step_of[node], f"{fault} first arises in this gradient")
-            tainted.update(node.inputs)
+                faults.setdefault(step_of[node], Fault(f"{what} first arises here{where}", False))
+            spoilt.add(node)
+    for node in reversed(graph.grad_nodes if backward and graph.output not in spoilt else ()):
+        if what := _non_finite(trace.grads[graph.names[node]]):
+            if node not in spoilt:
+                whose = "this" if step_of[node].node is node else f"{type(node).__name__}'s"
+                faults.setdefault(step_of[node], Fault(f"{what} first arises in {whose} gradient", True))
+            spoilt.update(node.inputs)
     return faults
 
 
-def _fault(array: Any) -> str:
-    values = array.data if hasattr(array, "tocsr") else array
+def _non_finite(array: Any) -> str:
+    values = array.data if is_sparse(array) else array
     return "" if np.isfinite(values).all() else "NaN" if np.isnan(values).any() else "∞"

@@ -8,7 +8,17 @@ from itertools import product as combinations
 
 from ..shapes import Shape
 from .expressions import (
-    ONE, Expr, apply, as_number, expanded, folded, number, reduced, size, stretched, with_args,
+    ONE,
+    Expr,
+    apply,
+    as_number,
+    expanded,
+    folded,
+    number,
+    reduced,
+    size,
+    stretched,
+    with_args,
 )  # fmt: skip
 
 _MOST_TERMS = 8  # brackets are multiplied out only up to this many terms

@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 import keyword
+import re
 import sys
 import textwrap
 import unicodedata
@@ -26,12 +27,25 @@ class Module:
         self._tries: Counter[str] = Counter()
         self._names: dict[str, str] = {}
         self._in_progress: set[object] = set()
-        self.imports = ["import numpy as np"]
-        self.definitions: list[str] = []
+        self._imports = {"np": "import numpy as np"}
+        self._definitions: dict[str, str] = {}
+
+    def source(self, main: str) -> str:
+        """`main`, after the imports and definitions that it needs."""
+        blocks, words = [main], set(re.findall(r"\w+", main))
+        for name, definition in reversed(self._definitions.items()):  # each comes after those that it uses
+            if name in words:
+                blocks.append(definition)
+                words.update(re.findall(r"\w+", definition))
+        imports = "\n".join(line for name, line in self._imports.items() if name in words)
+        return "\n\n\n".join([imports, *reversed(blocks)])
 
     def identifier(self, wanted: str) -> str:
         """A new name as near to `wanted` as Python allows. Python reads ℓ as l, hence the normalising."""
-        letters = (c if f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", wanted))
+        letters = (
+            c if c.isalnum() and f"a{c}".isidentifier() else "_"
+            for c in unicodedata.normalize("NFKC", wanted)
+        )
         name = base = "".join(letters)
         if not base.isidentifier():
             name = base = f"_{base}"
@@ -46,23 +60,23 @@ class Module:
         if value is np:
             return "np"
         if isinstance(value, ModuleType) and not _is_ours(value):
-            return self._once(self.imports, f"import {value.__name__} as ", "", wanted)
+            return self._once(self._imports, f"import {value.__name__} as ", "", wanted)
         for home in ("numpy", "scipy.special", getattr(value, "__module__", None) or ""):
             name = getattr(value, "__name__", "")
             is_library = home.split(".")[0] in {"numpy", "scipy", *sys.stdlib_module_names}
             if is_library and name and getattr(sys.modules.get(home), name, None) is value:
-                return self._once(self.imports, f"from {home} import {name} as ", "", wanted)
+                return self._once(self._imports, f"from {home} import {name} as ", "", wanted)
         if isinstance(value, FunctionType | MethodType):
             return self._copy(value, wanted)
         if isinstance(value, np.ndarray):
-            return self._once(self.definitions, "", f" = {literal(value)}", wanted)
+            return self._once(self._definitions, "", f" = {literal(value)}", wanted)
         return literal(value)
 
-    def _once(self, lines: list[str], before: str, after: str, wanted: str) -> str:
+    def _once(self, lines: dict[str, str], before: str, after: str, wanted: str) -> str:
         """The name between `before` and `after` in one of `lines`, which is added if it is new."""
         if before + after not in self._names:
             name = self._names[before + after] = self.identifier(wanted)
-            lines.append(before + name + after)
+            lines[name] = before + name + after
         return self._names[before + after]
 
     def _copy(self, function: Any, wanted: str) -> str:
@@ -79,7 +93,7 @@ class Module:
             text = ast.unparse(_Detach(self, function, definition).detached())
         finally:
             self._in_progress.remove(function)
-        return self._once(self.definitions, "def ", text.removeprefix(f"def {definition.name}"), wanted)
+        return self._once(self._definitions, "def ", text.removeprefix(f"def {definition.name}"), wanted)
 
 
 class _Detach(ast.NodeTransformer):

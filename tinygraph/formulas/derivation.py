@@ -27,6 +27,8 @@ class Derivation:
         self.rules = Rules(declared=True)
         self._steps, self._values = forward_steps(graph, self.rules, fold)
         self.steps = list(self._steps.values())
+        self.names = {step.name for step in self.steps}
+        self.sizes = {size for step in self.steps for size in step.node.shape}
         self.output = self._steps[graph.output]
         self.wrt = [self._steps[node] for node in graph.wrt if graph.grad_nodes]
         self.backward: list[Step] = []

@@ -59,7 +59,6 @@ class Explanation:
 
     def __init__(self, derivation: Derivation) -> None:
         self.derivation = derivation
-        self._names = {step.name for step in derivation.steps}
 
     @cached_property
     def sections(self) -> dict[str, list[Line]]:
@@ -71,7 +70,7 @@ class Explanation:
     __repr__ = __str__
 
     def text(self, lines: list[Line]) -> str:
-        write = Text(self._names).write
+        write = Text(self.derivation.names).write
         rows, left = [], ""
         for line in lines:
             left = write(*line.left) if line.left else " " * len(left)
@@ -88,7 +87,7 @@ class Explanation:
 
     def latex(self) -> str:
         """An align* environment, which needs amsmath."""
-        latex = Latex(self._names)
+        latex = Latex(self.derivation.names)
         rows = []
         for title, lines in self.sections.items():
             rows.append(rf"& \textbf{{{title}}}")
@@ -101,7 +100,7 @@ class Explanation:
 
     def html(self, sections: dict[str, list[Line]] | None = None) -> str:
         """A fragment of a page, in MathML: it needs no script and no network. By default, every section."""
-        text, mathml = Text(self._names), MathML(self._names)
+        text, mathml = Text(self.derivation.names), MathML(self.derivation.names)
 
         def math(*pieces: Any) -> str:
             return f"<math>{mathml.write(*pieces)}</math>" if pieces else ""

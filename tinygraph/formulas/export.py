@@ -159,7 +159,7 @@ def numpy_source(derivation: Derivation) -> str:
         f"return float({value}), {{name: np.array(grad, float) for name, grad in grads.items()}}",
     ]
     main = "def value_and_grad(**arrays):\n" + "".join(f"    {line}\n" if line else "\n" for line in body)
-    return "\n\n\n".join(["\n".join(listing.module.imports), *listing.module.definitions, main])
+    return listing.module.source(main)
 
 
 def _tidy(assignments: dict[Expr, Expr], named: dict[Expr, str], results: list[Expr]) -> dict[Expr, Expr]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..nodes import Node
+from ..nodes import Constant, Node
 from ..shapes import format_shape
 from . import expressions as ex
 from .derivation import Derivation, Remark
@@ -62,6 +62,8 @@ def kinds(step: Step) -> str:
 
 
 def forward_line(step: Step) -> Line:
+    if isinstance(step.node, Constant) and not step.node.shape:
+        return Line((step.symbol,), ex.number(float(step.node.value)), "()", (kinds(step),))
     return Line((step.symbol,), step.formula, shape_check(step.formula or step.symbol), (kinds(step),))
 
 

@@ -53,7 +53,9 @@ def likeness(op: Op, method: str) -> object:
 
 
 def _own_state(op: Op) -> dict[str, Any]:
-    return {key: value for key, value in vars(op).items() if key not in ("inputs", "options", "shape", "_name")}
+    return {
+        key: value for key, value in vars(op).items() if key not in ("inputs", "options", "shape", "_name")
+    }
 
 
 def _stand_in(op: Op) -> Op:

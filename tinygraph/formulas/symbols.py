@@ -50,8 +50,8 @@ class Symbol(NDArrayOperatorsMixin):
         return self if self.ndim < 2 else Symbol(ex.build("transpose", (self.expr,), self.expr.shape[::-1]))
 
     def __bool__(self) -> bool:
-        if sys._getframe(1).f_code is unbroadcast.__code__:
-            return False  # it asks whether sizes are equal, and "no" is right for it even when they are
+        if sys._getframe(1).f_globals is unbroadcast.__globals__:
+            return False  # unbroadcast asks whether sizes are equal, and does right with "no" either way
         raise TypeError("a formula can't follow a branch on values or sizes")
 
     def __array__(self, *args: Any, **options: Any) -> Any:
@@ -168,7 +168,7 @@ def _applied(kind: str, *args: Expr) -> Expr:
         return ex.apply("power", a, ex.number({"square": 2, "sqrt": 0.5, "reciprocal": -1}[kind]))
     if kind == "floor_divide":  # exact for sizes that divide, as in x.size // out.size
         ratio = simplify(ex.apply("divide", a, b))
-        if all(each.kind in ("size", "multiply") or _is_whole(each) for each in ex.parts(ratio)):
+        if all(each.kind in ("size", "multiply", "power") or _is_whole(each) for each in ex.parts(ratio)):
             return ratio
     if kind == "add" and ex.is_boolean(a) and ex.is_boolean(b):
         return ex.apply("logical_or", a, b)

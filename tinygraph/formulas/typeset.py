@@ -49,9 +49,6 @@ class _Typeset(Text):
         power = self._fill("power", self._fill("number", "10"), self._fill("number", str(int(exponent))))
         return power if digits == "1" else self._fill("number", digits) + self.operator("·") + power
 
-    def brackets(self, inside: str, pair: str = "()") -> str:
-        return self._fill("brackets", pair[0], inside, pair[1])
-
     def transposed(self, base: str) -> str:
         return self._fill("power", base, self._fill("transpose"))
 
@@ -75,9 +72,8 @@ class Latex(_Typeset):
     templates = {
         "number": "%s",
         "infinity": r"\infty ",
-        "brackets": r"\mathopen{}\left%s%s\right%s\mathclose{}",
-        "power": "{%s}^{%s}",
-        "subscript": "{%s}_{%s}",
+        "power": "%s^{%s}",
+        "subscript": "%s_{%s}",
         "transpose": r"\top",
         "partial": r"\partial %s",
         "fraction": r"\frac{%s}{%s}",
@@ -86,6 +82,10 @@ class Latex(_Typeset):
 
     def words(self, text: str) -> str:
         return rf"\text{{{text.translate(_IN_TEXT).replace('$$', '${}$')}}}"
+
+    def brackets(self, inside: str, pair: str = "()") -> str:
+        is_tall = "\\frac" in inside or "\\sum" in inside
+        return rf"\left{pair[0]}{inside}\right{pair[1]}" if is_tall else pair[0] + inside + pair[1]
 
     def letter(self, letter: str) -> str:
         return _GREEK[letter] + " " if letter in _GREEK else letter
@@ -101,7 +101,6 @@ class MathML(_Typeset):
     templates = {
         "number": "<mn>%s</mn>",
         "infinity": "<mn>∞</mn>",
-        "brackets": "<mrow><mo>%s</mo>%s<mo>%s</mo></mrow>",
         "power": "<msup><mrow>%s</mrow><mrow>%s</mrow></msup>",
         "subscript": "<msub>%s%s</msub>",
         "transpose": '<mi mathvariant="normal">T</mi>',
@@ -112,6 +111,9 @@ class MathML(_Typeset):
 
     def words(self, text: str) -> str:
         return f'<mtext style="white-space:pre">{html.escape(text)}</mtext>'
+
+    def brackets(self, inside: str, pair: str = "()") -> str:
+        return f"<mrow><mo>{pair[0]}</mo>{inside}<mo>{pair[1]}</mo></mrow>"
 
     def letter(self, letter: str) -> str:
         return f"<mi>{letter}</mi>"

@@ -1,0 +1,97 @@
+"""Works out printed formulas from their text alone, as a reader with the manual's notation would."""
+
+import re
+
+import numpy as np
+
+
+class Row(np.ndarray):
+    """A transposed vector."""
+
+
+class Value:
+    def __init__(self, array):
+        self.array = np.asanyarray(array, float)
+
+    @property
+    def T(self):
+        return Value(self.array.view(Row) if self.array.ndim == 1 else self.array.T)
+
+    def __getitem__(self, index):
+        return Value(self.array[index])
+
+    def __neg__(self):
+        return Value(-self.array)
+
+    def __matmul__(self, other):
+        """Two things side by side."""
+        a, b = np.asarray(self.array), np.asarray(other.array)
+        if isinstance(other.array, Row):
+            return Value(np.outer(a, b))
+        is_matrix_product = a.ndim and b.ndim and (isinstance(self.array, Row) or a.ndim + b.ndim > 2)
+        return Value(a @ b) if is_matrix_product else self * other
+
+
+for _name in ("add", "sub", "mul", "truediv", "pow", "gt"):
+    _method = f"__{_name}__"
+    setattr(Value, _method, lambda a, b, method=_method: Value(getattr(a.array, method)(b.array)))
+
+
+class Prefix:
+    """Σ and √ take what follows them, with its exponent, as `prefix ** x` does."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def __pow__(self, operand):
+        return Value(self.function(operand.array))
+
+
+def _softmax(x, axis=-1):
+    return np.exp(x) / np.exp(x).sum(int(axis), keepdims=True)
+
+
+FUNCTIONS = {
+    "σ": lambda x: 1 / (1 + np.exp(-x)),
+    "ReLU": lambda x: np.maximum(x, 0),
+    "softmax": _softmax,
+    "BCE": lambda p, y: -y * np.log(p) - (1 - y) * np.log(1 - p),
+    "CE": lambda p, y: -(y * np.log(p)).sum(-1),
+    "ones": lambda *sizes: np.ones([int(each) for each in sizes]),
+    "reshape": lambda x, *sizes: x.reshape([int(each) for each in sizes]),
+    "exp": np.exp,
+    "log": np.log,
+    "tanh": np.tanh,
+}
+_PLAIN = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻₀₁₂₃₄₅₆₇₈₉", "0123456789-0123456789")
+_MARKS = {"⊙": "*", "·": "*", "−": "-", "^": "**", "ᵀ": ".T", "[": "(", "]": ")", "axis=": ""}
+_TOKEN = re.compile(
+    rf"(?P<function>(?:{'|'.join(FUNCTIONS)}|Σ[₀-₉,]+)(?=\())|(?P<index>\[(?:None|:)[None:, ]*\])|axis="
+    r"|(?P<name>(?:∂L/∂)?[A-Za-z][0-9]*)|(?P<number>[0-9.]+(?:e[-+][0-9]+)?)|(?P<power>[⁻⁰¹²³⁴-⁹]+)|\S"
+)
+
+
+def read(text, known):
+    """The value of a formula, given those of its names, sizes and gradients, such as "∂L/∂z"."""
+    pieces, after_operand = [], False
+    for token in _TOKEN.finditer(text):
+        kind, word = token.lastgroup, token[0]
+        if after_operand and (kind in ("function", "name", "number") or word in "([Σ√"):
+            pieces.append("@")
+        after_operand = kind in ("name", "number", "power", "index") or word in ")]ᵀ"
+        pieces.append(
+            {
+                "function": f"call({word!r})",
+                "name": f"Value(known[{word!r}])",
+                "number": f"Value({word})",
+                "power": f"** Value({word.translate(_PLAIN)})",
+            }.get(kind)
+            or {"Σ": "Prefix(np.sum) **", "√": "Prefix(np.sqrt) **", **_MARKS}.get(word, word)
+        )
+    return np.asarray(eval(" ".join(pieces), globals() | {"known": known}).array)
+
+
+def call(name):
+    axes = name.translate(_PLAIN)[1:].split(",")
+    function = FUNCTIONS.get(name) or (lambda x: x.sum(tuple(map(int, axes))))
+    return lambda *arguments: Value(function(*(each.array for each in arguments)))

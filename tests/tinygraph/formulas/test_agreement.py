@@ -1,0 +1,94 @@
+"""A printed formula, and the exported source, never disagree with the engine."""
+
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pytest
+from example_graphs import assert_export_matches, logistic, network
+from formula_reader import read
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from random_graphs import feeds_for, random_graphs
+
+import tinygraph as tg
+from tinygraph.formulas import Text
+
+SIZES = [{"n": 5, "d": 3, "k": 2}, {"n": 1, "d": 4, "k": 4}]
+
+
+def with_labels_that_sum_to_one(graph, feeds):
+    for node in graph.order:
+        if isinstance(node, tg.CrossEntropy):
+            labels = abs(feeds[node.inputs[1].name])
+            feeds[node.inputs[1].name] = labels / labels.sum(-1, keepdims=True)
+    return feeds
+
+
+def assert_every_line_holds(explanation, trace):
+    """Read each printed equation back. Those for one path of a shared node must add up to its gradient."""
+    derivation, write = explanation.derivation, Text().write
+    known = dict(trace.sizes)
+    for step in derivation.steps:
+        key = trace.graph.names[step.node]
+        known |= {step.name: trace.values[key], f"∂L/∂{step.name}": trace.grads.get(key)}
+    for title in ("Forward", "Backward", "Gradients"):
+        for line in (each for each in explanation.sections.get(title, ()) if each.right):
+            value = read(write(line.right), known)
+            if line.left:
+                left = write(*line.left)
+                expected = value if " via " in left else known[left]
+            np.testing.assert_allclose(
+                value, expected, 1e-8, 1e-10, strict=True, err_msg=f"{left} = {write(line.right)}"
+            )
+
+
+@settings(max_examples=60)
+@given(random_graphs(), st.booleans())
+def test_printed_formulas_and_exported_source_on_random_graphs(graph, fold):
+    graph = tg.Graph(graph.output if graph.output.inputs else graph.output * 2)
+    explanation = tg.explain(graph, fold=fold)
+    assert "backward_" not in str(explanation)
+    ET.fromstring(explanation.html().replace("&emsp;", " "))
+    for sizes in SIZES:
+        feeds = feeds_for(graph, **sizes)
+        assert_export_matches(graph, **feeds)
+        assert_every_line_holds(tg.explain(graph.trace(**feeds), fold=fold), graph.trace(**feeds))
+        assert_every_line_holds(explanation, graph.trace(**with_labels_that_sum_to_one(graph, feeds)))
+
+
+@pytest.mark.parametrize("graph", [logistic(), logistic(0.1), network(1), network(3)])
+@pytest.mark.parametrize("n", [2, 7])
+def test_the_lessons_graphs(graph, n):
+    feeds = with_labels_that_sum_to_one(graph, feeds_for(graph, n=n))
+    assert_every_line_holds(tg.explain(graph), graph.trace(**feeds))
+    assert_export_matches(graph, **feeds)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda a, b: (a**2) ** 0.5 * b,  # not a·b where a is negative
+        lambda a, b: a / a + b - b,
+        lambda a, b: a * 0 + b**0,
+        lambda a, b: -(-a) * -(-(-b)) - (a - b),
+        lambda a, b: (a * b) ** -3 / (2 / b),
+        lambda a, b: tg.Log(tg.Exp(a)) / tg.Sum(b) ** 2,
+        lambda a, b: tg.Sum(a) * b * tg.Sum(a * b) / (a @ b),
+        lambda a, b: 2**a * (a * a) ** b * 1e-7,
+        lambda a, b: (-2 * a) ** 2 * a * (1 - a) / 3 / 7 / b,
+    ],
+)
+def test_algebra_that_is_easy_to_get_wrong(build):
+    a, b = (tg.Parameter(name, np.ones(2), shape=("n",)) for name in "ab")
+    graph, feeds = tg.Graph(tg.Mean(build(a, b))), {"a": [-0.7, 1.3, 2.0], "b": [0.4, -1.1, 3.0]}
+    for fold in (True, False):
+        assert_every_line_holds(tg.explain(graph, fold=fold), graph.trace(**feeds))
+    assert_export_matches(graph, **feeds)
+
+
+def test_a_wrong_formula_would_be_noticed():
+    graph = logistic()
+    trace = graph.trace(**feeds_for(graph))
+    trace.grads["w"] *= 1.001
+    with pytest.raises(AssertionError, match="∂L/∂w"):
+        assert_every_line_holds(tg.explain(graph), trace)

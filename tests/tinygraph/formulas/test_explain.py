@@ -1,0 +1,150 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from example_graphs import AWKWARD_NAMES, chain, logistic, logistic_feeds, network, with_names
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import tinygraph as tg
+from tinygraph.models import GaussianNB, LogisticRegression
+
+
+def text_of(graph, **options):
+    return re.sub(" +", " ", str(tg.explain(graph, **options)))
+
+
+def test_logistic_regression():
+    text = text_of(logistic())
+    for line in [
+        "z = Xw + b (n,) = (n, 3) @ (3,) MatMul, Add",
+        "σ(x) = 1/(1 + exp(−x))",
+        "∂L/∂p = (p − y)/(n·p(1 − p))",
+        "∂L/∂z = ∂L/∂p ⊙ p(1 − p)",
+        "= (p − y)/n p(1 − p) cancels",
+        "∂L/∂w = Xᵀ(p − y)/n (3,) = (3, n) @ (n,)",
+        "∂L/∂b = Σ(p − y)/n",
+    ]:
+        assert line in text
+
+
+def test_it_follows_the_users_names():
+    text = text_of(logistic(names="features target θ bias score prob J m"))
+    assert "∂J/∂θ = featuresᵀ(prob − target)/m" in text
+    assert "∂J/∂bias = Σ(prob − target)/m" in text
+    assert "prob(1 − prob) cancels" in text
+
+
+def test_it_is_derived_even_from_a_loss_written_out_in_logarithms():
+    X, y, w = tg.Input("X", ("n", 3)), tg.Input("y", ("n",)), tg.Parameter("w", np.zeros(3))
+    p = tg.Sigmoid(X @ w, name="p")
+    assert "∂L/∂w = Xᵀ(p − y)/n" in text_of(tg.Graph(-tg.Mean(y * tg.Log(p) + (1 - y) * tg.Log(1 - p))))
+    assert "∂L/∂w = Xᵀ(p − y) " in text_of(tg.Graph(tg.Sum(tg.BCE(p, y))))
+    assert "∂L/∂w = 2Xᵀ(Xw − y)/n" in text_of(tg.Graph(tg.Mean((X @ w - y) ** 2)))
+
+
+def test_an_l2_term_adds_its_own():
+    assert "∂L/∂w = Xᵀ(p − y)/n + 0.2·w" in text_of(logistic(0.1))
+
+
+def test_softmax_regression_says_what_it_assumes():
+    text = text_of(network(1))
+    assert "∂L/∂W = Xᵀ(P − Y)/n" in text
+    assert "= (P ⊙ Σ₁(Y)[:, None] − Y)/n P cancels\n = (P − Y)/n as the rows of Y sum to 1" in text
+
+
+def test_labels_known_not_to_sum_to_one_get_the_general_formula():
+    text = text_of(network(1).trace(X=np.eye(3), Y=np.ones((3, 3))))
+    assert "∂L/∂W = Xᵀ(P ⊙ Σ₁(Y)[:, None] − Y)/n" in text
+    assert "sum to 1" not in text
+
+
+def test_a_network_shows_the_same_pattern_at_each_layer():
+    text = text_of(network(3))
+    for at, before in enumerate(["X", "H1", "H2"], 1):
+        assert f"∂L/∂W{at} = {before}ᵀ(∂L/∂Z{at})" in text
+        assert f"∂L/∂b{at} = Σ₀(∂L/∂Z{at})" in text
+    assert "∂L/∂Z1 = ∂L/∂H1 ⊙ [Z1 > 0]" in text
+
+
+def test_a_shared_node_shows_the_sum_of_its_paths():
+    x = tg.Parameter("x", 3.0)
+    h = (x * x).named("h")
+    assert "∂L/∂h = h + h + 1 () the sum of its 3 paths\n = 2h + 1" in text_of(tg.Graph(h * h + h))
+
+
+def test_unnamed_nodes_fold_unless_asked_not_to():
+    assert "t1" not in text_of(logistic())
+    assert "t1 = Xw" in text_of(logistic(), fold=False)
+
+
+def test_made_up_names_and_sizes_keep_clear_of_the_users():
+    h = tg.Parameter("t1", 1.0) * tg.Mean(tg.Input("n", ("n",))) + tg.Parameter("L", 1.0)
+    text = text_of(tg.Graph(h * h))
+    assert "t2 = t1·(Σn/#n) + L" in text
+    assert "t3 = t2·t2" in text
+
+
+def test_a_name_that_looks_like_a_formula_is_bracketed():
+    assert "L = (a + b)·c" in text_of(tg.Graph(tg.Parameter("a + b", 1.0) * tg.Parameter("c", 1.0)))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [lambda h, x: h + x, lambda h, x: h * h + h, lambda h, x: tg.Tanh(h) / x, lambda h, x: tg.ReLU(-h)],
+    ids=["sum", "sharing", "tanh", "relu"],
+)
+def test_output_grows_linearly(step):
+    short, long = (tg.explain(chain(step, length)) for length in (60, 600))
+    for form in (str, lambda each: each.latex(), lambda each: each.numpy()):
+        assert len(form(long)) < 14 * len(form(short))
+
+
+def test_a_chain_of_ten_thousand():
+    assert "∂L/∂x = 10001" in text_of(chain(lambda h, x: h + x, 10_000))
+
+
+def test_graphs_with_no_gradients_say_why():
+    x = tg.Input("x", ("n",))
+    assert "out is not a scalar, so there are no gradients" in text_of(tg.Graph(x * tg.Parameter("w", 1.0)))
+    assert "L depends on no parameter" in text_of(tg.Graph(tg.Sum(x)))
+    assert "∂w/∂w = 1" in text_of(tg.Graph(tg.Parameter("w", 1.0)))
+
+
+def test_fitted_models_and_pipelines():
+    X, y = logistic_feeds(12).values()
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+    assert "∂L/∂w = Xᵀ(p − y)/n + λ·w" in text_of(pipeline)
+    for model in (GaussianNB().fit(X, y), LogisticRegression()):
+        with pytest.raises(ValueError, match=f"this {type(model).__name__} has no graph"):
+            tg.explain(model)
+    with pytest.raises(TypeError, match=r"Graph\(node\)"):
+        tg.explain(tg.Input("x"))
+
+
+def test_latex():
+    latex = tg.explain(logistic()).latex()
+    assert r"\frac{\partial L}{\partial w} &= \frac{X^{\top}(p - y)}{n}" in latex
+
+
+def test_names_stay_text():
+    explanation = tg.explain(with_names(AWKWARD_NAMES))
+    assert all(f"∂L/∂{name} = " in str(explanation) for name in AWKWARD_NAMES)
+    assert r"\text{\textbackslash{}nabla L}" in explanation.latex()
+    assert r"\text{\$x\_1\textasciicircum{}2\$}" in explanation.latex()
+    assert r"\text{100\%}" in explanation.latex()
+    page = explanation._repr_html_()
+    assert "a &amp;lt; b" in page
+    assert not re.search("<(img|/?script|pad)|https?:", page)
+
+
+def test_importing_loads_no_heavy_library():
+    program = """
+import sys, tinygraph
+assert not {"scipy", "sklearn", "graphviz", "jinja2", "matplotlib"} & set(sys.modules)
+from tinygraph.viz import draw
+assert not {"sklearn", "pygraphviz", "matplotlib"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
