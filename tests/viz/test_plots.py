@@ -135,7 +135,7 @@ def test_curves_follow_the_positive_class_and_skip_absent_ones():
 def test_borderline_rows_are_named():
     ax = viz.plot_predictions([0, 1, 0, 1], [0.1, 0.45, 0.6, 0.95], rows=[11, 12, 13, 14])
     assert [text.get_text() for text in ax.texts] == ["row 12: 0.45", "row 13: 0.60"]
-    assert "2 on the wrong side" in ax.get_title()
+    assert "2 wrong at 0.5" in ax.get_title()
 
 
 def test_the_boundary_lies_where_the_classes_tie():

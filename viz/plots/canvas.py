@@ -15,7 +15,7 @@ _MARKERS = "o^sDvP*"
 _DASHES = ("-", "--", "-.", ":")
 _DPI = 160
 _LONGEST_LABEL = 36
-MANY_POINTS = 1000  # past this, points are drawn small, and as pixels even in a vector file
+_MANY_POINTS = 1000  # past this, points are drawn small, and as pixels even in a vector file
 
 
 class Plot(Axes):
@@ -53,7 +53,7 @@ def line_style(number: int) -> dict[str, Any]:
 
 def point_style(number: int, points: int) -> dict[str, Any]:
     """How to scatter class `number`, in a plot of so many points in all."""
-    crowded = points > MANY_POINTS
+    crowded = points > _MANY_POINTS
     return {
         "color": colour(number),
         "marker": _MARKERS[number % len(_MARKERS)],

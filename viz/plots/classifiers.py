@@ -89,7 +89,7 @@ def plot_densities(
         entries.append((line, f"{literal(label)}: μ = {mean:.3g}, σ = {spread:.3g}"))
     if X is not None and y is not None:
         values = np.asarray(X if final is model or len(model) == 1 else model[:-1].transform(X))[:, column]
-        bins = np.histogram_bin_edges(values.astype(float), min(round(len(values) ** 0.5), 50)).tolist()
+        bins = np.histogram_bin_edges(values.astype(float), min(round(1.5 * len(values) ** 0.5), 50)).tolist()
         for number, label in enumerate(final.classes_):
             if (own := np.asarray(y) == label).any():
                 ax.hist(values[own].astype(float), bins, density=True, color=colour(number), alpha=0.25)

@@ -14,11 +14,11 @@ from sklearn.utils.multiclass import unique_labels
 
 from tinygraph.arrays import Array
 
-from .canvas import GREY, MANY_POINTS, legend, line_style, literal, panels, point_style
+from .canvas import GREY, legend, line_style, literal, panels, point_style
 
 _MAX_CLASSES = 300  # in a confusion matrix
 _MAX_CURVES = 10
-_MAX_NAMED_ROWS = 6
+_MAX_RINGS, _MAX_NAMED_ROWS = 30, 6
 
 
 def plot_confusion_matrix(
@@ -100,7 +100,7 @@ def plot_predictions(
 ) -> Axes:
     """Each row's probability of the positive class, marked by its actual class.
 
-    Rows within `margin` of the threshold are ringed, and the nearest are named by `rows` or their position.
+    Rows within `margin` of the threshold are marked, and the nearest are named by `rows` or their position.
     """
     curves = _one_against_rest(actual, probabilities, classes, positive)
     if len(curves) > 1:
@@ -120,7 +120,7 @@ def plot_predictions(
     band = ax.axhspan(threshold - margin, threshold + margin, color="#F0E442", alpha=0.2, linewidth=0)
     distance = abs(p - threshold)
     borderline = distance.argsort(kind="stable")[: (distance <= margin).sum()]
-    ringed = borderline if len(p) <= MANY_POINTS else borderline[:_MAX_NAMED_ROWS]
+    ringed = borderline if len(borderline) <= _MAX_RINGS else borderline[:_MAX_NAMED_ROWS]
     ax.scatter(rank[ringed], p[ringed], s=110, facecolors="none", edgecolors=GREY, linewidths=0.8)
     named = sorted(borderline[:_MAX_NAMED_ROWS], key=rank.__getitem__)
     for place, row in enumerate(named):  # in a column of their own, since the points may be too close
@@ -128,7 +128,7 @@ def plot_predictions(
         ax.annotate(
             f"row {literal(names[row])}: {p[row]:.2f}",
             (rank[row], p[row]),
-            (rank[named[0]] + side * 0.12 * len(p), np.clip(threshold, 0.25, 0.75) + 0.07 * (place - 2.5)),
+            (rank[named[0]] + side * 0.16 * len(p), np.clip(threshold, 0.25, 0.75) + 0.07 * (place - 2.5)),
             horizontalalignment="left" if side > 0 else "right",
             verticalalignment="center",
             fontsize="small",
@@ -136,7 +136,7 @@ def plot_predictions(
         )
     legend(ax, [*entries, (band, f"borderline: {len(borderline):,} of {len(p):,}")], "upper left")
     wrong = np.count_nonzero((p >= threshold) != is_it)
-    ax.set_title(f"Predicted against actual: {wrong:,} on the wrong side of {threshold:g}")
+    ax.set_title(f"Predicted against actual: {wrong:,} wrong at {threshold:g}")
     ax.set(xlabel="rows, in order of probability", ylabel=f"P({literal(label)})", ylim=(-0.04, 1.04))
     return ax
 

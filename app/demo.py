@@ -1,0 +1,102 @@
+"""`tinygraph demo`: train, check, evaluate and draw the examples, and tell the story in one page."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tinygraph as tg
+from tinygraph import viz
+from tinygraph.models import GaussianNB, explain
+from tinygraph.testing import check_graph
+
+from .examples import EMAILS, EPOCHS, NEW_EMAIL, POSITIVE, Tumours, spam_filter
+from .pages import write_page
+from .printing import print_evaluation
+from .report import evaluation_plots
+from .terminal import print_table, say
+
+PAIR = ["mean texture", "mean smoothness"]  # two columns of very different sizes, to show what scaling does
+
+
+def run_demo(out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    tumours = Tumours()
+    model = tumours.descend()
+    graph, feeds, losses = model[-1].graph_, tumours.feeds(model), model[-1].loss_curve_
+    say("Logistic regression on the Wisconsin breast cancer data", style="bold")
+    say(
+        f"{len(tumours.y_train)} rows to train on and {len(tumours.held_out)} to test; class 1 is {POSITIVE}."
+    )
+    say(f"{EPOCHS} epochs of gradient descent took the loss from {losses[0]:.3f} to {losses[-1]:.3f}.")
+    check_graph(graph, **feeds)
+    say("Gradient check passed: every backward rule agrees with finite differences.")
+    say()
+    evaluation = tumours.evaluate(model)
+    print_evaluation(evaluation, POSITIVE)
+
+    bayes = tumours.fit(GaussianNB())
+    rivals = [
+        [
+            name,
+            *(f"{share:.1%}" for share in (each.accuracy, each.scores[1].precision, each.scores[1].recall)),
+        ]
+        for name, each in [("LogisticRegression", evaluation), ("GaussianNB", tumours.evaluate(bayes))]
+    ]
+    say()
+    say(f"Beside naive Bayes, on the same rows (precision and recall for {POSITIVE})", style="bold")
+    print_table(["model", "accuracy", "precision", "recall"], rivals)
+
+    spam = spam_filter()
+    working = explain(spam, NEW_EMAIL)
+    say()
+    say(f'Naive Bayes on four emails: is "{NEW_EMAIL}" spam?', style="bold")
+    print_table(working.header, working.rows)
+    say(working.verdict)
+
+    write_page(
+        out / "report.html",
+        "demo.html",
+        tumours=tumours,
+        estimator=model[-1],
+        columns=[column for column in model[0].columns_ if column.name in [*PAIR, "mean area"]],
+        surfaces=_surfaces(tumours, feeds["y"]),
+        graph=graph,
+        ops=[viz.plot_op(tg.Sigmoid), viz.plot_op(tg.BCE, y=1)],
+        slopes=_slopes(graph, feeds),
+        loss=viz.plot_loss(model),
+        evaluation=evaluation,
+        evaluation_plots=evaluation_plots(evaluation, POSITIVE),
+        rivals=rivals,
+        densities=viz.plot_densities(bayes, None, tumours.X_train, tumours.y_train),
+        emails=EMAILS,
+        new_email=NEW_EMAIL,
+        working=working,
+        words=viz.plot_telling_words(spam, top=5),
+    )
+    say()
+    say(f"Wrote the whole story to {out / 'report.html'}")
+    say(f"Wrote the diagram to {viz.draw(graph).save(out / 'graph.svg')}")
+    say(f"Wrote the two passes, step by step, to {viz.draw(graph.trace(**feeds)).save(out / 'graph.html')}")
+
+
+def _surfaces(tumours: Tumours, y: Any) -> list[Any]:
+    """Descent on a model of two columns, before and after they are scaled."""
+    centred = tumours.X_train[PAIR] - tumours.X_train[PAIR].mean()
+    plots = []
+    for title, X in [("Before scaling", centred), ("After scaling", centred / centred.std(ddof=0))]:
+        p = tg.Sigmoid(X.to_numpy() @ tg.Parameter("w", np.zeros(2)))
+        plot = viz.plot_loss_surface(tg.Graph(tg.Mean(tg.BCE(p, y))), {}, tg.SGD(0.8), 30)
+        plot.set(title=title, xlabel=f"weight of {PAIR[0]}", ylabel=f"weight of {PAIR[1]}")
+        plots.append(plot)
+    return plots
+
+
+def _slopes(graph: tg.Graph, feeds: dict[str, Any], h: float = 1e-5) -> list[list[str]]:
+    """For the reader to compare: the first few of ∂L/∂w, by the rules and by nudging the weight."""
+    w, grad = graph.parameters[0].value, graph.value_and_grad(**feeds)[1]["w"]
+    rows = []
+    for at, nudge in enumerate(h * np.eye(len(w))[:4]):
+        rise = graph.forward(**feeds, w=w + nudge) - graph.forward(**feeds, w=w - nudge)
+        rows.append([f"∂L/∂w[{at}]", f"{grad[at]:.10f}", f"{rise / (2 * h):.10f}"])
+    return rows

@@ -1,0 +1,62 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tinygraph import viz
+from tinygraph.app.dataset import load_dataset
+from tinygraph.app.report import write_report
+from tinygraph.app.training import train
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    """Train on a table with these labels. Return the page and its plots' titles, without painting them."""
+    monkeypatch.setattr(viz.Plot, "png", lambda plot: b"")
+
+    def write(labels, model=None, tested=None, **options):
+        rng = np.random.default_rng(0)
+        for name, column in [("data.csv", labels), ("test.csv", tested or labels)]:
+            size = pd.factorize(np.array(column))[0] + rng.normal(size=len(column))
+            pd.DataFrame({f"size {MARKUP}": size, "label": column}).to_csv(tmp_path / name, index=False)
+        data = load_dataset(tmp_path / "data.csv", "label")
+        result = train(data, model, test=tested and tmp_path / "test.csv", **options)
+        write_report(result, tmp_path / "report.html")
+        page = (tmp_path / "report.html").read_text("utf-8")
+        assert f"{result.evaluation.accuracy:.1%}" in page
+        return page, " | ".join(re.findall('<img alt="(.*?)"', page))
+
+    return write
+
+
+def test_a_graph_model_gets_its_diagram_and_derivation_and_names_stay_text(report):
+    page, plots = report([MARKUP, "$\\x$"] * 20, positive=MARKUP, threshold=0.25)
+    assert MARKUP not in page and "&lt;img src=x" in page
+    assert "<svg" in page and "<math" in page
+    assert re.search("Confusion.*wrong at 0.25.*ROC.*Precision.*Loss.*telling", plots)
+
+
+@pytest.mark.parametrize(("model", "last_plot"), [("gaussian", "bell curve"), ("mixed", "recall")])
+def test_naive_bayes_has_no_graph(report, model, last_plot):
+    page, plots = report([1, 2, 3] * 15, model)
+    assert "<svg" not in page and plots.endswith(last_plot)
+
+
+def test_a_test_file_with_one_known_class_and_a_new_one(report):
+    assert "ROC" not in report([1, 2] * 20, "mixed", tested=["1", "other"] * 3)[1]
+
+
+def test_many_classes_keep_the_pictures_small(report):
+    assert "30 commonest classes" in report([f"c{number}" for number in range(32)] * 5, "mixed")[1]
+
+
+def test_without_graphviz_the_page_says_why(report, monkeypatch):
+    def fail(diagram):
+        raise RuntimeError("needs Graphviz")
+
+    monkeypatch.setattr(viz.Diagram, "svg", fail)
+    page, _ = report(["a", "b"] * 20)
+    assert "needs Graphviz" in page and "<math" in page
