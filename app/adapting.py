@@ -1,0 +1,67 @@
+"""Give a model that was saved from Python what `train` gives its own: a description of its columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from tinygraph.models import BagOfWords, TableEncoder
+
+
+def with_columns(model: Any) -> Pipeline:
+    """The model as a Pipeline that starts with a TableEncoder. It predicts what it did before."""
+    steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
+    first = steps[0][1]
+    if isinstance(first, TableEncoder):
+        return model
+    if not hasattr(model, "classes_"):
+        raise ValueError(f"This file holds a {type(model).__name__} with no classifier, so it can't predict.")
+    if isinstance(first, BagOfWords):
+        words = first.get_feature_names_out()[:: 1 + len(first.vocabulary_) // 5000]
+        encoder = TableEncoder({"text": "text"}, encoding="cells").fit(words)
+        telling = words[np.argsort(-model.predict_proba(words), axis=0)[:4]]
+        encoder.examples_ = [{"text": " ".join(own)} for own in telling.T[:5]]
+        return make_pipeline(encoder, model)
+
+    rows = _made_up_rows(first)
+    if not hasattr(first, "feature_names_in_"):
+        model = make_pipeline(FunctionTransformer(np.asarray, feature_names_out="one-to-one"), model)
+    kinds: dict[str, Any] = {name: "number" if rows[name].dtype == float else "category" for name in rows}
+    encoder = TableEncoder(kinds, encoding="cells").fit(rows, model.predict(rows))
+    return make_pipeline(encoder, model)
+
+
+def _made_up_rows(step: Any) -> pd.DataFrame:
+    """Rows of the kind that a model's first step was fitted on, as far as its attributes tell."""
+    width = step.n_features_in_
+    names = getattr(step, "feature_names_in_", [f"x{column}" for column in range(width)])
+    kinds = getattr(step, "kinds_", ["category" if hasattr(step, "categories_") else "number"] * width)
+    categories, measures = iter(getattr(step, "categories_", ())), zip(*_means_and_spreads(step), strict=True)
+    count = max([min(200, 1 + 200_000 // width), *map(len, getattr(step, "categories_", ()))])
+    rng = np.random.default_rng(0)
+    shared = rng.normal(
+        size=count
+    )  # real columns tend to rise together, and so the rows fall in several classes
+    columns = {}
+    for name, kind in zip(names, kinds, strict=True):
+        if kind == "number":
+            mean, spread = next(measures)
+            spread = (
+                min(spread, abs(mean) / 2) if abs(mean) > spread / 100 else spread
+            )  # mostly keeps the sign
+            cells = mean + spread * (shared + rng.normal(size=count)).clip(-2, 2) / 2
+        else:
+            cells = rng.permutation(np.resize(next(categories), count))
+        columns[name] = pd.Series(cells, dtype=object if isinstance(cells[0], str) else float)
+    return pd.DataFrame(columns)
+
+
+def _means_and_spreads(step: Any) -> tuple[Any, Any]:
+    if getattr(step, "var_", None) is not None:  # StandardScaler, or the bell curves of naive Bayes
+        means, variances = np.atleast_2d(step.theta_ if hasattr(step, "theta_") else step.mean_, step.var_)
+        return means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+    if hasattr(step, "data_min_"):
+        return step.data_min_ + step.data_range_ / 2, step.data_range_ / 4
+    return np.ones(step.n_features_in_), np.ones(step.n_features_in_)

@@ -1,0 +1,73 @@
+"""Putting the tabs together, and starting the server with nothing that reaches outside."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from tinygraph.models import load
+
+from ..adapting import with_columns
+from ..examples import Tumours, spam_filter
+from ..pages import render
+from .form import add_form
+from .training import add_training
+from .upload import MAX_MEGABYTES, add_upload
+
+
+def serve(model: Path | None = None, port: int | None = None) -> None:
+    """Serve a model file, or else the examples, to this computer only, until Ctrl+C."""
+    launch(build_app(load_models([model]) if model else example_models()), port=port)
+
+
+def example_models() -> dict[str, Any]:
+    return {"cancer": Tumours().descend(), "spam": spam_filter()}
+
+
+def load_models(paths: Iterable[Path]) -> dict[str, Any]:
+    return {path.stem: with_columns(load(path)) for path in paths}
+
+
+def build_app(models: Mapping[str, Any]) -> gr.Blocks:
+    """The app for some Pipelines that start with a TableEncoder, by the titles of their tabs."""
+    ten_minutes = (600, 600)  # uploads of this age are deleted this often
+    with gr.Blocks(title="tinygraph", analytics_enabled=False, delete_cache=ten_minutes) as app:
+        gr.Markdown("# tinygraph")
+        for title, model in models.items():
+            with gr.Tab(title[:1].upper() + title[1:]):
+                add_form(model)
+                add_upload(model)
+        with gr.Tab("Graph"):
+            add_training(models)
+    built: gr.Blocks = app
+    return built
+
+
+def launch(app: gr.Blocks, host: str | None = "127.0.0.1", port: int | None = None, wait: bool = True) -> str:
+    """Start the app, and return its address. With no `host`, GRADIO_SERVER_NAME decides, as Spaces needs."""
+    os.environ["GRADIO_RUN_HISTORY"] = "False"  # or the browser would keep what visitors type
+    try:
+        _, address, _ = app.launch(
+            server_name=host,
+            server_port=port,
+            share=False,
+            enable_monitoring=False,
+            mcp_server=False,
+            ssr_mode=False,
+            footer_links=[],
+            max_file_size=f"{MAX_MEGABYTES}mb",
+            theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
+            css=render("style.css"),
+            quiet=True,
+            prevent_thread_lock=True,
+        )
+    except OSError as error:
+        if port is None:
+            raise
+        raise OSError(f"Port {port} is taken or not allowed. Give another --port, or none.") from error
+    print(f"The web app is at {address} (Ctrl+C stops it)", flush=True)
+    if wait:
+        app.block_thread()
+    return str(address)

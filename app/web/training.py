@@ -1,0 +1,55 @@
+"""The tab with the graph, where a slider retrains the cancer model."""
+
+from collections.abc import Mapping
+from functools import partial
+from math import log10
+from typing import Any
+
+import gradio as gr
+
+from tinygraph import viz
+
+from ..catalog import warnings_into
+from ..examples import EPOCHS, LEARNING_RATE, Tumours
+from ..pages import render
+
+
+def add_training(models: Mapping[str, Any]) -> None:
+    tumours = Tumours()
+    graph = tumours.descend()[-1].graph_
+    gr.Markdown(
+        "## Logistic regression on the breast cancer data\n"
+        "Solid arrows compute the loss, and dashed ones carry its gradient back to the parameters."
+    )
+    gr.HTML(render("pane.html", graph=graph))
+    with gr.Row():
+        power = gr.Slider(
+            -6,
+            3,
+            log10(LEARNING_RATE),
+            step=0.25,
+            label="Learning rate, as a power of 10",
+            info=f"−1 is a rate of 0.1. Each change trains a fresh model for {EPOCHS} epochs.",
+        )
+        curve = gr.HTML(retrain(tumours, power.value))
+    power.change(
+        partial(retrain, tumours),
+        power,
+        curve,
+        api_name="retrain",
+        show_progress="minimal",
+        trigger_mode="always_last",
+    )
+    for title, model in models.items():
+        own = getattr(model[-1], "graph_", None)
+        if own is not None and viz.draw(own).source != viz.draw(graph).source:
+            gr.HTML(render("pane.html", text=f"The graph of {title}:", graph=own))
+
+
+def retrain(tumours: Tumours, power: float) -> str:
+    """The loss curve and the accuracy at a learning rate of 10 to this power. No served model changes."""
+    with warnings_into([]):  # the plot gives the diagnosis
+        model = tumours.descend(10.0**power)
+    accuracy = tumours.evaluate(model).accuracy
+    text = f"Learning rate {model[-1].learning_rate:.3g}: accuracy {accuracy:.1%} on the held-out rows."
+    return render("pane.html", text=text, plots=[viz.plot_loss(model)])
