@@ -6,8 +6,8 @@ import tinygraph as tg
 
 AWKWARD_NAMES = [
     "W:0", "<pad>", "P(y|x)", "a &lt; b", "\\nabla L", "ends with \\", "trọng số", "\\N", "&#65;", 'say "hi"',
-    "it's", "</script><img src=x>", "{{ 1 }}", "100%", "$x_1^2$", "lambda", "np", "ℓ", "l", "1st", "arrays", "n",
-    "g", "float", "a  b", "]]>", "-->",
+    "it's", "</script><img src=x>", "{{ 1 }}", "100%", "$x_1^2$", "lambda", "np", "ℓ", "l", "1st", "arrays",
+    "n", "g", "float", "a  b", "]]>", "-->",
 ]  # fmt: skip
 
 

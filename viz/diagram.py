@@ -20,8 +20,8 @@ MOST_CROSSED_LAYERS = 3000
 def draw(source: Any, *, backward: bool = True, direction: str | None = None, fold: bool = True) -> "Diagram":
     """The diagram of a graph or a fitted model, or of a trace, which adds its numbers.
 
-    `backward=False` leaves out the gradients. `direction` is "LR", "TB", "RL" or "BT"; by default a graph runs
-    left to right, or top to bottom if it is too deep for that. With `fold=False` every op has its own box.
+    `backward=False` leaves out the gradients. `direction` is "LR", "TB", "RL" or "BT". By default a graph
+    runs left to right, or top to bottom if it is too deep. With `fold=False` every op has its own box.
     """
     if direction is not None and str(direction).upper() not in DIRECTIONS:
         raise ValueError(f"direction is one of {', '.join(DIRECTIONS)}, not {direction!r}")
@@ -65,17 +65,15 @@ class Diagram:
             case ".html" | ".htm":
                 content = self.html().encode(errors="backslashreplace")
             case _:
-                raise ValueError(
-                    f"can't save {path.name!r}: the name must end in .svg, .png, .pdf, .dot or .html"
-                )
+                raise ValueError(f"can't save {path.name!r}: it must end in .svg, .png, .pdf, .dot or .html")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         return path
 
     @cached_property
     def _svg_file(self) -> str:
-        # A title would show a node's id as its tooltip.
-        return re.sub(r"<title>.*?</title>\n", "", self._render("svg").decode())
+        svg = re.sub(r"<title>.*?</title>\n", "", self._render("svg").decode())  # or ids show as tooltips
+        return svg.replace("<svg", '<svg text-rendering="geometricPrecision"', 1)  # text scales as boxes do
 
     def _render(self, format: str) -> bytes:
         if refusal := self._refusal():
@@ -89,8 +87,8 @@ class Diagram:
         if len(steps) <= MOST_BOXES and crossed <= MOST_CROSSED_LAYERS:
             return ""
         return (
-            f"this diagram is too large to lay out: it has {len(steps):,} boxes and its arrows cross {crossed:,} "
-            f"layers, and the limits are {MOST_BOXES} and {MOST_CROSSED_LAYERS:,}. "
+            f"this diagram is too large to lay out: it has {len(steps):,} boxes and its arrows cross "
+            f"{crossed:,} layers, and the limits are {MOST_BOXES} and {MOST_CROSSED_LAYERS:,}. "
             'Its DOT text is in diagram.source, and diagram.save("graph.dot") writes that.'
         )
 

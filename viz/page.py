@@ -16,6 +16,7 @@ from tinygraph.formulas import (
     gradient_line,
     kinds,
 )
+from tinygraph.formulas.expressions import parts
 from tinygraph.shapes import format_shape
 
 from .dot import GRADIENT, Picture
@@ -77,7 +78,9 @@ def _backward(picture: Picture) -> Iterator[Frame]:
         at = picture.positions[step]
         # A shared node's gradient is known only once its last path is in.
         solved = list(dict.fromkeys(x.end for x in step.paths_out if x.end.paths_in[0].start is step))
-        numbers = [_numbers(picture, each, True, is_result=each is not step) for each in (step, *solved)]
+        read = {part for path in step.paths_out for part in parts(path.rule)}
+        numbers = [_numbers(picture, x) for x in dict.fromkeys([*step.sources, step]) if x.symbol in read]
+        numbers += [_numbers(picture, each, True, is_result=each is not step) for each in (step, *solved)]
         yield Frame(
             f"Backward {circled(step.number)}: {kinds(step)}",
             [forward_line(step)._replace(shapes="", remark=()), *backward_lines(derivation, step)],

@@ -1,7 +1,9 @@
 """A graph's mathematics, derived from its ops' own rules.
 
-symbols and rules turn one method of one op into an expression. steps and derivation chain those over a graph,
-with algebra to tidy them. lines says what to show, notation and typeset write it, and export makes it run.
+One op:   rules runs a method on symbols to get its expression; trials checks a user's on numbers.
+A graph:  steps writes the forward pass and derivation the backward one, which algebra tidies.
+To read:  lines says what to show, notation and typeset write it, and explanation lays it out.
+To run:   export lists the engine's calls; translation, python, copying and standalone make them source.
 """
 
 from .derivation import Derivation

@@ -24,7 +24,7 @@ class Derivation:
 
     def __init__(self, source: Graph | Trace, *, fold: bool = True) -> None:
         self.graph = graph = source.graph if isinstance(source, Trace) else source
-        self.rules = Rules(declared=True)
+        self.rules = Rules()
         self._steps, self._values = forward_steps(graph, self.rules, fold)
         self.steps = list(self._steps.values())
         self.names = {step.name for step in self.steps}

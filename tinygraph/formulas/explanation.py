@@ -21,7 +21,8 @@ _STYLE = """<style>
 .tinygraph-math table td.left { text-align: right; }
 .tinygraph-math table td.aside { padding-left: 1.5em; font-size: .85em; opacity: .75; }
 .tinygraph-math table tr.step td { border-top: 1px solid #8884; padding-top: .5em; }
-.tinygraph-math math { font-size: 1.1em; math-style: normal; }
+.tinygraph-math math { font-size: 1.1em; math-style: normal;
+  font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", "DejaVu Math TeX Gyre", math; }
 </style>"""
 
 
@@ -94,7 +95,7 @@ class Explanation:
             for line in lines:
                 number = rf"\boxed{{{line.number}}} \quad " if line.number else ""
                 right = f"= {latex.write(line.right)}" if line.right else ""
-                aside = [latex.write(*each) for each in ([line.shapes], line.remark) if any(each)]
+                aside = [latex.write(*each) for each in ((line.shapes,), line.remark) if any(each)]
                 rows.append(rf"{number}{latex.write(*line.left)} &{right} && " + r" \quad ".join(aside))
         return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}"
 
@@ -112,12 +113,12 @@ class Explanation:
                 plain = text.write(*line.left, *([" = ", line.right] if line.right else [])).strip()
                 right = f"<math><mo>=</mo>{mathml.write(line.right)}</math>" if line.right else ""
                 remark = "".join(html.escape(x) if isinstance(x, str) else math(x) for x in line.remark)
+                aside = "&emsp;".join(filter(None, [html.escape(line.shapes), remark]))
                 rows.append(
                     f'<tr class="{"step" if line.number else "line"}" title="{html.escape(plain)}">'
                     f"<td>{circled(line.number) if line.number else ''}</td>"
                     f'<td class="left">{math(*line.left)}</td><td>{right}</td>'
-                    f'<td class="aside">{"&emsp;".join(filter(None, [html.escape(line.shapes), remark]))}</td>'
-                    "</tr>"
+                    f'<td class="aside">{aside}</td></tr>'
                 )
         return f'<div class="tinygraph-math">{_STYLE}<table>{"".join(rows)}</table></div>'
 

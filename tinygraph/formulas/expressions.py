@@ -22,7 +22,7 @@ class Expr(NamedTuple):
     number: a float, never negative      name: a node's name      size: a size's name
     gradient: (L, x), for ∂L/∂x          slot: a rule's parameter      call: a Call
 
-    The detail of a reduction or of expand_dims is its axes. The args of ones and reshape end with their sizes.
+    The detail of a reduction or of expand_dims is its axes. The args of ones and reshape end with sizes.
     "add" takes any number of terms, and a − b is a + (−b).
     """
 

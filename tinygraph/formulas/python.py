@@ -29,8 +29,8 @@ def _bracketed(expr: Expr, variables: Mapping[Expr, str]) -> str:
         case "source":
             return str(detail % tuple(args))
         case "add":
-            signed = (f" - {each[2:-1]}" if each.startswith("(-") and term.kind == "negative" else f" + {each}"
-                      for each, term in zip(args[1:], expr.args[1:], strict=True))  # fmt: skip
+            terms = zip(args[1:], expr.args[1:], strict=True)
+            signed = (f" - {text[2:-1]}" if term.kind == "negative" else f" + {text}" for text, term in terms)
             return f"({args[0]}{''.join(signed)})"
         case "negative":
             return f"(-{args[0]})"

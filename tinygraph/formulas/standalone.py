@@ -6,7 +6,7 @@ from ..arrays import Array
 
 
 def as_floats(array: Array) -> Array:
-    return array.astype(float) if hasattr(array, "tocsr") else np.asarray(array, float)  # type: ignore[union-attr]
+    return array.astype(float) if hasattr(array, "tocsr") else np.asarray(array, float)
 
 
 def bce(p: Array, y: Array) -> Array:

@@ -108,11 +108,14 @@ class Symbol(NDArrayOperatorsMixin):
             marks[at : at + 1] = [slice(None)] * (self.ndim - marks.count(slice(None)))
         return Symbol(ex.expanded(self.expr, tuple(at for at, mark in enumerate(marks) if mark is None)))
 
-    def __setitem__(self, mask: "Symbol", value: Any) -> None:
-        """Only a number put where a condition holds, as in grad[x < 0] = 0."""
-        if not ex.is_boolean(mask.expr) or mask.expr.shape != self.expr.shape or as_expr(value).shape:
+    def __setitem__(self, mask: Any, value: Any) -> None:
+        """Only x[...] = y, and a number put where a condition holds, as in grad[x < 0] = 0."""
+        if mask is ...:
+            self.expr = ex.stretched(as_expr(value), self.expr.shape)
+        elif ex.is_boolean(mask.expr) and mask.expr.shape == self.expr.shape and not as_expr(value).shape:
+            self.expr = ex.apply("where", mask.expr, as_expr(value), self.expr)
+        else:
             raise TypeError("indexing has no formula")
-        self.expr = ex.apply("where", mask.expr, as_expr(value), self.expr)
 
     def astype(self, dtype: Any) -> "Symbol":
         if np.dtype(dtype) != self.dtype:
@@ -186,6 +189,7 @@ _FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "outer": lambda a, b: ex.build("outer", (a, as_expr(b)), a.shape + as_expr(b).shape),
     "ones_like": lambda x: ex.ones(x.shape),
     "zeros_like": lambda x: ex.stretched(ex.number(0), x.shape),
+    "empty_like": lambda x: ex.stretched(ex.number(np.nan), x.shape),
     "full_like": lambda x, value: ex.stretched(as_expr(value), x.shape),
     "broadcast_to": lambda x, shape: ex.stretched(x, _as_shape(shape)),
     "expand_dims": lambda x, axis: ex.expanded(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..shapes import Shape, axes_of
-from .base import Op, formula
+from .base import Op
 
 
 class Reduction(Op):
@@ -21,14 +21,11 @@ class Reduction(Op):
             return tuple(1 if axis in axes else size for axis, size in enumerate(shapes[0]))
         return tuple(size for axis, size in enumerate(shapes[0]) if axis not in axes)
 
-    @formula(
-        "np.broadcast_to(grad if self.keepdims or not grad.ndim else np.expand_dims(grad, self.axis), x.shape)"
-    )
     def spread(self, grad: Array, x: Array) -> Array:
         """Give each element of x the gradient of the output that it went into."""
         if self.axis is not None and not self.keepdims:
             grad = np.expand_dims(grad, self.axis)
-        copies = np.empty(x.shape)
+        copies = np.empty_like(x)
         copies[...] = grad
         return copies
 

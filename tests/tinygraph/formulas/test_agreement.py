@@ -70,7 +70,7 @@ def test_the_lessons_graphs(graph, n):
         lambda a, b: (a**2) ** 0.5 * b,  # not a·b where a is negative
         lambda a, b: a / a + b - b,
         lambda a, b: a * 0 + b**0,
-        lambda a, b: -(-a) * -(-(-b)) - (a - b),
+        lambda a, b: tg.Neg(-a) * -tg.Neg(-b) - (a - b),
         lambda a, b: (a * b) ** -3 / (2 / b),
         lambda a, b: tg.Log(tg.Exp(a)) / tg.Sum(b) ** 2,
         lambda a, b: tg.Sum(a) * b * tg.Sum(a * b) / (a @ b),

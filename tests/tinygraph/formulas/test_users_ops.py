@@ -160,7 +160,7 @@ def test_only_the_built_in_op_gets_its_symbol():
     assert "softplus(x) = log(1 + exp(x))" in str(tg.explain(graph_of(Softplus)))
 
 
-def test_an_overridden_rule_or_helper_loses_the_declared_formula():
+def test_an_overridden_rule_or_helper_is_followed():
     class Doubled(tg.BCE):
         def backward_p(self, grad, out, p, y):
             return 2 * grad * (p - y)
@@ -197,6 +197,22 @@ def test_explaining_leaves_an_op_with_state_alone_and_the_export_says_why_it_can
     with pytest.raises(ValueError, match=r"Dropout\.forward can't be exported.*it uses a dict"):
         explanation.numpy()
     assert kept == {}
+
+
+def test_what_an_op_remembers_of_its_last_run_is_not_baked_in():
+    class Remembers(tg.Op):
+        def forward(self, x):
+            self.count = x.shape[0]
+            return x / self.count
+
+        def backward_x(self, grad, out, x):
+            return grad / self.count
+
+    graph = graph_of(Remembers)
+    graph.forward()
+    assert "Remembers.backward_x(" in str(tg.explain(graph))
+    with pytest.raises(ValueError, match="a copy gives other results"):
+        tg.explain(graph).numpy()
 
 
 def test_a_missing_rule_is_pointed_out():
