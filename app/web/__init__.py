@@ -6,7 +6,7 @@ if find_spec("gradio") is None:
     # The name tinygraph on PyPI is someone else's, so the extra can't be asked for by that name.
     raise ImportError(
         'The web app needs the "web" extra. In the folder of tinygraph\'s source, run: pip install ".[web]" '
-        '(or, from anywhere: pip install "gradio>=6" wheel)'
+        '(or, from anywhere: pip install "gradio>=6.17.3" wheel)'
     )
 
 from .server import build_app, example_models, launch, load_models, serve

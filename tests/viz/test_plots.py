@@ -13,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import tinygraph as tg
-from tinygraph import viz
-from tinygraph.models import BagOfWords
+from tinygraph import models, viz
 
 AWKWARD = np.array(["$\\nope$", "_a"])  # broken mathematics, and a name that legends skip
 X = np.random.default_rng(0).normal(size=(40, 2)) + np.repeat([[0, 0], [2, 0]], 20, axis=0)
@@ -31,7 +30,7 @@ def bowl():
 
 
 def spam_filter(model):
-    return make_pipeline(BagOfWords(), model).fit(EMAILS, KINDS)
+    return make_pipeline(models.BagOfWords(), model).fit(EMAILS, KINDS)
 
 
 def texts(ax):
@@ -86,6 +85,13 @@ def test_panels_are_saved_together(tmp_path):
 )
 def test_the_loss_curve_carries_its_diagnosis(losses, diagnosis):
     assert viz.plot_loss(losses).get_title("left") == f"Loss: {diagnosis}"
+
+
+def test_only_gradient_descent_is_told_to_change_its_rate():
+    noise = np.random.default_rng(1).permutation(y)
+    assert viz.plot_loss(models.LogisticRegression().fit(X, noise)).get_xlabel() == "Newton step"
+    slow = make_pipeline(models.LogisticRegression(solver="gd", learning_rate=1e-9)).fit(X, y)
+    assert "too low" in viz.plot_loss(slow).get_xlabel()
 
 
 def test_an_ops_derivative_comes_from_its_own_rule():

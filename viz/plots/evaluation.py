@@ -74,7 +74,7 @@ def plot_precision_recall(
 ) -> Axes:
     """Precision against recall over all thresholds. With more than two classes, each faces the rest."""
     curves = _one_against_rest(actual, probabilities, classes, positive)
-    ax = ax or panels()[0]
+    ax = ax or panels(size=(5.4 if len(curves) <= 3 else 6.8, 3.9))[0]
     entries = []
     for number, (label, is_it, p) in enumerate(curves):
         shown = PrecisionRecallDisplay.from_predictions(is_it, p, ax=ax)
@@ -82,7 +82,7 @@ def plot_precision_recall(
         entries.append((shown.line_, f"{literal(label)}: average precision {shown.average_precision:.3f}"))
     if len(curves) == 1:
         entries.append((ax.axhline(curves[0][1].mean(), linestyle=":", color=GREY, linewidth=1), "guessing"))
-    legend(ax, entries, "lower left")
+    legend(ax, entries, "lower left" if len(curves) <= 3 else (1.03, 0))
     ax.set(xlabel="recall", ylabel="precision", title="Precision and recall")
     return ax
 
@@ -108,7 +108,7 @@ def plot_predictions(
     ((label, is_it, p),) = curves
     names = np.arange(len(p)) if rows is None else np.asarray(rows)
     rank = p.argsort(kind="stable").argsort()
-    ax = ax or panels(size=(6.6, 3.9))[0]
+    ax = ax or panels(size=(6.2, 3.9))[0]
     others = np.unique(np.asarray(actual)[~is_it])
     entries = []
     for number, name in [(1, label), (0, others[0] if len(others) == 1 else "another class")]:

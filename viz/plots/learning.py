@@ -20,10 +20,12 @@ Limits = tuple[tuple[float, float], tuple[float, float]]
 
 def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     """The loss curve with its diagnosis, from a History, a list of losses, or a fitted model or Pipeline."""
-    history = _as_history(history)
+    source = history[-1] if hasattr(history, "steps") else history
+    history = _as_history(source)
+    by_newton = getattr(source, "solver", None) == "newton"  # which has no learning rate to diagnose
     ax = ax or panels()[0]
     loss = np.ma.masked_invalid(history.loss)
-    shade = BLUE if history.diagnosis == "converging" else RED
+    shade = BLUE if by_newton or history.diagnosis == "converging" else RED
     ax.plot(loss, color=shade, linewidth=2 if len(loss) < 1000 else 1, marker="o" * (len(loss) <= 30), ms=4)
     if loss.count():
         first, last = loss.compressed()[[0, -1]]
@@ -32,21 +34,22 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
             ax.set_yscale("log")
         elif loss.min() >= 0:  # from 0, so that a flat curve looks flat
             ax.set_ylim(0, 1.08 * loss.max() or 1)
-    ax.set_title(f"Loss: {history.diagnosis}", loc="left")
-    ax.set(xlabel=f"epoch\n{textwrap.fill(history.advice, 60)}", ylabel="loss")
+    ax.set_title("Loss" if by_newton else f"Loss: {history.diagnosis}", loc="left")
+    ax.set(
+        xlabel="Newton step" if by_newton else f"epoch\n{textwrap.fill(history.advice, 60)}", ylabel="loss"
+    )
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid(alpha=0.25)
     return ax
 
 
 def _as_history(source: Any) -> History:
-    model = source[-1] if hasattr(source, "steps") else source
-    model = getattr(model, "history_", model)
-    if isinstance(model, History):
-        return model
-    if hasattr(model, "fit") and not hasattr(model, "loss_curve_"):
-        raise ValueError(f"{type(model).__name__} has no loss_curve_: it isn't fitted, or minimises no loss")
-    return History([float(loss) for loss in getattr(model, "loss_curve_", model)])
+    if isinstance(source, History):
+        return source
+    if hasattr(source, "fit") and not hasattr(source, "loss_curve_"):
+        raise ValueError(f"{type(source).__name__} has no loss_curve_: it isn't fitted, or minimises no loss")
+    losses = [float(loss) for loss in getattr(source, "loss_curve_", source)]
+    return History(losses, batched=hasattr(source, "batch_size"))
 
 
 def plot_loss_surface(
