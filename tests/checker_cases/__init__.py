@@ -25,7 +25,7 @@ def unary(name, forward, rule, signature="elementwise", **domain):
 
 
 def binary(name, forward, rule_a, rule_b, signature="elementwise", **domain):
-    """An op class from `forward(a, b)` and rules `(g, out, a, b)`, which needn't unbroadcast. b's may be None."""
+    """An op class from `forward(a, b)` and rules `(g, out, a, b)`, which are unbroadcast for it."""
     fit = tg.unbroadcast if signature == "elementwise" else lambda grad, shape: grad
     methods = {
         "forward": lambda self, a, b: forward(a, b),

@@ -80,7 +80,7 @@ class _Replace(ast.NodeTransformer):
 
 @np.errstate(all="ignore")
 def changes_the_result(mutant):
-    """Whether it differs from the rule that it came from anywhere on a grid. The checker has no part in this."""
+    """Whether it differs anywhere on a grid from the rule that it came from. The checker has no say."""
     (op,) = mutant.__bases__
     (rule,) = (name for name in vars(mutant) if name.startswith("backward_"))
     rng = np.random.default_rng(0)
@@ -88,12 +88,12 @@ def changes_the_result(mutant):
         with suppress(tg.ShapeError):
             inputs = list(map(tg.Input, op.input_names, shapes))
             right, wrong = op(*inputs), mutant(*inputs)
-            for values in (
-                lambda shape: rng.normal(size=shape),
-                lambda shape: rng.integers(-1, 2, shape),
-            ) * 2:
+            for scale, digits in [(1, 9), (1, 9), (1, 0), (1e-6, 15)]:
                 arrays = [
-                    np.asarray(np.clip(values(shape), *op.domain.get(name, (-9.0, 9.0))), float)
+                    np.asarray(
+                        np.clip(rng.normal(0, scale, shape).round(digits), *op.domain.get(name, (-9.0, 9.0))),
+                        float,
+                    )
                     for name, shape in zip(op.input_names, shapes, strict=True)
                 ]
                 out = np.asarray(right.forward(*arrays))

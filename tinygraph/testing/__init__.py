@@ -1,7 +1,8 @@
 """Checks of backward rules against finite differences.
 
-The three checks make cases (case.py; shapes.py and values.py draw them). judge.py holds each rule against
-the slopes that slopes.py measures, and messages.py and causes.py put a fault into words.
+The three checks make cases (case.py); for an op, search.py draws them from shapes.py and values.py.
+judge.py holds each rule to conduct.py and against the slopes that slopes.py measures.
+messages.py and causes.py put a fault into words.
 """
 
 from .function_check import check_gradient

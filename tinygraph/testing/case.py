@@ -57,12 +57,12 @@ class Case:
 
     @cached_property
     def x(self) -> Array:
-        return np.concatenate([np.ravel(self.inputs[name]) for name in self.rules], dtype=FLOAT)
+        return np.concatenate([[], *(np.ravel(self.inputs[name]) for name in self.rules)])
 
     @cached_property
     def bounds(self) -> Array:
         """The lowest and the highest value of each element of `x`."""
-        ends = np.array([self.domain.get(name, EVERYWHERE) for name in self.rules], FLOAT)
+        ends = np.array([self.domain.get(name, EVERYWHERE) for name in self.rules], FLOAT).reshape(-1, 2)
         return ends.T.repeat([self.inputs[name].size for name in self.rules], axis=1)
 
     @cached_property

@@ -15,7 +15,7 @@ from ..ops import Op
 from ..shapes import bind_sizes
 from .case import Case, signed
 from .conduct import Fault, Unjudged, run_forward
-from .judge import is_judged, judge
+from .judge import Verdict, is_judged, judge
 from .messages import GradientError, check_op_call, gradient_error, literal, method_name
 
 AGAIN = "check_graph(graph, **feeds)"
@@ -34,7 +34,7 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
     wrt = graph.wrt or [node for node in values if isinstance(node, Input)]
     varying = {node for node in wrt if not is_sparse(values.get(node))}
     rng = np.random.default_rng(0)
-    checked, unjudged = False, []
+    judged: dict[str, bool] = {}
     for node in (node for node in graph.order if isinstance(node, Op)):
         running = node.computed_as()
         for op in dict.fromkeys([running, node]):  # a paired loss as it runs, and as it was written
@@ -45,19 +45,20 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
             try:
                 if op is running:
                     values[node] = _output(case)
-                if names and not _check(case) and op is running:
-                    unjudged.append(f"{type(op).__name__} at '{graph.names[node]}'")
+                if names:
+                    varying.add(node)
+                    judged[f"{type(op).__name__} at '{graph.names[node]}'"] = _check(case, op)
             except Fault as fault:
                 raise _error(fault, op, graph.names[node], graph) from None
-            if names:
-                checked = True
-                varying.add(node)
-    if not checked:
+    if not judged:
         raise GradientError("this graph has no rule to check: no op with a rule depends on its `wrt`")
-    if not _check_whole(graph, feeds, values) and unjudged:
+    if not np.isfinite(values[graph.output]).all():
+        raise GradientError(f"{graph.output} could be judged at too few points: it is not finite here")
+    # An op that can't be judged alone, such as one that adds a mask of −∞, is still part of the whole.
+    if not _check_whole(graph, feeds, values) and not all(judged.values()):
         raise GradientError(
-            f"{unjudged[0]} could be judged at too few points: at these values its output is not finite, "
-            "or its slope is lost in rounding or has no limit"
+            f"{min(judged, key=judged.__getitem__)} could be judged at too few points: "
+            "its output is not finite, or its slope is lost in rounding or has no limit"
         )
 
 
@@ -86,20 +87,18 @@ def _output(case: Case) -> Array:
         raise reason.__cause__ or reason from None
 
 
-def _check(case: Case) -> bool:
-    """Whether the rules could be judged at the case's values. Raises a Fault if they are wrong."""
-    judged = _is_confirmed(case)
-    # A zero start hides slips: at σ(0) = ½, out·out equals out·(1 − out). Try ordinary values as well.
-    if not judged or any(np.ptp(case.inputs[name]) == 0 for name in case.rules):
-        bounded = replace(case, domain=case.op.domain if case.op else {})
-        _is_confirmed(bounded.moved_to(bounded.ordinary()))
+def _check(case: Case, op: Op) -> bool:
+    """Whether the op's rules could be judged. Raises a Fault if they are wrong.
+
+    Real values can hide a slip: saturated slopes are all 0, and at a zero start σ·σ equals σ·(1 − σ).
+    So ordinary values are tried as well.
+    """
+    bounded = replace(case, domain=op.domain)
+    judged = False
+    for each in (case, bounded.moved_to(bounded.ordinary())):
+        with suppress(Unjudged):
+            judged |= all(map(is_judged, judge(each).values()))
     return judged
-
-
-def _is_confirmed(case: Case, kinks: bool = True) -> bool:
-    with suppress(Unjudged):
-        return all(map(is_judged, judge(case, kinks).values()))
-    return False
 
 
 def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Array]) -> bool:
@@ -122,10 +121,11 @@ def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Arra
     start = np.concatenate([values[leaf].ravel() for leaf in leaves])
     case = Case(lambda x: fresh.forward(**fed(x)), {"wrt": rule}, {"wrt": start}, np.ones(()))
     try:
-        return _is_confirmed(case, kinks=False)  # a chain of subgradients need not be a subgradient
+        verdicts = judge(case, kinks=False)["wrt"]  # a chain of subgradients need not be a subgradient
     except Fault as fault:
         leaf = leaves[ends.searchsorted(fault.direction.where[0], "right") if fault.direction else 0]
         raise gradient_error(fault, f"Each rule passes alone, but the gradient for {leaf}", AGAIN) from None
+    return verdicts[Verdict.UNKNOWN] < verdicts.total()
 
 
 def _error(fault: Fault, op: Op, name: str, graph: Graph) -> GradientError:

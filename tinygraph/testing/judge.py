@@ -7,7 +7,6 @@ from enum import Enum, auto
 
 import numpy as np
 
-from ..arrays import Array
 from .case import Case, Direction, signed
 from .conduct import Fault, Unjudged, run_forward, run_rules
 from .slopes import EPSILON, Meter, Slope
@@ -68,7 +67,7 @@ class Judge:
 
     def claim(self, direction: Direction) -> float:
         """The slope according to the rules."""
-        return float(self.gradient[direction.where] @ direction.by)
+        return float(np.add.reduce(self.gradient[direction.where] * direction.by))
 
     def _directions(self, span: slice) -> Iterator[Direction]:
         where, x = np.arange(span.start, span.stop), self.case.x[span]
@@ -81,14 +80,14 @@ class Judge:
         # Each element moves in proportion to its size, so that none is pushed across 0. Zeros go apart.
         for chosen, sizes in ((free & (x != 0), abs(x)), (free & (x == 0), np.ones(x.size))):
             if chosen.any():
-                by = sizes[chosen] * signed(self.rng, (np.count_nonzero(chosen),))
+                by = sizes[chosen] * signed(self.rng, sizes[chosen].shape)
                 yield Direction(where[chosen], by / abs(by).max())
         yield from map(
             Direction.of, where[sorted({x.argmin(), x.argmax(), abs(x).argmin(), finite.argmin()})]
         )
 
     def _ties(self) -> Iterator[Direction]:
-        """Equal elements, together. A maximum's rule may be fair to each one, and too generous to them all."""
+        """Equal elements, together. A maximum's rule may be fair to each, and too generous to them all."""
         values, counts = np.unique(self.case.x[:10_000], return_counts=True)
         for value in {*values[counts > 1][:1], *values[counts > 1][-1:]}:
             yield Direction.of(*np.flatnonzero(self.case.x == value))
@@ -112,7 +111,7 @@ class Judge:
         # Most slopes take one textbook step: agreeing to six digits is no accident, unless both are 0.
         for step in (1e-5 * size, 1e-5) if size else (1e-5,):
             if step and abs(self.meter.central(direction, step) - claim) <= TOLERANCE * abs(claim) < np.inf:
-                rounding = EPSILON * abs(self.case.out) @ abs(self.meter.weights) / step
+                rounding = EPSILON * abs(self.case.out * self.meter.weights).sum() / step
                 if claim or rounding <= 1e-9 * abs(self.case.upstream).max():
                     return Verdict.RIGHT
         slope = self.meter.slope(direction)

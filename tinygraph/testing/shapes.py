@@ -47,7 +47,14 @@ def _elements(shape: Sequence[Size]) -> int:
 
 def _propose(op: type[Op], random: Random, mentioned: list[int]) -> Shapes:
     pool = random.choices(
-        [[1], [1, 2], [1, 2, 3], [2, 3, 4, 5], [*range(1, 13), *mentioned], [2, 3, *LONG_AXES, *mentioned]],
+        [
+            [1],
+            [1, 2],
+            [1, 2, 3],
+            [2, 3, 4, 5],
+            [*range(1, 13), *mentioned],
+            [2, 3, random.choice(LONG_AXES + mentioned)],
+        ],
         weights=[1, 3, 6, 4, 3, 3],
     )[0]
 

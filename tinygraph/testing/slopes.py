@@ -51,7 +51,7 @@ class Meter:
         if step > min(self._room(direction)):
             return np.nan
         change = self._output(direction, step) - self._output(direction, -step)
-        return float(self.weights @ change) / (2 * step)
+        return self._weighed(change) / (2 * step)
 
     def slope(self, direction: Direction) -> Slope:
         steps = _ladder(abs(self.case.x[direction.where]).max())
@@ -61,7 +61,7 @@ class Meter:
             for rung in np.flatnonzero(steps <= room):
                 change = self._output(direction, sign * steps[rung]) - self.case.out
                 moved |= abs(change) > 0
-                side[rung] = self.weights @ change / (sign * steps[rung])
+                side[rung] = self._weighed(change) / (sign * steps[rung])
         for order in range(1, ORDER):  # Richardson: each round cancels one more power of the step
             slopes = slopes[:, :-1] + (slopes[:, :-1] - slopes[:, 1:]) / (RATIO**order - 1)
         steps = steps[: 1 - ORDER]
@@ -91,7 +91,10 @@ class Meter:
     def _jitter(self, x: Array) -> Array:
         move = self.case.inside(x, -_SPREAD * x * self.case.scatter)
         samples = np.array([self.case.output_at(x + offset * move) for offset in _OFFSETS])
-        return abs(_OFF_THE_CUBIC @ (samples - samples[0])).max(axis=0)
+        return abs(np.einsum("ij,jk", _OFF_THE_CUBIC, samples - samples[0])).max(axis=0)
+
+    def _weighed(self, change: Array) -> float:
+        return float(np.add.reduce(self.weights * change))  # `@` would wake BLAS's threads each time
 
     def _output(self, direction: Direction, step: float) -> Array:
         x = self.case.x.copy()

@@ -1,4 +1,4 @@
-"""The numbers that inputs are filled with. Hypothesis picks a style and a seed, and NumPy does the rest."""
+"""The numbers that fill an input. Hypothesis picks the shapes and a seed, and NumPy does the rest."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,6 +27,8 @@ def _numbers_in(thing: Any, depth: int) -> Iterator[float]:
         yield float(thing)
     elif isinstance(thing, tuple | list):
         parts = thing[:100]
+    elif isinstance(thing, staticmethod | classmethod):
+        parts = [thing.__func__]
     elif isinstance(thing, CodeType):
         parts = thing.co_consts
     elif inspect.isfunction(thing):
@@ -36,7 +38,7 @@ def _numbers_in(thing: Any, depth: int) -> Iterator[float]:
         yield from _numbers_in(part, depth - 1)
 
 
-@dataclass
+@dataclass(eq=False)
 class Filler:
     """Each style is a method that gives an array of `shape`."""
 
@@ -46,12 +48,15 @@ class Filler:
     high: float
     landmarks: Sequence[float]
 
-    def fill(self, style: Callable[["Filler"], Array], positive: bool) -> Array:
+    def fill(self, style: Callable[["Filler"], Array], positive: bool = False) -> Array:
         """Values in that style. Those outside the domain are mirrored, or else drawn from all over it."""
         values = abs(style(self)) if positive else style(self)
         for other in (-values, self.anywhere()):
             values = np.where((self.low <= values) & (values <= self.high), values, other)
         return values
+
+    def flat(self, value: float) -> Array:
+        return np.full(self.shape, np.clip(value, self.low, self.high))
 
     def ordinary(self) -> Array:
         return self.rng.normal(size=self.shape) * self.rng.choice([0.3, 1, 3])
@@ -95,6 +100,12 @@ class Filler:
         if len(self.shape) < 2 or self.shape[-1] != self.shape[-2]:
             return values
         return values @ values.swapaxes(-1, -2) / self.shape[-1] + np.eye(self.shape[-1])
+
+    def corners(self) -> Array:
+        """The landmarks and the domain's ends, with a value between each two. There are never very many."""
+        marks = self._marks()
+        inner = self.rng.permutation([*marks[1:-1], *(marks[:-1] + np.diff(marks) / 2)])
+        return np.array([np.clip(0, self.low, self.high), self.low, self.high, *inner[inner != 0][:40]])
 
     def _scales(self, shape: tuple[int, ...]) -> Array:
         largest = np.log10(max(abs(self.low), abs(self.high)) or 1)
