@@ -16,7 +16,7 @@ from tinygraph.models.table import Encoding
 
 from .columns import FEW
 from .dataset import Dataset
-from .tables.reader import suggest
+from .hints import suggest
 
 
 @dataclass(frozen=True)

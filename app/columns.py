@@ -18,6 +18,9 @@ Ruling = Kind | Literal["drop"]
 FEW = 20  # this many distinct values can always be categories
 SAMPLE = 5000  # the cells looked at to tell what a long column holds
 
+# With no other column to learn from, these must be products or headlines, and hours or doses.
+_LAST_RESORTS = {"names": "text", "row numbers": "number"}
+
 _ID_NAME = re.compile(
     r"(?i:.*(\b|_)(id|uuid|guid)|id[ _].*|#|no\.?|index|idx|row|row[ ._]?(names?|no|num|number)|unnamed: \d+"
     r"|stt|số thứ tự|mssv|mã( .*)?)|.*[a-z]I[dD]"
@@ -44,8 +47,8 @@ def sort_columns(table: Table, target: str, rulings: Mapping[str, Ruling]) -> Fe
     verdicts = {name: rulings.get(name) or _guess(table, name) for name in names}
     used = [name for name in names if verdicts[name] in ("number", "category", "text")]
     if not used:
-        used = [name for name in names if verdicts[name] == "names"]  # such as products or headlines
-        verdicts |= dict.fromkeys(used, "text")
+        used = [name for name in names if verdicts[name] in _LAST_RESORTS]
+        verdicts |= {name: _LAST_RESORTS[verdicts[name]] for name in used}
     elif len(used) == 1 and used[0] not in rulings and _mean_words(_sample(table.cells[used[0]])) >= 2:
         verdicts[used[0]] = "number" if verdicts[used[0]] == "number" else "text"  # a few short messages
 
@@ -63,63 +66,67 @@ def sort_columns(table: Table, target: str, rulings: Mapping[str, Ruling]) -> Fe
 def read_columns(table: Table, kinds: Mapping[str, Kind]) -> pd.DataFrame:
     """These columns of the table, with numbers as floats. Strays among them are noted and become blanks."""
     columns = {name: _floats(table, name) if kinds[name] == "number" else table.cells[name] for name in kinds}
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, table.cells.index, copy=False)
 
 
-def _floats(table: Table, name: str) -> pd.Series:
-    values, strays, doubts = table.numbers(table.cells[name])
-    if len(doubts):
+def _floats(table: Table, name: str) -> np.ndarray:
+    cells = table.cells[name]
+    column = table.numbers(cells)
+
+    def first(which: np.ndarray) -> str:
+        return f"{tidy(cells.iloc[which.argmax()])[:40]!r} on line {cells.index[which.argmax()]}"
+
+    if column.doubtful.any():
         raise ValueError(
-            f"{table.name}: {tidy(doubts.iloc[0])!r} (line {doubts.index[0]}, column {name!r}) "
-            "could be a fraction or a number in the thousands. "
-            "Give --decimal . or --decimal , to say which mark starts a fraction."
+            f"{table.name}: in the column {name!r}, {first(column.doubtful)} could be a fraction or a number "
+            "in the thousands. Give --decimal . or --decimal , to say which mark starts a fraction."
         )
-    if len(strays):
-        example = f"{tidy(strays.iloc[0])[:40]!r} on line {strays.index[0]}"
-        if len(strays) > max(1, values.count()):
+    if strays := column.stray.sum():
+        example = first(column.stray)
+        if strays > max(1, len(column.known)):
             raise ValueError(f"{table.name}: the column {name!r} should hold numbers, but has {example}.")
         table.notes.append(
-            f"Cells of {name!r} that are not numbers count as blank: {len(strays):,}, from {example}."
+            f"Cells of {name!r} that aren't numbers count as blank: {strays:,}, from {example}."
         )
-    return values
+    return column.values
 
 
 def _guess(table: Table, name: str) -> str:
     """The column's kind, or the reason to leave it out."""
     cells = table.cells[name]
-    if not cells.count():
-        return "empty"
-    long_text = cells.dtype.kind not in "fiu" and len(cells) > SAMPLE
-    if long_text and not _holds_numbers(table.numbers(_sample(cells))):  # spares parsing a million sentences
-        return _guess_words(name, cells)
+    if cells.dtype.kind not in "fiu" and len(cells) > SAMPLE:
+        cells = _sample(cells)  # spares parsing a million sentences as numbers
     numbers = table.numbers(cells)
-    return _guess_numbers(name, numbers.values) if _holds_numbers(numbers) else _guess_words(name, cells)
+    if not _holds_numbers(numbers, cells):
+        return _guess_words(name, table.cells[name])
+    if len(cells) < len(table.cells):
+        numbers = table.numbers(table.cells[name])
+    return _guess_numbers(name, numbers.known, len(table.cells))
 
 
-def _holds_numbers(column: NumberColumn) -> bool:
+def _holds_numbers(column: NumberColumn, cells: pd.Series) -> bool:
     """Are the strays few enough to be slips, rather than categories such as "3+"?"""
-    count, strays = column.values.count(), len(column.strays)
+    count, strays = np.isfinite(column.values).sum(), column.stray.sum()
     if not strays or strays >= count:
         return bool(count > strays)
-    share, words = strays / (count + strays), set(map(cell_key, column.strays.unique()))
+    share, words = strays / (count + strays), set(map(cell_key, cells[column.stray].unique()))
     if strays == 1 or share <= 0.02:
         return True
-    if column.values.nunique() > FEW:
+    if len(pd.unique(column.known)) > FEW:
         return bool(share <= 0.1 or len(words) <= 3)
     return bool(share <= 0.2 and len(words) == 1 and not re.search(r"\d", words.pop()))
 
 
-def _guess_numbers(name: str, column: pd.Series) -> str:
-    values = column.dropna().to_numpy()
+def _guess_numbers(name: str, values: np.ndarray, rows: int) -> str:
     low, high = values.min(), values.max()
     if low == high:  # a tick or a blank is a category
-        return "category" if len(column) - len(values) > 0.05 * len(column) else "constant"
+        return "category" if len(values) < 0.95 * rows else "constant"
     called_id = bool(_ID_NAME.fullmatch(name))
     numbers_rows = len(values) >= FEW and 0.99 * len(values) <= high - low + 1 <= 1.1 * len(values)
     if (called_id or numbers_rows) and np.array_equal(values, values.round()):
         distinct = len(pd.unique(values)) / len(values)
         if distinct > (0.5 if called_id else 0.98):
-            return "identifier"
+            return "identifier" if called_id else "row numbers"
         if called_id:
             return "category"  # such as the id of a shop
     return "number"
@@ -128,7 +135,7 @@ def _guess_numbers(name: str, column: pd.Series) -> str:
 def _guess_words(name: str, column: pd.Series) -> str:
     sample = _sample(column)
     keys = [key for key in spellings(sample) if key]
-    if not keys:
+    if not keys or len(sample) == 1 < len(column):
         return "empty"
     if len(keys) == 1 and len(spellings(column)) == 1 and not column.hasnans:
         return "constant"

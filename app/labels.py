@@ -12,8 +12,8 @@ from sklearn.model_selection import train_test_split
 
 from tinygraph.models.cells import cell_key, spellings
 
+from .hints import suggest
 from .tables import Table
-from .tables.reader import suggest
 
 MAX_CLASSES = 1000
 HELD_OUT = 0.2

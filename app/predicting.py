@@ -13,8 +13,8 @@ from tinygraph.models.cells import cell_key, match_names, spellings, tidy
 
 from .columns import read_columns
 from .evaluation import classify
+from .hints import did_you_mean
 from .tables import ReadOptions, Table, read_table
-from .tables.reader import suggest
 
 
 def encoder_of(model: Any) -> TableEncoder:
@@ -32,7 +32,14 @@ def read_for(model: Any, path: Path, options: ReadOptions | None = None, target:
     encoder = encoder_of(model)
     labelled = list(encoder.file_columns) or [*encoder.kinds, encoder.target]
     unlabelled = [[name for name in labelled if name != encoder.target], list(encoder.kinds)]
-    return read_table(path, options, target, [labelled] if target else [labelled, *unlabelled])
+    table = read_table(path, options, target, [labelled] if target else [labelled, *unlabelled])
+    if not table.has_header and encoder.target in table.cells:
+        found = spellings(table.cells[encoder.target].head(1000)).keys() - {""}
+        if len(found) > 1 and found.isdisjoint(map(cell_key, model.classes_.tolist())):
+            raise ValueError(
+                f"{table.name} has no header, and its columns are not in the training file's order."
+            )
+    return table
 
 
 def model_inputs(model: Any, table: Table) -> pd.DataFrame:
@@ -40,11 +47,8 @@ def model_inputs(model: Any, table: Table) -> pd.DataFrame:
     encoder = encoder_of(model)
     found = match_names(encoder.kinds, table.cells)
     if missing := [name for name in encoder.kinds if name not in found]:
-        spare = [name for name in table.cells if name not in found.values()]
-        hint = suggest(missing[0], spare) if spare else ""
-        hint = (
-            hint if hint.startswith("Did") else "If the file has no header, give --header none." * (not found)
-        )
+        spare = [name for name in table.cells if name not in (*found.values(), *encoder.file_columns)]
+        hint = did_you_mean(missing[0], spare) if found else "If it has no header, give --header none."
         raise ValueError(
             f"{table.name} lacks columns that the model needs: {', '.join(map(repr, missing))}. {hint}"
         )

@@ -25,11 +25,11 @@ def tidy(cell: Any) -> str:
 
 
 def cell_key(cell: Any) -> str:
-    """What " Yes" and "YES", or 1 and "1.0", have in common. A missing cell gives ""."""
+    """What " Yes" and "YES.", or 1 and "1.0", have in common. A missing cell gives ""."""
     key = unicodedata.normalize("NFKC", tidy(cell)).casefold()
     if whole := _WHOLE_NUMBER.fullmatch(key):
         return str(int(whole[1]))
-    return "" if key in MISSING else key
+    return "" if key in MISSING else re.sub(r"(?<=[^\W\d])\.$", "", key)
 
 
 def spellings(cells: "pd.Series[Any]") -> dict[str, list[str]]:

@@ -117,6 +117,8 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, dict):
         keys, values = _items(list(value), arrays), _items(list(value.values()), arrays)
         return {"type": "dict", "keys": keys, "values": values}
+    if isinstance(value, np.random.RandomState):
+        return {"type": "random", "state": _describe(value.get_state(), arrays)}
     name = type(value).__name__
     if _classes().get(name) is not type(value):
         raise TypeError(
@@ -161,6 +163,10 @@ def _rebuild(node: Any, read_array: Callable[[str], Array]) -> Any:
             return tuple(_rebuild(items, read_array))
         case {"type": "dict", "keys": keys, "values": values}:
             return dict(zip(_rebuild(keys, read_array), _rebuild(values, read_array), strict=True))
+        case {"type": "random", "state": state}:
+            generator = np.random.RandomState()
+            generator.set_state(_rebuild(state, read_array))
+            return generator
         case {"type": "object", "class": name, "attributes": attributes} if name in _classes():
             return _construct(_classes()[name], {k: _rebuild(v, read_array) for k, v in attributes.items()})
         case dict():

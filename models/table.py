@@ -78,7 +78,10 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         for column in columns:
             if column.kind == "text" and not self._keeps_cells:
                 column.words = clone(self.words or BagOfWords())
-                parts.append(column.words.fit_transform(cells[column.name]))
+                try:
+                    parts.append(column.words.fit_transform(cells[column.name]))
+                except ValueError as error:
+                    raise ValueError(f"The column {column.name!r} can't be used as text. {error}") from None
             else:
                 parts.append(self._encode(column, cells[column.name]))
         self.columns_ = columns
@@ -119,7 +122,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         found = match_names(self.kinds, X.columns[~X.columns.duplicated(keep=False)])
         if missing := [repr(name) for name in self.kinds if name not in found]:
             raise ValueError(f"The model needs exactly one column each named {', '.join(missing)}.")
-        read = {"number": _numbers, "category": lambda cells: cells.astype(object), "text": _texts}
+        read = {"number": _numbers, "category": _categories, "text": _texts}
         return {name: read[kind](X[found[name]]) for name, kind in self.kinds.items()}
 
     def _encode(self, column: Column, cells: pd.Series) -> Any:
@@ -141,7 +144,10 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         if self._keeps_cells:
             return values if self.encoding == "cells" else [tidy(value) or BLANK for value in values.tolist()]
         values = np.where(np.isnan(values), column.typical, values)[:, None]
-        return (values - column.mean) / column.scale if self.encoding == "scaled" else values
+        if self.encoding == "scaled":
+            values -= column.mean
+            values /= column.scale
+        return values
 
     def _join(self, parts: list[Any]) -> Any:
         if self._keeps_cells:
@@ -154,12 +160,16 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
 
 def _numbers(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind in "fiub":
-        return cells.astype(float)
+        return cells if cells.dtype == np.float64 else cells.astype(float)
     numbers = pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
     for row, cell in cells[numbers.isna()].items():
         if cell_key(cell):
             raise ValueError(f"The column {cells.name!r} holds numbers, but row {row} has {cell!r}.")
     return numbers
+
+
+def _categories(cells: pd.Series) -> pd.Series:
+    return cells.astype(object) if cells.dtype == "category" else cells  # which also lists unused values
 
 
 def _texts(cells: pd.Series) -> pd.Series:
@@ -180,9 +190,12 @@ def _describe(name: str, kind: Kind, cells: pd.Series) -> Column:
         categories = [ways[0] for key, ways in found.items() if key]
         categories += [""] * bool("" in found or cells.hasnans)
         return Column(name, kind, categories[0], categories)
-    if kind == "text" or not cells.count():
-        return Column(name, kind, "" if kind == "text" else 0.0)
-    values = cells.dropna().to_numpy()
+    if kind == "text":
+        return Column(name, kind)
+    values = cells.to_numpy()
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return Column(name, kind, 0.0)
     low, high = float(values.min()), float(values.max())
     scale = float(values.std()) if low < high else 1.0
     return Column(name, kind, float(np.median(values)), [], low, high, float(values.mean()), scale)

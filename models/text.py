@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, count, repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,8 @@ _TONE_ON_FIRST = re.compile(rf"(?:{'|'.join(_TONE_MOVED)})(?![^\W_])")
 def _normalize(text: str) -> str:
     """`text` with its words in one spelling and only blanks between them. Lines stay lines."""
     text = unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS).lower()
+    if text.isascii():
+        return text
     return _TONE_ON_FIRST.sub(lambda vowels: _TONE_MOVED[vowels[0]], unicodedata.normalize("NFC", text))
 
 
@@ -113,7 +115,7 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         found_rows, found_columns = [], []
         for terms, numbers, rows in _ngrams(*_numbered_words(documents), *self.ngram_range):
             if not fixed_vocab:
-                vocabulary.update(zip(terms, count(len(vocabulary))))
+                vocabulary.update(zip(sorted(terms), count(len(vocabulary))))
             columns = np.fromiter(map(vocabulary.get, terms, repeat(-1)), np.int32, len(terms))[numbers]
             found_rows.append(rows[columns >= 0])
             found_columns.append(columns[columns >= 0])
@@ -152,11 +154,11 @@ def _numbered_words(documents: list[str]) -> tuple[list[str], Numbers, Numbers]:
         ends.append(len(running))
     pieces = np.fromiter(running, np.int64, len(running))
 
-    words_of_piece = [line.split() for line in _normalize("\n".join(piece_numbers)).split("\n")]
-    words = sorted(set(chain.from_iterable(words_of_piece)))
-    word_numbers = dict(zip(words, count()))
-    spelt_out = np.fromiter(map(word_numbers.__getitem__, chain.from_iterable(words_of_piece)), np.int64)
-    sizes = np.fromiter(map(len, words_of_piece), np.int64)
+    word_numbers: dict[str, int] = defaultdict(count().__next__, {"|": -1})  # a bar ends each piece
+    tokens = _normalize("\n".join([*piece_numbers, ""])).replace("\n", " | ").split()
+    numbers = np.fromiter(map(word_numbers.__getitem__, tokens), np.int64, len(tokens))
+    words, spelt_out = list(word_numbers)[1:], numbers[numbers >= 0]
+    sizes = np.diff(np.flatnonzero(numbers < 0), prepend=-1) - 1
 
     # Replace each piece of the running text by its stretch of `spelt_out`.
     lengths = sizes[pieces]

@@ -1,7 +1,7 @@
 """Where in a file the table starts, and whether it starts with names.
 
 A name differs from the cells below it: it is a word above numbers, or a value that a column of few values
-never repeats. Each column that can tell gets a vote.
+never repeats, and seldom a whole sentence. Each column that can tell gets a vote.
 """
 
 from collections import Counter
@@ -19,12 +19,15 @@ TOP_ROWS = 30  # the header is looked for among this many
 class Votes(NamedTuple):
     words: int  # above numbers
     numbers: int
+    sentences: int
     novel: int  # values that their column doesn't repeat
     repeated: int
 
     @property
     def for_data(self) -> bool:
-        return self.numbers + self.repeated >= max(self.words + self.novel, 1)
+        if self.words > 1 and not self.numbers:
+            return False
+        return self.numbers + self.sentences + self.repeated >= max(self.words + self.novel, 1)
 
 
 class Body:
@@ -48,7 +51,9 @@ class Body:
         repeats = [
             self.repeating[at][cells[at].casefold()] > 1 for at in self.repeating.keys() & cells.keys()
         ]
-        return Votes(numbers.count(False), sum(numbers), repeats.count(False), sum(repeats))
+        free = cells.keys() - self.numeric - self.repeating.keys()
+        sentences = sum(len(cells[at].split()) > 5 for at in free)
+        return Votes(numbers.count(False), sum(numbers), sentences, repeats.count(False), sum(repeats))
 
 
 def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool) -> tuple[int, bool]:
@@ -95,7 +100,8 @@ def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool)
 def is_units_row(rows: list[list[str]], at: int) -> bool:
     """Does this row hold only words such as "mm" and "kg", above numbers?"""
     votes = Body([row for row in rows[at:] if any(row)]).votes(rows[at])
-    return votes.words >= 2 and not votes.numbers and not votes.repeated
+    alone = votes.words == 1 and len(rows[at]) > 2 and sum(not is_blank(cell) for cell in rows[at]) == 1
+    return (votes.words > 1 or alone) and not (votes.numbers or votes.sentences or votes.repeated)
 
 
 def _is_sparse_data(body: Body, row: list[str]) -> bool:

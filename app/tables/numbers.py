@@ -57,24 +57,27 @@ def decimal_mark(readings: Iterable[Reading]) -> str | None:
 
 
 class NumberColumn(NamedTuple):
-    """A column read as numbers. Each Series is indexed by line."""
+    """A column read as numbers. Each array has an entry for each cell."""
 
-    values: pd.Series  # NaN for blanks and strays
-    strays: pd.Series  # the cells that are neither numbers nor blank
-    doubts: pd.Series  # the cells, such as 1.234, whose value nothing settles
+    values: np.ndarray  # NaN for blanks and strays
+    stray: np.ndarray  # is it neither a number nor blank?
+    doubtful: np.ndarray  # is it like 1.234, with nothing to settle its value?
+
+    @property
+    def known(self) -> np.ndarray:
+        return np.compress(~np.isnan(self.values), self.values)
 
 
 def read_numbers(cells: pd.Series, told: str | None, usual: str | None) -> NumberColumn:
     """Read a column. `told` is the user's decimal mark, and `usual` the one that the file shows."""
     if cells.dtype.kind in "fiu":
-        values, doubtful = cells.astype(float), np.zeros(len(cells), bool)
+        values, doubtful = cells.to_numpy(float), np.zeros(len(cells), bool)
         stray = np.isinf(values)
     else:
         codes, distinct = pd.factorize(cells)  # a NaN gets the code -1, and so the last entry
         found = _read_distinct([*map(str, distinct.tolist()), ""], told, usual)
-        numbers, stray, doubtful = (part[codes] for part in found)
-        values = pd.Series(numbers, cells.index, name=cells.name)
-    return NumberColumn(values.mask(stray) if stray.any() else values, cells[stray], cells[doubtful])
+        values, stray, doubtful = (part[codes] for part in found)
+    return NumberColumn(np.where(stray, np.nan, values) if stray.any() else values, stray, doubtful)
 
 
 def _read_distinct(cells: list[str], told: str | None, usual: str | None) -> tuple[np.ndarray, ...]:

@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from tinygraph.models.cells import MISSING, match_names, name_key, tidy
+from tinygraph.models.cells import MISSING, match_names, tidy
 
+from ..hints import suggest
 from .delimiters import ONE_COLUMN, find_separator, first_lines, settle_quotes, split_lines
 from .header import find_start, is_units_row
 from .numbers import NumberColumn, decimal_mark, read_number, read_numbers
@@ -29,6 +29,7 @@ class Table:
 
     name: str
     cells: pd.DataFrame  # columns of plain numbers are parsed already; the others are text
+    has_header: bool
     notes: list[str]  # whatever was skipped or assumed
     told_decimal: str | None
     usual_decimal: str | None
@@ -48,14 +49,6 @@ def find_column(wanted: str, names: list[str]) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise ValueError(f"There is no column {wanted!r}. {suggest(wanted, names)}")
-
-
-def suggest(wanted: str, names: Sequence[str]) -> str:
-    """A sentence that helps with a mistyped name."""
-    by_key = {name_key(name): name for name in names}
-    if close := get_close_matches(name_key(wanted), by_key, n=1):
-        return f"Did you mean {by_key[close[0]]!r}?"
-    return f"Choose from {', '.join(repr(name[:40]) for name in names[:30])}{', …' * (len(names) > 30)}."
 
 
 def read_table(
@@ -104,7 +97,7 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
         if header[at] or cells[names[at]].count():
             cells = cells.iloc[:, at:]
             break
-    return Table(path.name, cells, notes, options.decimal, usual)
+    return Table(path.name, cells, bool(header), notes, options.decimal, usual)
 
 
 def _find_header(
@@ -174,13 +167,14 @@ def _parse(
     text: str, sep: str, start: int, width: int, decimal: str | None, verbatim: list[int]
 ) -> pd.DataFrame:
     """One row for each line from `start` on, blank or not, with a spare column for a trailing separator."""
-    lines = io.BytesIO(text.encode())
-    for _ in range(start):
-        lines.readline()
+    *_, body = text.split("\n", start)
+    content = (
+        sep * width + "\n" + body
+    ).encode()  # a header of the full width, which no row can outgrow unseen
     columns = range(width + 1)
     try:
         cells = pd.read_csv(
-            io.BytesIO(sep.encode() * width + b"\n" + lines.read()),  # a header of the full width
+            io.BytesIO(content),
             sep=sep,
             header=0,
             names=columns,

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 import zipfile
@@ -43,11 +44,16 @@ def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
             return content.decode(encoding)
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} doesn't fit it: {error}.") from None
-    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(
+        matches, key=lambda match: match.encoding != "utf_8", default=None
+    )  # UTF-8 never fits by luck
     if match is None:
         raise ValueError("It is not text in UTF-8, UTF-16, cp1252 or cp1258. If it is text, give --encoding.")
-    if match.encoding.startswith("cp"):
-        notes.append(f"Read the text as {match.encoding}. If accents look wrong, give --encoding.")
+    if match.encoding.startswith("cp"):  # a few accents can't tell the two code pages apart
+        notes.append(
+            f"Read the text as {match.encoding}. If accents look wrong, give --encoding cp1252 or cp1258."
+        )
     return str(match)
 
 

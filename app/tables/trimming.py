@@ -68,6 +68,7 @@ def _repeated_headers(cells: pd.DataFrame, header: list[str]) -> list[int]:
     named = [at for at, name in enumerate(header) if name]
     if len(named) < 2:
         return []
+    lines = cells.index
     for at in named:
-        cells = cells[cells[at] == header[at]]
-    return list(cells.index)
+        lines = lines[cells.loc[lines, at].isin([header[at]])] if len(lines) else lines
+    return list(lines)

@@ -1,0 +1,19 @@
+"""Help with a mistyped column, label or model."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from tinygraph.models.cells import name_key
+
+
+def did_you_mean(wanted: str, names: Sequence[str]) -> str:
+    """A sentence that offers the closest name, or "" if none is close."""
+    by_key = {name_key(name): name for name in names}
+    close = get_close_matches(name_key(wanted), by_key, n=1)
+    return f"Did you mean {by_key[close[0]]!r}?" if close else ""
+
+
+def suggest(wanted: str, names: Sequence[str]) -> str:
+    """The closest name, or else the names to choose from."""
+    choices = ", ".join(repr(name[:40]) for name in names[:30]) + ", …" * (len(names) > 30)
+    return did_you_mean(wanted, names) or f"Choose from {choices}."

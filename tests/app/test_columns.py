@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tinygraph.app.dataset import Overrides, load_dataset
+
+N = 60
+RANDOM = np.random.default_rng(0)
+WORDS = ["the", "class", "was", "clear", "slow", "useful", "and", "very", "long", "fun"]
+
+
+def phrases(length):
+    return [" ".join(RANDOM.choice(WORDS, length)) for _ in range(N)]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(columns, **overrides):
+        path = tmp_path / "table.csv"
+        pd.DataFrame({"label": ["yes", "no"] * (N // 2), **columns}).to_csv(path, index=False)
+        return load_dataset(path, "label", overrides=Overrides(**overrides))
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "verdict"),
+    [
+        ("income", RANDOM.permutation(10**5)[:N], "number"),
+        ("paid", RANDOM.permutation(10**5)[:N], "number"),
+        ("rating", [1, 2, 3, 4, 5] * 11 + [1, 2, "refused", "refused", "refused"], "number"),
+        ("children", ["0", "1", "2", "0", "1", "3+"] * 10, "category"),
+        ("class", ["1st", "2nd", "3rd"] * 20, "category"),
+        ("smoker", [True, False, None] * 20, "category"),
+        ("tick", [1, None] * 30, "category"),
+        ("shop_id", [11, 12, 15] * 20, "category"),
+        ("city", ["Thành phố Hồ Chí Minh", "Hà Nội", "Huế"] * 20, "category"),
+        ("comment", phrases(8), "text"),
+        ("remark", phrases(3), "text"),
+        ("customerID", RANDOM.permutation(10**5)[:N], "identifier"),
+        ("n", RANDOM.permutation(N), "row numbers"),
+        ("email", [f"user{i}@example.org" for i in range(N)], "identifier"),
+        ("who", [name.title() for name in phrases(3)], "names"),
+        ("họ và tên", phrases(3), "names"),
+        ("when", pd.date_range("2020", periods=N).strftime("%d/%m/%Y"), "dates"),
+        ("nothing", ["NA", None] * 30, "empty"),
+        ("same", ["x"] * N, "constant"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_a_column_is_taken_for(name, cells, verdict, load):
+    features = load({"x": np.linspace(0, 1, N), name: cells}).features
+    assert (features.kinds | features.left_out)[name] == verdict
+
+
+def test_a_lone_column_is_used_if_it_can_be(load):
+    assert load({"message": ["win cash now", "see you soon"] * 30}).features.kinds == {"message": "text"}
+    assert load({"hours": range(N)}).features.kinds == {"hours": "number"}
+    with pytest.raises(ValueError, match=r"id \(identifier\).*--numeric"):
+        load({"id": range(N)})
+
+
+def test_the_user_overrules(load):
+    columns = {"id": range(N), "a": [1, 2] * 30, "b": ["x", "y"] * 30, "c": [1, 2] * 30, "d": [1, 2] * 30}
+    features = load(columns, numeric=["ID"], categorical=["3"], text=["b"], drop=["c,d"]).features
+    assert features.kinds == {"id": "number", "a": "category", "b": "text"}
+    with pytest.raises(ValueError, match="both"):
+        load(columns, drop=["a"], text=["a"])
+    with pytest.raises(ValueError, match="should hold numbers"):
+        load(columns, numeric=["b"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes", "labelled"),
+    [
+        (["None", "Mild", "", "NA"], ["None", "Mild"], 30),
+        (["+", "-", "+", "?"], ["+", "-"], 45),
+        (["01", "02", "01", "-"], ["01", "02"], 45),
+        (["1", "0", "1.0", "1"], [1, 0], 60),
+        (["TRUE", "FALSE", "TRUE", "true "], ["TRUE", "FALSE"], 60),
+    ],
+)
+def test_labels_keep_their_spelling(cells, classes, labelled, load):
+    data = load({"label": cells * 15, "x": np.linspace(0, 1, N)})
+    assert (data.labels.unique().tolist(), len(data.labels)) == (classes, labelled)
+    assert data.table.notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"), [(["a"] * N, "two classes"), (RANDOM.random(N), "measurement")]
+)
+def test_a_target_that_is_not_classes(cells, message, load):
+    with pytest.raises(ValueError, match=message):
+        load({"label": cells, "x": np.linspace(0, 1, N)})

@@ -1,0 +1,259 @@
+import csv
+import io
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from openpyxl import Workbook
+
+from tinygraph.app.dataset import load_dataset
+from tinygraph.app.tables import ReadOptions, read_table
+
+HEADER = ["size", "price", "city", "label"]
+ROWS = [
+    [f"{i % 7}.5", f"{1200 + 37 * i}.25", ["Köln", "São Paulo"][i % 2], "ab"[i % 3 > 0]] for i in range(40)
+]
+
+
+def written(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def respelt(change, **dialect):
+    return written([HEADER, *([change(row[0]), change(row[1]), *row[2:]] for row in ROWS)], **dialect)
+
+
+def workbook(**sheets):
+    book, content = Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+CLEAN, BODY = written([HEADER, *ROWS]), written(ROWS)
+TYPED = [HEADER, *([float(row[0]), float(row[1]), *row[2:]] for row in ROWS)]
+SWAP = str.maketrans(".,", ",.")
+SAME = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": respelt(lambda cell: cell.replace(".", ",")),
+    "thousands commas": respelt(lambda cell: f"{float(cell):,}"),
+    "thousands points": respelt(lambda cell: f"{float(cell):,}".translate(SWAP), delimiter=";"),
+    "thousands spaces": respelt(lambda cell: f"{float(cell):_}".replace("_", "\u00a0")),
+    "units": respelt(lambda cell: cell + " kg"),
+    "currency": respelt(lambda cell: "$" + cell),
+    "utf-8 with a BOM": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "title": "Sales, by city\n\n" + CLEAN,
+    "padded title": "Sales,,,\nlabel,,,\n,,,\n" + CLEAN,
+    "remarks": "# Exported: 2020-01-01\nRows:,40\n" + CLEAN,
+    "group names": "Item,Item,Sale,Sale\n" + CLEAN,
+    "units row": CLEAN.replace("\n", "\ncm,EUR,,\n", 1),
+    "empty rows": CLEAN.replace("a\n", "a\n\n,,,\n  \n"),
+    "totals": CLEAN + "Total,76870,,\n",
+    "footer": CLEAN + "\nSource: the shop\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "header twice": written([HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
+    "padded cells": CLEAN.replace(",", " ,  "),
+    "all quoted": written([HEADER, *ROWS], quoting=csv.QUOTE_ALL).replace(",", ", "),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
+    "trailing separator in the rows": CLEAN.replace("b\n", "b,\n"),
+    "offset": "\n" + "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "line break in quotes": CLEAN.replace("São Paulo", '"São\nPaulo"'),
+    "label spellings": CLEAN.replace("a\n", " A \n", 2).replace("b\n", "b.\n", 1),
+    "xlsx": workbook(data=TYPED),
+    "xlsx with notes first": workbook(notes=[["label", "what was sold"]], data=[["Sales"], [], *TYPED]),
+    "xlsx with numbers as text": workbook(data=[HEADER, *ROWS]),
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+def assert_clean(data):
+    numbers, cities = data.features.cells.iloc[:, :2], data.features.cells.iloc[:, 2]
+    assert list(data.features.kinds.values()) == ["number", "number", "category"]
+    assert numbers.to_numpy().tolist() == [row[:2] for row in TYPED[1:]]
+    assert cities.str.strip().tolist() == [row[2] for row in ROWS]
+    assert data.labels.tolist() == [row[3] for row in ROWS]
+
+
+@pytest.mark.parametrize("target", ["LABEL", "4"])
+@pytest.mark.parametrize("form", SAME)
+def test_it_reads_like_the_clean_file(form, target, file):
+    data = load_dataset(file(SAME[form]), target)
+    assert data.table.cells.columns.tolist() == HEADER
+    assert_clean(data)
+
+
+@pytest.mark.parametrize("text", [BODY, "Sales\n\n" + BODY, BODY.replace(",", ";").replace(".", ",")])
+def test_no_header(text, file):
+    assert_clean(load_dataset(file(text), "4"))
+
+
+@pytest.mark.parametrize("form", ["title", "units row", "empty rows", "totals", "footer", "header twice"])
+def test_no_line_is_skipped_in_silence(form, file):
+    assert "skipped" in " ".join(read_table(file(SAME[form])).notes).lower()
+    assert read_table(file(CLEAN)).notes == []
+
+
+def test_a_sparse_first_row_is_still_data(file):
+    assert len(read_table(file("1.5,,,a\n" + BODY)).cells) == 41
+
+
+def test_names_that_are_numbers(file):
+    rows = "".join(f"{i % 5},{i % 3},{i % 2}\n" for i in range(30, 60))
+    assert read_table(file("0,1,2\n" + rows)).has_header
+    assert not read_table(file(rows)).has_header
+
+
+def test_a_first_line_that_could_be_either_asks(file):
+    path = file("7,11,Hue,c\n" + BODY)
+    with pytest.raises(ValueError, match="--header 1 or --header none"):
+        read_table(path)
+    assert len(read_table(path, ReadOptions(header=0)).cells) == 41
+    assert read_table(path, ReadOptions(header=1)).cells.columns.tolist() == ["7", "11", "Hue", "c"]
+
+
+def test_the_vietnamese_code_page(file):
+    line = "giảng viên dạy rất nhiệt tình,tích cực\n"
+    stored = "gia\u0309ng viên da\u0323y râ\u0301t nhiê\u0323t ti\u0300nh,ti\u0301ch cư\u0323c\n"
+    table = read_table(file(("text,label\n" + stored * 5).encode("cp1258")))
+    assert ",".join(table.cells.iloc[0]) + "\n" == line
+
+
+def test_odd_symbols_in_utf_8(file):
+    assert read_table(file("a,b\n1,\x1b[31m£5 ×÷\x1b[0m\n")).cells["b"].iloc[0] == "\x1b[31m£5 ×÷\x1b[0m"
+
+
+@pytest.mark.parametrize("cell", ["1.234", "1,234"])
+def test_an_ambiguous_number_asks(cell, file):
+    path = file("x;label\n" + f"{cell};a\n7;b\n" * 3)
+    with pytest.raises(ValueError, match=rf"'x', '{cell}' on line 2.*--decimal"):
+        load_dataset(path, "label")
+    values = [
+        load_dataset(path, "label", ReadOptions(decimal=mark)).features.cells["x"].max() for mark in ".,"
+    ]
+    assert values == ([7, 1234] if "." in cell else [1234, 7])
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("x,label\n1.234,a\n2.345,b\n", 1.234),
+        ("x;y;label\n1.234;0,5;a\n2.345;2;b\n", 1234),
+        ("x;label\n" + "1.234;a\n2.345;b\n" * 1000 + "0.5;a\n", 1.234),
+        (workbook(data=[["x", "y", "label"], [1.234, "0,5", "a"], [2.345, "1,5", "b"]]), 1.234),
+    ],
+    ids=["commas", "another column", "a late row", "xlsx"],
+)
+def test_other_cells_settle_an_ambiguous_number(content, first, file):
+    assert load_dataset(file(content), "label").features.cells["x"].iloc[0] == first
+
+
+@pytest.mark.parametrize("blank", ["", "NA", "n/a", "#N/A", "NaN", "null", "?", "-", "None"])
+def test_spellings_of_a_missing_number(blank, file):
+    data = load_dataset(file(CLEAN.replace("0.5,", f"{blank},", 1)), "label")
+    assert np.isnan(data.features.cells["size"].iloc[0])
+    assert data.table.notes == []
+
+
+@pytest.mark.parametrize("word", ["oops", "about 3", "inf", "#DIV/0!", "5k", "1.2.3"])
+def test_a_stray_word_is_a_reported_blank(word, file):
+    data = load_dataset(file(CLEAN.replace("0.5,", f"{word},", 1)), "label")
+    assert data.features.kinds["size"] == "number"
+    assert data.features.cells["size"].isna().tolist() == [True] + [False] * 39
+    assert f"'{word}' on line 2" in data.table.notes[0]
+
+
+def test_literal_quotes_in_a_tsv_merge_no_rows(file):
+    messages = ['"Call me', "plain", 'he is 6"', '"Hi" she said', '"never closed', "last"]
+    table = read_table(file("label\ttext\n" + "".join(f"ham\t{message}\n" for message in messages)))
+    assert table.cells["text"].tolist() == messages
+
+
+def test_real_quotes_in_a_tsv(file):
+    rows = [["a", "b", "c"], ["x", 'two\nlines, "quoted"', "y"], ["x", "a\ttab", "y"]]
+    table = read_table(file(written(rows, delimiter="\t")))
+    assert table.cells["b"].tolist() == ['two lines, "quoted"', "a\ttab"]
+
+
+def test_an_unclosed_quote_in_a_csv_swallows_nothing(file):
+    assert len(read_table(file(CLEAN.replace("Köln", '"Köln', 3))).cells) == 40
+
+
+@pytest.mark.parametrize(("repeats", "extra"), [(1, ",x"), (30, ",x"), (30, ",x,y,z")])
+def test_a_long_line_is_named(repeats, extra, file):
+    with pytest.raises(ValueError, match=f"Line {40 * repeats + 2} has more cells"):
+        read_table(file(CLEAN + BODY * (repeats - 1) + f"1,2,Köln,a{extra}\n" + BODY))
+
+
+def test_a_short_line_is_reported(file):
+    assert "too few cells: 1, from line 42" in read_table(file(CLEAN + "1,Köln,a\n" + BODY)).notes[0]
+
+
+def test_repeated_and_blank_names(file):
+    table = read_table(file(",x,x,label\n0,1,2,a\n1,5,3,b\n"))
+    assert table.cells.columns.tolist() == ["column 1", "x", "x (3)", "label"]
+
+
+def test_one_column_of_sentences_is_not_split(file):
+    table = read_table(file('text\nhi, you\nok, fine\n""\nyes, no\n'), layouts=[["text", "label"], ["text"]])
+    assert table.cells["text"].fillna("").tolist() == ["hi, you", "ok, fine", "", "yes, no"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("a,b\n", {}, "no rows"),
+        (CLEAN.replace(",", ":"), {}, "--sep"),
+        (b"\xd0\xcf\x11\xe0 and so on", {}, ".xls"),
+        (b"PK\x03\x04 and so on", {}, "damaged"),
+        (bytes(range(256)) * 9 + b"\0", {}, "not text"),
+        (CLEAN, {"encoding": "ascii"}, "--encoding ascii"),
+        (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
+        (CLEAN, {"header": 99}, "--header 99"),
+        (workbook(data=TYPED), {"sheet": "other"}, "--sheet one of data"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_an_unreadable_file_says_why(content, options, message, file):
+    with pytest.raises(ValueError, match=rf"^table\.csv: .*{re.escape(message)}"):
+        read_table(file(content), ReadOptions(**options))
+
+
+def test_a_file_past_the_limit_is_refused(file, monkeypatch):
+    monkeypatch.setattr("tinygraph.app.tables.source.MAX_BYTES", 100)
+    with pytest.raises(ValueError, match="the limit is"):
+        read_table(file(CLEAN))
+
+
+def test_a_wide_table(file):
+    wide = (
+        pd.DataFrame(np.random.default_rng(0).random((4, 1000))).add_prefix("gene").assign(label=list("abab"))
+    )
+    assert read_table(file(wide.to_csv(index=False))).cells.shape == (4, 1001)

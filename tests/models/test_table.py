@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+
+from tinygraph.models import LogisticRegression, TableEncoder, ThresholdPipeline, explain
+from tinygraph.models.cells import cell_key, match_names
+
+KINDS = {"age": "number", "sex": "category"}
+PEOPLE = pd.DataFrame({"age": [10, 20, None, 60], "sex": ["male", " Male", "female", None], "id": range(4)})
+
+
+def test_blanks_are_filled_and_categories_spread_out():
+    encoder = TableEncoder(KINDS, encoding="plain")
+    assert encoder.fit_transform(PEOPLE).tolist() == [
+        [10, 1, 0, 0],
+        [20, 1, 0, 0],
+        [20, 0, 1, 0],
+        [60, 0, 0, 1],
+    ]
+    assert encoder.get_feature_names_out().tolist() == ["age", "sex = male", "sex = female", "sex = (blank)"]
+    new = pd.DataFrame({"SEX": ["other", "FEMALE"], "Age ": ["n/a", "7"]})
+    assert encoder.transform(new).tolist() == [[20, 0, 0, 0], [7, 0, 1, 0]]
+
+
+def test_scales_come_from_the_training_rows():
+    encoder = TableEncoder({"x": "number", "flat": "number"}).fit(pd.DataFrame({"x": [1, 3], "flat": 0.1}))
+    assert encoder.transform([{"x": 12, "flat": 0.1}]).tolist() == [[10, 0]]
+
+
+def test_cells_can_be_handed_on_tidied():
+    cells = TableEncoder(KINDS, encoding="cells").fit_transform(PEOPLE)
+    assert cells.fillna(-1).to_numpy().tolist() == [[10, "male"], [20, "male"], [-1, "female"], [60, -1]]
+    categories = TableEncoder(KINDS, encoding="categories").fit_transform(PEOPLE)
+    assert categories.to_numpy()[2:].tolist() == [["(blank)", "female"], ["60", "(blank)"]]
+
+
+def test_text_and_many_categories_stay_sparse():
+    table = pd.DataFrame({"code": range(200), "note": ["Hòa bình", None] * 100})
+    assert sparse.issparse(TableEncoder({"code": "category"}).fit_transform(table))
+    encoder = TableEncoder({"note": "text"}).fit(table)
+    assert encoder.transform(["hoà hoà", None]).toarray().tolist() == [[0, 2], [0, 0]]
+
+
+def test_bad_input_is_named():
+    encoder = TableEncoder(KINDS).fit(PEOPLE)
+    with pytest.raises(ValueError, match="named 'sex'"):
+        encoder.transform(PEOPLE[["age"]])
+    with pytest.raises(ValueError, match="'age' holds numbers, but row 0 has '1,5'"):
+        encoder.transform([{"age": "1,5", "sex": "male"}])
+
+
+def test_examples_stand_only_for_classes_of_ten_rows():
+    table = pd.DataFrame({"age": [*range(11), 77], "sex": ["f"] * 11 + ["m"]})
+    assert TableEncoder(KINDS).fit(table, [0] * 11 + [1]).examples_ == [{"age": 5, "sex": "f"}]
+
+
+def test_a_threshold_moves_the_decision_and_explanations_name_columns():
+    plain = make_pipeline(TableEncoder(KINDS), LogisticRegression()).fit(PEOPLE, ["a", "a", "a", "b"])
+    chances = plain.predict_proba(PEOPLE)[:, 1]
+    careful = ThresholdPipeline(plain.steps, positive="b", threshold=chances[2])
+    assert careful.predict(PEOPLE).tolist() == np.where(chances >= chances[2], "b", "a").tolist()
+    assert careful.score(PEOPLE, careful.predict(PEOPLE)) == 1 > plain.score(PEOPLE, careful.predict(PEOPLE))
+    assert "sex = female" in str(explain(careful, {"age": 3, "sex": "female"}))
+
+
+@pytest.mark.parametrize(
+    "same", [(" Yes", "YES.", "ｙｅｓ"), (1, 1.0, "1.0", "01"), (None, np.nan, "N/A", " "), (True, "TRUE")]
+)
+def test_spellings_of_one_value(same):
+    assert len(set(map(cell_key, same))) == 1
+
+
+def test_different_values_and_names_stay_apart():
+    assert len(set(map(cell_key, ["None", "", "1", "1.000", "1.5", "A+", "A-", "ma", "má"]))) == 9
+    assert match_names(["a", "A", "body_mass", "x1.1"], ["A", "Body Mass", "x11"]) == {
+        "A": "A",
+        "body_mass": "Body Mass",
+    }
