@@ -66,10 +66,22 @@ def class_numbers(labels: Array, classes: Array) -> Array:
 
 def encode_labels(y: Any, classes: Array | None = None) -> tuple[Array, Array]:
     """Return the classes, which are found in y unless given, and each row's class number."""
-    parts = [distinct_labels(y[at : at + LABELS_AT_ONCE], at) for at in range(0, len(y), LABELS_AT_ONCE)]
+    parts = [distinct_labels(y[rows], rows.start) for rows in _runs(len(y))]
     if classes is None:
         classes = sorted_classes([labels for _, labels in parts])
     return classes, np.concatenate([class_numbers(labels, classes).take(places) for places, labels in parts])
+
+
+def class_totals(numbers: Array, weights: Array | None, n_classes: int) -> Array:
+    """Return the weight of each class, or its number of rows."""
+    totals = np.zeros(n_classes)
+    for rows in _runs(len(numbers)):
+        totals += np.bincount(numbers[rows], None if weights is None else weights[rows], n_classes)
+    return totals
+
+
+def _runs(n_rows: int) -> list[slice]:
+    return [slice(at, at + LABELS_AT_ONCE) for at in range(0, n_rows, LABELS_AT_ONCE)]
 
 
 def check_weights(sample_weight: Any, n_rows: int, start: int = 0) -> Array | None:

@@ -12,7 +12,7 @@ from scipy import sparse
 from tinygraph.blocks import BLOCK_CELLS, map_blocks, row_slices
 
 from .inputs import Array, Matrix, csr_view
-from .labels import as_labels, check_length, check_weights, encode_labels
+from .labels import as_labels, check_length, check_weights, class_totals, encode_labels
 
 Result = TypeVar("Result")
 Reader = Callable[[Matrix, int, bool], Matrix]  # (cells, first row's number, check them?) -> a block's X
@@ -68,7 +68,7 @@ class LocalRows(Rows):
         check_length("y", len(labels), self.n_rows)
         self.classes, self._y = encode_labels(labels, classes)
         self._weights = check_weights(weights, self.n_rows, start)
-        self.class_totals = np.bincount(self._y, self._weights, len(self.classes)).astype(np.float64)
+        self.class_totals = class_totals(self._y, self._weights, len(self.classes))
         self._X, self._read, self._start = X, read, start
         self.checked = False
 

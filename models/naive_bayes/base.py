@@ -69,7 +69,7 @@ class NaiveBayes(Classifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. The first call needs `classes`: every label that will ever occur."""
         known = getattr(self, "classes_", None)
-        if classes is not None:
+        if classes is not None and len(classes):
             classes = encode_labels(as_labels(list(classes)))[0]
             if known is not None and classes.tolist() != known.tolist():
                 raise ValueError(f"classes={classes.tolist()} is not the same as before: {known.tolist()}.")

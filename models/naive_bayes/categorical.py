@@ -52,7 +52,7 @@ class CategoricalNB(CategoryNB):
         for column, (places, _) in table.labelled.items():
             table.numbers[places >= 0, column] = 0.0  # so that only missing cells are NaN
         check_counts(self, table.numbers, start)
-        codes = np.minimum(table.numbers, 2.0**62).astype(np.intp)
+        codes = table.numbers.astype(np.intp)
         return table if table.labelled or (codes != table.numbers).any() else codes
 
     def _summarise(self, block: Block) -> Summary:
@@ -107,7 +107,7 @@ class CategoricalNB(CategoryNB):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = tags.input_tags.positive_only = True
+        tags.input_tags.positive_only = True
         return tags
 
 

@@ -64,7 +64,9 @@ def _scatter(X: Matrix, y: Array, lengths: Array, n_classes: int) -> Array:
 
 def log_share(counts: Array, totals: Array, outcomes: int | Array) -> Array:
     """Return log(counts / totals). Where nothing at all was counted, each of the `outcomes` is as likely."""
-    if not np.all(totals):
+    if not np.isfinite(totals).all():
+        raise ValueError("The counts or the weights are too large to add up. Rescale them.")
+    if not totals.all():
         counts, totals = np.where(totals, counts, 1.0), np.where(totals, totals, outcomes)
     shares = counts / totals
     logs: Array = np.log(shares, out=shares)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.arrays import NumpyExtensionArray
 from scipy import sparse
 
 from ..inputs import NUMERIC, Array, Matrix, as_floats, column_name, first_cell
@@ -95,7 +96,7 @@ def _as_numbers(cells: Any) -> Any:
 
 def _as_labelled(cells: Any, name: str, declared: bool) -> Labelled:
     try:
-        places, labels = pd.factorize(cells)
+        places, labels = pd.factorize(np.asarray(cells) if type(cells) is NumpyExtensionArray else cells)
     except TypeError as error:
         message = f"The X argument must be made of strings and numbers, but column {name} is not: {error}."
         raise TypeError(message) from None

@@ -166,6 +166,11 @@ def test_multinomial_without_smoothing(form):
         model.predict(form([[0, 1, 0], [1, 0, 1]]))
 
 
+def test_counts_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="too large"):
+        MultinomialNB().fit([[1e308, 1e308], [1, 2]], [0, 1])
+
+
 def test_the_other_models_without_smoothing():
     X = [[1, 0], [1, 1], [0, 1], [1, 1]]
     for model in (BernoulliNB, CategoricalNB, MixedNB):
