@@ -1,10 +1,11 @@
 """Give a model that was saved from Python what `train` gives its own: a description of its columns."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tinygraph.models import BagOfWords, TableEncoder
@@ -12,25 +13,33 @@ from tinygraph.models import BagOfWords, TableEncoder
 
 def with_columns(model: Any) -> Pipeline:
     """The model as a Pipeline that starts with a TableEncoder. It predicts what it did before."""
-    steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
-    first = steps[0][1]
+    model = model if isinstance(model, Pipeline) else Pipeline([("model", model)])
+    first = model[0]
     if isinstance(first, TableEncoder):
         return model
     if not hasattr(model, "classes_"):
-        raise ValueError(f"This file holds a {type(model).__name__} with no classifier, so it can't predict.")
+        raise ValueError(
+            f"This file holds a {type(model[-1]).__name__} with no classifier, so it can't predict."
+        )
     if isinstance(first, BagOfWords):
         words = first.get_feature_names_out()[:: 1 + len(first.vocabulary_) // 5000]
         encoder = TableEncoder({"text": "text"}, encoding="cells").fit(words)
         telling = words[np.argsort(-model.predict_proba(words), axis=0)[:4]]
         encoder.examples_ = [{"text": " ".join(own)} for own in telling.T[:5]]
-        return make_pipeline(encoder, model)
+        return _in_front(encoder, model)
 
     rows = _made_up_rows(first)
     if not hasattr(first, "feature_names_in_"):
-        model = make_pipeline(FunctionTransformer(np.asarray, feature_names_out="one-to-one"), model)
+        model = _in_front(FunctionTransformer(np.asarray, feature_names_out="one-to-one"), model)
     kinds: dict[str, Any] = {name: "number" if rows[name].dtype == float else "category" for name in rows}
     encoder = TableEncoder(kinds, encoding="cells").fit(rows, model.predict(rows))
-    return make_pipeline(encoder, model)
+    return _in_front(encoder, model)
+
+
+def _in_front(step: Any, pipeline: Pipeline) -> Pipeline:
+    longer = copy(pipeline)  # keeps a threshold, if it has one
+    longer.steps = [(type(step).__name__, step), *pipeline.steps]
+    return longer
 
 
 def _made_up_rows(step: Any) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from .printing import print_evaluation
 from .report import evaluation_plots
 from .terminal import print_table, say
 
-PAIR = ["mean texture", "mean smoothness"]  # two columns of very different sizes, to show what scaling does
+PAIR = ["mean texture", "radius error"]  # two columns of very different sizes, to show what scaling does
 
 
 def run_demo(out: Path) -> None:
@@ -59,7 +59,9 @@ def run_demo(out: Path) -> None:
         "demo.html",
         tumours=tumours,
         estimator=model[-1],
-        columns=[column for column in model[0].columns_ if column.name in [*PAIR, "mean area"]],
+        columns=[
+            column for column in model[0].columns_ if column.name in [*PAIR, "mean area", "mean smoothness"]
+        ],
         surfaces=_surfaces(tumours, feeds["y"]),
         graph=graph,
         ops=[viz.plot_op(tg.Sigmoid), viz.plot_op(tg.BCE, y=1)],
@@ -76,8 +78,13 @@ def run_demo(out: Path) -> None:
     )
     say()
     say(f"Wrote the whole story to {out / 'report.html'}")
-    say(f"Wrote the diagram to {viz.draw(graph).save(out / 'graph.svg')}")
-    say(f"Wrote the two passes, step by step, to {viz.draw(graph.trace(**feeds)).save(out / 'graph.html')}")
+    try:
+        picture = viz.draw(graph).save(out / "graph.svg")
+        steps = viz.draw(graph.trace(**feeds)).save(out / "graph.html")
+    except RuntimeError as error:  # no Graphviz, which the user can mend: a message, not a traceback
+        raise OSError(error) from error
+    say(f"Wrote the diagram to {picture}")
+    say(f"Wrote the two passes, step by step, to {steps}")
 
 
 def _surfaces(tumours: Tumours, y: Any) -> list[Any]:

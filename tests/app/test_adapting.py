@@ -7,6 +7,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from tinygraph import models
 from tinygraph.app.adapting import with_columns
+from tinygraph.app.evaluation import classify
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 MIXED = IRIS.assign(colour=np.array(["red", "blue", "red"])[SPECIES], tall=SPECIES > 0)
@@ -35,6 +36,11 @@ def test_a_model_from_python_predicts_the_same_from_named_columns(model, X):
     assert models.explain(adapted, table[:1]).prediction == model.predict(X[:1])[0]
     assert len(adapted.predict(adapted[0].examples_)) >= 1
     assert with_columns(adapted) is adapted
+
+
+def test_a_threshold_is_kept():
+    model = models.ThresholdPipeline([("model", models.GaussianNB())], positive=2, threshold=0)
+    assert set(classify(with_columns(model.fit(IRIS, SPECIES)), IRIS)[0]) == {2}
 
 
 def test_starting_values_lie_among_the_data():

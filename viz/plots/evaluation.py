@@ -16,6 +16,8 @@ from tinygraph.arrays import Array
 
 from .canvas import GREY, legend, line_style, literal, panels, point_style
 
+Curve = tuple[Any, Array, Array]  # a label, whether each row has it, and each row's probability of it
+
 _MAX_CLASSES = 300  # in a confusion matrix
 _MAX_CURVES = 10
 _MAX_RINGS, _MAX_NAMED_ROWS = 30, 6
@@ -58,11 +60,7 @@ def plot_roc(
     """Hits against false alarms over all thresholds. With more than two classes, each faces the rest."""
     curves = _one_against_rest(actual, probabilities, classes, positive)
     ax = ax or panels()[0]
-    entries = []
-    for number, (label, is_it, p) in enumerate(curves):
-        shown = RocCurveDisplay.from_predictions(is_it, p, ax=ax)
-        shown.line_.set(**line_style(number))
-        entries.append((shown.line_, f"{literal(label)}: area {shown.roc_auc:.3f}"))
+    entries = _draw_curves(ax, curves, RocCurveDisplay, "roc_auc", "area")
     (chance,) = ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     legend(ax, [*entries, (chance, "guessing")], "lower right")
     ax.set(xlabel="false positive rate", ylabel="true positive rate (recall)", title="ROC curve")
@@ -75,11 +73,7 @@ def plot_precision_recall(
     """Precision against recall over all thresholds. With more than two classes, each faces the rest."""
     curves = _one_against_rest(actual, probabilities, classes, positive)
     ax = ax or panels(size=(5.4 if len(curves) <= 3 else 6.8, 3.9))[0]
-    entries = []
-    for number, (label, is_it, p) in enumerate(curves):
-        shown = PrecisionRecallDisplay.from_predictions(is_it, p, ax=ax)
-        shown.line_.set(**line_style(number))
-        entries.append((shown.line_, f"{literal(label)}: average precision {shown.average_precision:.3f}"))
+    entries = _draw_curves(ax, curves, PrecisionRecallDisplay, "average_precision", "average precision")
     if len(curves) == 1:
         entries.append((ax.axhline(curves[0][1].mean(), linestyle=":", color=GREY, linewidth=1), "guessing"))
     legend(ax, entries, "lower left" if len(curves) <= 3 else (1.03, 0))
@@ -141,10 +135,19 @@ def plot_predictions(
     return ax
 
 
-def _one_against_rest(
-    actual: Any, probabilities: Any, classes: Any, positive: Any
-) -> list[tuple[Any, Array, Array]]:
-    """For each class to plot: its label, whether each row is of it, and each row's probability of it."""
+def _draw_curves(
+    ax: Axes, curves: list[Curve], display: Any, score: str, title: str
+) -> list[tuple[Any, str]]:
+    """Draw each class with one of scikit-learn's displays, and return the legend's entries."""
+    entries = []
+    for number, (label, is_it, p) in enumerate(curves):
+        shown = display.from_predictions(is_it, p, ax=ax)
+        shown.line_.set(**line_style(number))
+        entries.append((shown.line_, f"{literal(label)}: {title} {getattr(shown, score):.3f}"))
+    return entries
+
+
+def _one_against_rest(actual: Any, probabilities: Any, classes: Any, positive: Any) -> list[Curve]:
     actual, p = np.asarray(actual), np.asarray(probabilities, dtype=float)
     labels = np.asarray(np.unique(actual) if classes is None else classes).tolist()
     if actual.ndim != 1 or p.shape not in [actual.shape, (len(actual), len(labels))]:

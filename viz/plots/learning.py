@@ -84,7 +84,7 @@ def plot_loss_surface(
         filled = ax.contourf(across, up, heights, levels, colors=shades)
         ax.contour(across, up, heights, levels[1:-1], colors=BLUE, linewidths=0.5, linestyles="-")
         ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="loss", format="%.3g")
-    ax.plot(*path.T, color=RED, marker="o", markersize=3, linewidth=1.2)
+    ax.plot(*path.T, color=RED, marker="o", markersize=3, linewidth=1)
     (first,) = ax.plot(*path[0], "o", color="white", markeredgecolor=RED, markeredgewidth=2, markersize=8)
     (last,) = ax.plot(*path[-1], "*", color=RED, markeredgecolor="white", markersize=15)
     legend(ax, [(first, f"start: {losses[0]:.3g}"), (last, f"after {len(path) - 1} steps: {losses[-1]:.3g}")])
