@@ -9,14 +9,8 @@ if TYPE_CHECKING:
     from .tables import ReadOptions
 
 
-def _column_option(purpose: str) -> Any:
-    return typer.Option(
-        metavar="COLUMN", help=purpose, rich_help_panel="Columns (repeat, or list with commas)"
-    )
-
-
-def _reading_option(metavar: str, purpose: str) -> Any:
-    return typer.Option(metavar=metavar, help=purpose, rich_help_panel="Reading (worked out unless given)")
+def option(metavar: str, purpose: str) -> Any:
+    return typer.Option(metavar=metavar, help=purpose)
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or xlsx file.")]
@@ -27,16 +21,16 @@ Target = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Decides how the rows are split.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 
-Drop = Annotated[list[str] | None, _column_option("Leave this column out.")]
-Numeric = Annotated[list[str] | None, _column_option("Treat this column as numbers.")]
-Categorical = Annotated[list[str] | None, _column_option("Treat this column as categories.")]
-Text = Annotated[list[str] | None, _column_option("Treat this column as free text.")]
+Drop = Annotated[list[str] | None, option("COLUMNS", "Leave these out. Repeat it, or list them with commas.")]
+Numeric = Annotated[list[str] | None, option("COLUMNS", "Treat these as numbers.")]
+Categorical = Annotated[list[str] | None, option("COLUMNS", "Treat these as categories.")]
+Text = Annotated[list[str] | None, option("COLUMNS", "Treat these as free text.")]
 
-Sep = Annotated[str | None, _reading_option("CHARACTER", "What separates the cells, such as ';' or tab.")]
-Decimal = Annotated[str | None, _reading_option("MARK", "What starts a fraction: '.' or ','.")]
-Header = Annotated[str | None, _reading_option("LINE", "The line with the column names, from 1, or none.")]
-Encoding = Annotated[str | None, _reading_option("NAME", "Such as utf-8, cp1252 or cp1258.")]
-Sheet = Annotated[str | None, _reading_option("NAME", "The sheet of a workbook.")]
+Sep = Annotated[str | None, option("CHARACTER", "What separates the cells, such as ';' or tab.")]
+Decimal = Annotated[str | None, option("MARK", "What starts a fraction: '.' or ','.")]
+Header = Annotated[str | None, option("LINE", "The line with the column names, from 1, or none.")]
+Encoding = Annotated[str | None, option("NAME", "Such as utf-8, cp1252 or cp1258.")]
+Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
 
 _CHARACTERS = {
     "tab": "\t",

@@ -10,9 +10,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from tinygraph import models
-from tinygraph.models import BagOfWords, TableEncoder
-from tinygraph.models.cells import name_key
-from tinygraph.models.table import Encoding
+from tinygraph.models import BagOfWords, Encoding, TableEncoder, name_key
 
 from .columns import FEW
 from .dataset import Dataset
@@ -109,6 +107,7 @@ def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
         words=words,
         target=data.target,
         file_columns=data.table.cells.columns.tolist(),
+        decimal=data.table.told_decimal or data.table.usual_decimal or ".",
     )
     return Pipeline([("table", encoder), ("model", offer.estimator(**settings))])
 

@@ -1,11 +1,13 @@
 """The `tinygraph` command. Each command imports what it needs as it runs, so that --help answers at once."""
 
+import atexit
+import gc
 import io
 import json
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,6 +15,7 @@ from . import arguments as arg
 
 app = typer.Typer(
     help="Train, explain and serve a model from a spreadsheet, or check your own gradient rules.",
+    rich_markup_mode=None,  # Rich's help pages take longer to import than all the rest
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -20,13 +23,9 @@ app = typer.Typer(
 )
 
 
-def _option(metavar: str, purpose: str) -> Any:
-    return typer.Option(metavar=metavar, help=purpose)
-
-
 @app.command()
 def demo(
-    out: Annotated[Path, _option("DIR", "Where to write the diagram and the report.")] = Path("demo"),
+    out: Annotated[Path, arg.option("DIR", "Where to write the diagram and the report.")] = Path("demo"),
 ) -> None:
     """Train the cancer and spam examples, and draw the graph."""
     from .demo import run_demo
@@ -40,13 +39,17 @@ def train(
     target: arg.Target,
     model: Annotated[
         str | None,
-        _option("NAME", "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."),
+        arg.option(
+            "NAME", "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."
+        ),
     ] = None,
-    out: Annotated[Path | None, _option("MODEL", "Save the model, with its preprocessing, here.")] = None,
-    report: Annotated[Path | None, _option("HTML", "Write a page with the plots here.")] = None,
-    test: Annotated[Path | None, _option("FILE", "Train on every row, and evaluate on this file.")] = None,
-    positive: Annotated[str | None, _option("LABEL", "The class that costs most to miss.")] = None,
-    threshold: Annotated[float | None, _option("P", "Predict --positive from this probability up.")] = None,
+    out: Annotated[Path | None, arg.option("MODEL", "Save the model, with its preprocessing, here.")] = None,
+    report: Annotated[Path | None, arg.option("HTML", "Write a page with the plots here.")] = None,
+    test: Annotated[Path | None, arg.option("FILE", "Train on every row, and evaluate on this file.")] = None,
+    positive: Annotated[str | None, arg.option("LABEL", "The class that costs most to miss.")] = None,
+    threshold: Annotated[
+        float | None, arg.option("P", "Predict --positive from this probability up.")
+    ] = None,
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
     drop: arg.Drop = None,
@@ -102,7 +105,7 @@ def train(
 def predict(
     model: arg.Model,
     file: arg.File,
-    out: Annotated[Path | None, _option("CSV", "Write here instead of to standard output.")] = None,
+    out: Annotated[Path | None, arg.option("CSV", "Write here instead of to standard output.")] = None,
     sep: arg.Sep = None,
     decimal: arg.Decimal = None,
     header: arg.Header = None,
@@ -112,11 +115,12 @@ def predict(
     """Write a prediction and the probabilities for each row, as CSV."""
     from tinygraph.models import load, replacing
 
+    from .adapting import with_columns
     from .predicting import predict_table, read_for, to_csv
     from .terminal import print_notes
 
     arg.check_outputs([out], [model, file])
-    pipeline = load(model)
+    pipeline = with_columns(load(model))
     table = read_for(pipeline, file, arg.read_options(sep, decimal, header, encoding, sheet))
     content = to_csv(predict_table(pipeline, table))
     print_notes(table.notes, stderr=True)
@@ -161,7 +165,7 @@ def compare(
 def explain(
     model: arg.Model,
     file: arg.File,
-    row: Annotated[int, _option("N", "The row to explain, from 1, not counting the header.")] = 1,
+    row: Annotated[int, arg.option("N", "The row to explain, from 1, not counting the header.")] = 1,
     sep: arg.Sep = None,
     decimal: arg.Decimal = None,
     header: arg.Header = None,
@@ -172,8 +176,9 @@ def explain(
     from tinygraph.models import load
 
     from . import predicting, printing, terminal
+    from .adapting import with_columns
 
-    pipeline = load(model)
+    pipeline = with_columns(load(model))
     table = predicting.read_for(pipeline, file, arg.read_options(sep, decimal, header, encoding, sheet))
     explained = predicting.explain_row(pipeline, table, row)
     terminal.print_notes(table.notes, stderr=True)
@@ -194,7 +199,9 @@ def check(
 @app.command()
 def serve(
     model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="A file that train saved.")] = None,
-    export_space: Annotated[Path | None, _option("DIR", "Write a Hugging Face Space here instead.")] = None,
+    export_space: Annotated[
+        Path | None, arg.option("DIR", "Write a Hugging Face Space here instead.")
+    ] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="N", help="The port to use.")] = None,
 ) -> None:
     """Start a web app for a model, or for the examples, on this computer only."""
@@ -212,6 +219,10 @@ def main() -> None:
     """Run a command. A user's mistake ends in one message, not a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks some letters
+    # Importing scikit-learn makes many lasting objects. Searching them for garbage, again and again and then
+    # at exit, would take a sixth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="tinygraph")
     except (ValueError, OSError, ImportError, MemoryError) as error:

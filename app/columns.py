@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import Kind
-from tinygraph.models.cells import cell_key, spellings, tidy
+from tinygraph.models import Kind, cell_key, spellings, tidy
 
 from .tables import NumberColumn, Table
 
@@ -23,7 +22,7 @@ _LAST_RESORTS = {"names": "text", "row numbers": "number"}
 
 _ID_NAME = re.compile(
     r"(?i:.*(\b|_)(id|uuid|guid)|id[ _].*|#|no\.?|index|idx|row|row[ ._]?(names?|no|num|number)|unnamed: \d+"
-    r"|stt|số thứ tự|mssv|mã( .*)?)|.*[a-z]I[dD]"
+    r"|stt|số thứ tự|mssv|mã( .*)?|.*(phone|zip|post(al)?)[ _]?(code|number)?|sđt|.*điện thoại)|.*[a-z]I[dD]"
 )
 _PERSON_NAME = re.compile(r"(?i:.*name|(.*\b)?(tên|họ)\b.*)")
 _DATE = re.compile(
@@ -128,7 +127,7 @@ def _guess_numbers(name: str, values: np.ndarray, rows: int) -> str:
         if distinct > (0.5 if called_id else 0.98):
             return "identifier" if called_id else "row numbers"
         if called_id:
-            return "category"  # such as the id of a shop
+            return "category"  # such as a shop's id or a postcode
     return "number"
 
 

@@ -63,7 +63,7 @@ def evaluate(
     labels = classes.tolist()
 
     *rates, sizes = precision_recall_fscore_support(truth, answers, labels=places, zero_division=np.nan)
-    precision, recall, f1 = (np.where(np.isnan(rate), None, rate).tolist() for rate in rates)  # type: ignore[call-overload]
+    precision, recall, f1 = ([None if np.isnan(x) else x for x in rate.tolist()] for rate in rates)
     majority = pd.Series(y_train).value_counts().index.tolist()[0]
     confidence = probabilities[np.arange(len(answers)), answers]
     if isinstance(model, ThresholdPipeline):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from tinygraph.models.cells import name_key
+from tinygraph.models import name_key
 
 
 def did_you_mean(wanted: str, names: Sequence[str]) -> str:

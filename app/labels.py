@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
-from tinygraph.models.cells import cell_key, spellings
+from tinygraph.models import cell_key, spellings
 
 from .hints import suggest
 from .tables import Table

@@ -1,6 +1,7 @@
 """The `predict` and `explain` commands: a saved model meets a new table."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from tinygraph import models
-from tinygraph.models import Explanation, TableEncoder
-from tinygraph.models.cells import cell_key, match_names, spellings, tidy
+from tinygraph.models import Explanation, TableEncoder, cell_key, match_names, spellings, tidy
 
 from .columns import read_columns
 from .evaluation import classify
@@ -32,6 +32,7 @@ def read_for(model: Any, path: Path, options: ReadOptions | None = None, target:
     encoder = encoder_of(model)
     labelled = list(encoder.file_columns) or [*encoder.kinds, encoder.target]
     unlabelled = [[name for name in labelled if name != encoder.target], list(encoder.kinds)]
+    options = replace(options or ReadOptions(), presume_point=encoder.decimal == ".")
     table = read_table(path, options, target, [labelled] if target else [labelled, *unlabelled])
     if not table.has_header and encoder.target in table.cells:
         found = spellings(table.cells[encoder.target].head(1000)).keys() - {""}

@@ -1,6 +1,7 @@
 """Estimators, their solvers, text features and model files."""
 
 from .base import Classifier
+from .cells import MISSING, cell_key, match_names, name_key, spellings, tidy
 from .explanation import Explanation
 from .files import ModelFileError, load, replacing, save
 from .logistic import LogisticRegression, SeparationWarning
@@ -15,17 +16,19 @@ from .naive_bayes import (
     WrongVariantWarning,
 )
 from .one_row import explain
-from .table import Column, Kind, TableEncoder
+from .table import Column, Encoding, Kind, TableEncoder
 from .text import BagOfWords, tokenize
 from .threshold import ThresholdPipeline
 
 __all__ = [
+    "MISSING",
     "BagOfWords",
     "BernoulliNB",
     "CategoricalNB",
     "Classifier",
     "Column",
     "ComplementNB",
+    "Encoding",
     "Explanation",
     "GaussianNB",
     "Kind",
@@ -38,9 +41,14 @@ __all__ = [
     "TableEncoder",
     "ThresholdPipeline",
     "WrongVariantWarning",
+    "cell_key",
     "explain",
     "load",
+    "match_names",
+    "name_key",
     "replacing",
     "save",
+    "spellings",
+    "tidy",
     "tokenize",
 ]

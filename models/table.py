@@ -46,7 +46,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     - "cells": a DataFrame with tidied categories and NaN for blanks, for models that take a table as it is;
     - "categories": a DataFrame in which every cell, a number or a blank too, is a category.
 
-    `target` and `file_columns` record the label's column and all the columns of the training file.
+    `target`, `file_columns` and `decimal` record how the training file was laid out, for reading later ones.
     After `fit`, `columns_` describes each column, and `examples_` holds a typical row for each class.
     """
 
@@ -58,12 +58,14 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         words: BagOfWords | None = None,
         target: str = "label",
         file_columns: Sequence[str] = (),
+        decimal: str = ".",
     ) -> None:
         self.kinds = kinds
         self.encoding = encoding
         self.words = words
         self.target = target
         self.file_columns = file_columns
+        self.decimal = decimal
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the fills, scales, categories and vocabularies."""
@@ -197,7 +199,8 @@ def _describe(name: str, kind: Kind, cells: pd.Series) -> Column:
     if not len(values):
         return Column(name, kind, 0.0)
     low, high = float(values.min()), float(values.max())
-    scale = float(values.std()) if low < high else 1.0
+    size = max(-low, high)  # squares of numbers such as 1e-200 would vanish
+    scale = float((values / size).std() * size) if low < high else 1.0
     return Column(name, kind, float(np.median(values)), [], low, high, float(values.mean()), scale)
 
 

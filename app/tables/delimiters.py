@@ -4,8 +4,9 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
-from tinygraph.models.cells import name_key
+from tinygraph.models import name_key
 
 SAMPLE_LINES = 1000
 SEPARATORS = "\t;,|"  # in a tie the earlier wins: "1,5;2,5" has decimal commas
@@ -14,17 +15,15 @@ ONE_COLUMN = "\x1f"  # a separator that never occurs
 
 def first_lines(text: str) -> list[str]:
     """Whole lines from the top: enough to judge the layout by."""
-    top = text[: max(300_000, 4 * text.find("\n"))]
-    return top.split("\n")[:-1][:SAMPLE_LINES]
+    ends = [match.end() for match in islice(re.finditer("\n", text), SAMPLE_LINES)]
+    enough = next((end for end in ends[50:] if end > 300_000), ends[-1])  # long lines needn't be many
+    return text[: enough - 1].split("\n")
 
 
 def split_lines(lines: Iterable[str], sep: str) -> list[list[str]]:
     """The cells of each line. A blank line has none."""
-    try:
-        rows = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-        return [[cell.strip() for cell in row] for row in rows]
-    except csv.Error as error:
-        raise ValueError(f"It doesn't look like a table: {error}.") from None
+    csv.field_size_limit(2**31 - 1)  # a cell may hold a whole book
+    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=sep, skipinitialspace=True)]
 
 
 def find_separator(text: str, names: Sequence[str], lone: bool) -> str:

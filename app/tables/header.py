@@ -4,16 +4,18 @@ A name differs from the cells below it: it is a word above numbers, or a value t
 never repeats, and seldom a whole sentence. Each column that can tell gets a vote.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from tinygraph.models.cells import cell_key, name_key
+from tinygraph.models import cell_key, name_key
 
 from .numbers import is_blank, read_number
 
 TOP_ROWS = 30  # the header is looked for among this many
+_UNIT = re.compile(r"(?i)\D{1,3}|[(\[].*|[^#]*[/%°²³^].*|(year|month|day|hour|unit|count)s?|mmhg|kcal")
 
 
 class Votes(NamedTuple):
@@ -61,13 +63,15 @@ def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool)
     filled = [row for row in rows if any(row)]
     body, keys = Body(filled), set(map(name_key, names))
     width = sum(map(any, zip_longest(*filled[len(filled) // 2 :])))
-    top = [at for at, row in enumerate(rows) if any(row) and not _is_remark(row)][:TOP_ROWS]
-    full = [at for at in top if sum(map(bool, rows[at])) > width / 2] or top
-    if not full:
-        raise ValueError("It holds no table.")
 
     def named(at: int) -> int:
         return len(keys.intersection(map(name_key, rows[at])))
+
+    top = [at for at, row in enumerate(rows) if any(row)][:TOP_ROWS]
+    top = [at for at in top if not _is_remark(rows[at]) or named(at)]
+    full = [at for at in top if sum(map(bool, rows[at])) > width / 2] or top
+    if not full:
+        raise ValueError("It holds no table.")
 
     # The rows above the first data are titles, group names, column names and units.
     first_data = next((at for at in full if body.votes(rows[at]).for_data), None)
@@ -99,9 +103,11 @@ def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool)
 
 def is_units_row(rows: list[list[str]], at: int) -> bool:
     """Does this row hold only words such as "mm" and "kg", above numbers?"""
+    cells = [cell for cell in rows[at] if not is_blank(cell)]
+    if sum(bool(_UNIT.fullmatch(cell)) for cell in cells) <= len(cells) / 2:
+        return False
     votes = Body([row for row in rows[at:] if any(row)]).votes(rows[at])
-    alone = votes.words == 1 and len(rows[at]) > 2 and sum(not is_blank(cell) for cell in rows[at]) == 1
-    return (votes.words > 1 or alone) and not (votes.numbers or votes.sentences or votes.repeated)
+    return votes.words > (len(rows[at]) < 3) and not (votes.numbers or votes.sentences or votes.repeated)
 
 
 def _is_sparse_data(body: Body, row: list[str]) -> bool:

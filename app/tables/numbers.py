@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tinygraph.models.cells import cell_key
+from tinygraph.models import cell_key
 
 # Among numbers these mean "no value" too.
 NO_NUMBER = frozenset(["", "-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"])
@@ -33,7 +33,8 @@ class Reading(NamedTuple):
 
 def read_number(cell: str) -> Reading:
     """What a cell could mean as a number."""
-    parts = _PARTS.fullmatch(unicodedata.normalize("NFKC", cell).strip().replace("−", "-"))
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    parts = _PARTS.fullmatch(f"-{cell[1:-1]}" if cell[:1] + cell[-1:] == "()" else cell)  # accountants' minus
     if not parts:
         return Reading({})
     digits, unit = parts[1] + parts[3], parts[2] + (parts[4] or "")
@@ -87,8 +88,11 @@ def _read_distinct(cells: list[str], told: str | None, usual: str | None) -> tup
         values[:] = pd.to_numeric(cells, errors="coerce")
     plain = np.isfinite(values)
     readings = {at: read_number(cells[at]) for at in np.flatnonzero(~plain).tolist()}
-    has_points = any("." in cells[at] for at in np.flatnonzero(plain))
-    decimal = told or ("." if has_points else decimal_mark(readings.values())) or usual
+    pointed = (read_number(cells[at]) for at in np.flatnonzero(plain) if "." in cells[at])
+    has_fractions = any(len(reading.values) == 1 for reading in pointed)
+    decimal = told or ("." if has_fractions else decimal_mark(readings.values())) or usual
+    if decimal == "," and plain.any():  # 250.000 is not plain after all, beside 1.250.000
+        return _read_distinct(cells, ",", usual)
 
     # "12 kg" is a number where most of the column is in kg. "5k" or "3+" among plain numbers is not.
     units = Counter(unit for meanings, unit in readings.values() if meanings) + Counter({"": plain.sum()})

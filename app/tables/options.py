@@ -12,6 +12,7 @@ class ReadOptions:
     header: int | None = None  # the line that holds the column names, from 1; 0 if there is none
     encoding: str | None = None
     sheet: str | None = None
+    presume_point: bool = True  # is 1.234 a fraction in a comma-separated file that gives no other sign?
 
     def __post_init__(self) -> None:
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):

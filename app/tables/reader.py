@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tinygraph.models.cells import MISSING, match_names, tidy
+from tinygraph.models import MISSING, match_names, tidy
 
 from ..hints import suggest
 from .delimiters import ONE_COLUMN, find_separator, first_lines, settle_quotes, split_lines
@@ -86,7 +86,9 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
     if len(names) == 1 and not layouts:
         raise ValueError("It has only one column. If another character separates its cells, give --sep.")
 
-    usual = _usual_decimal(sample[: 1 + 5000 // len(names)], sep)
+    usual = _usual_decimal(
+        sample[: 1 + 5000 // len(names)], options.presume_point and sep in (",", ONE_COLUMN)
+    )
     verbatim = [names.index(find_column(target, names))] if target else []
     width = max(len(names), *map(len, sample))
     cells = _parse(text, sep, start, width, options.decimal or usual, verbatim)
@@ -155,12 +157,11 @@ def _assume_columns(sample: list[list[str]], layouts: Sequence[list[str]], notes
     return fitting[0] if fitting else [f"column {number}" for number in range(1, used + 1)]
 
 
-def _usual_decimal(rows: list[list[str]], sep: str) -> str | None:
+def _usual_decimal(rows: list[list[str]], presume_point: bool) -> str | None:
     """The decimal mark that these rows show, if any."""
     marked = {cell: read_number(cell) for cell in chain(*rows) if "." in cell or "," in cell}
     commas = any("," in cell and reading.values for cell, reading in marked.items())
-    # Between commas, 1.234 is a fraction. Anywhere else, and for 1,234, only other cells can tell.
-    return decimal_mark(marked.values()) or ("." if sep in (",", ONE_COLUMN) and not commas else None)
+    return decimal_mark(marked.values()) or ("." if presume_point and not commas else None)
 
 
 def _parse(

@@ -23,10 +23,11 @@ def read_text(path: Path, options: ReadOptions, notes: list[str]) -> tuple[str, 
     content = path.read_bytes()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError("It is an old .xls workbook or has a password. Save it as plain .xlsx or as CSV.")
+    sep = options.sep
     if content.startswith(b"PK\x03\x04"):
         text, sep = _sheet_as_text(content, options.sheet, notes), ","
     else:
-        text, sep = _decode(content, options.encoding, notes), options.sep
+        text = _decode(content, options.encoding, notes)
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff").replace("\0", ""))
     if "\r" in text:
         text = re.sub(r"\r\r\n|\r\n?", "\n", text)

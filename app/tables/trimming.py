@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from tinygraph.models.cells import cell_key, tidy
+from tinygraph.models import cell_key, tidy
 
 from .delimiters import split_lines
 

@@ -12,7 +12,7 @@ import pytest
 
 from tinygraph.app import cli
 from tinygraph.app.catalog import CATALOG
-from tinygraph.models import load
+from tinygraph.models import GaussianNB, load, save
 
 
 class Run(NamedTuple):
@@ -152,6 +152,14 @@ def test_predict_copes_with_surprises_and_says_so(run, people):
     assert "'Paris'" in result.err and "'heavy'" in result.err
 
 
+def test_a_model_of_decimal_commas_does_not_presume_a_point(run):
+    Path("prices.csv").write_text("price;label\n" + "1.250.000;dear\n90.000;cheap\n" * 9)
+    run("train prices.csv --target label --out m.tg")
+    Path("new.csv").write_text("price\n990.000\n")
+    assert "--decimal" in run("predict m.tg new.csv").err
+    assert run("predict m.tg new.csv --decimal ,").csv().prediction.tolist() == ["dear"]
+
+
 def test_text_without_a_header(run):
     Path("sms").write_text("spam\twin cash now, call\nham\tsee you at home, mum\nham\tok, see you\n" * 9)
     assert run("train sms --target 1 --out m.tg --json").json()["model"] == "MultinomialNB"
@@ -160,6 +168,16 @@ def test_text_without_a_header(run):
     assert "cash" in run("explain m.tg new --row 1").out
     Path("swapped").write_text("win cash\tspam\nsee you\tham\n")
     assert "order" in run("predict m.tg swapped").err
+
+
+def test_a_model_saved_from_python(run, people):
+    model = GaussianNB().fit(people[["weight"]], people.status)
+    save(model, "own.tg")
+    assert (
+        run("predict own.tg people.csv").csv().prediction.tolist()
+        == model.predict(people[["weight"]]).tolist()
+    )
+    assert "weight" in run("explain own.tg people.csv --row 1").out
 
 
 def test_users_text_stays_text(run):

@@ -6,6 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from tinygraph.app.dataset import load_dataset
@@ -166,11 +168,13 @@ def test_an_ambiguous_number_asks(cell, file):
         ("x,label\n1.234,a\n2.345,b\n", 1.234),
         ("x;y;label\n1.234;0,5;a\n2.345;2;b\n", 1234),
         ("x;label\n" + "1.234;a\n2.345;b\n" * 1000 + "0.5;a\n", 1.234),
+        ("x,y,label\n250.000,0.5,a\n1.250.000,1.5,b\n7,2.5,b\n", 250_000),
+        ("x,label\n(1.5),a\n2,b\n", -1.5),
         (workbook(data=[["x", "y", "label"], [1.234, "0,5", "a"], [2.345, "1,5", "b"]]), 1.234),
     ],
-    ids=["commas", "another column", "a late row", "xlsx"],
+    ids=["commas", "another column", "a late row", "its own column", "brackets", "xlsx"],
 )
-def test_other_cells_settle_an_ambiguous_number(content, first, file):
+def test_other_cells_settle_a_number(content, first, file):
     assert load_dataset(file(content), "label").features.cells["x"].iloc[0] == first
 
 
@@ -199,6 +203,20 @@ def test_real_quotes_in_a_tsv(file):
     rows = [["a", "b", "c"], ["x", 'two\nlines, "quoted"', "y"], ["x", "a\ttab", "y"]]
     table = read_table(file(written(rows, delimiter="\t")))
     assert table.cells["b"].tolist() == ['two lines, "quoted"', "a\ttab"]
+
+
+cell = st.text('ab ,;\t"\n', max_size=6)
+
+
+@given(st.lists(st.tuples(cell, cell), min_size=1, max_size=5), st.sampled_from(",;"), st.booleans())
+def test_whatever_a_csv_writer_writes_comes_back(tmp_path_factory, pairs, sep, quote_all):
+    rows = [["first", "id", "last"], *([f"{a}x", number, f"{b}x"] for number, (a, b) in enumerate(pairs))]
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_text(written(rows, delimiter=sep, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL))
+    cells = read_table(path, target="id").cells.to_numpy().tolist()
+    assert [[cell.split() for cell in row] for row in cells] == [
+        [str(c).split() for c in row] for row in rows[1:]
+    ]
 
 
 def test_an_unclosed_quote_in_a_csv_swallows_nothing(file):
@@ -250,6 +268,10 @@ def test_a_file_past_the_limit_is_refused(file, monkeypatch):
     monkeypatch.setattr("tinygraph.app.tables.source.MAX_BYTES", 100)
     with pytest.raises(ValueError, match="the limit is"):
         read_table(file(CLEAN))
+
+
+def test_a_very_long_cell(file):
+    assert len(read_table(file(f"text,label\n{'word ' * 100_000},a\nshort,b\n")).cells) == 2
 
 
 def test_a_wide_table(file):

@@ -4,8 +4,14 @@ import pytest
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
-from tinygraph.models import LogisticRegression, TableEncoder, ThresholdPipeline, explain
-from tinygraph.models.cells import cell_key, match_names
+from tinygraph.models import (
+    LogisticRegression,
+    TableEncoder,
+    ThresholdPipeline,
+    cell_key,
+    explain,
+    match_names,
+)
 
 KINDS = {"age": "number", "sex": "category"}
 PEOPLE = pd.DataFrame({"age": [10, 20, None, 60], "sex": ["male", " Male", "female", None], "id": range(4)})
@@ -29,9 +35,21 @@ def test_scales_come_from_the_training_rows():
     assert encoder.transform([{"x": 12, "flat": 0.1}]).tolist() == [[10, 0]]
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_do_not_matter(unit):
+    np.testing.assert_allclose(
+        TableEncoder({"x": "number"}).fit_transform({"x": [unit, 3 * unit]}), [[-1], [1]]
+    )
+
+
 def test_cells_can_be_handed_on_tidied():
     cells = TableEncoder(KINDS, encoding="cells").fit_transform(PEOPLE)
-    assert cells.fillna(-1).to_numpy().tolist() == [[10, "male"], [20, "male"], [-1, "female"], [60, -1]]
+    assert cells.astype(object).where(cells.notna(), -1).to_numpy().tolist() == [
+        [10, "male"],
+        [20, "male"],
+        [-1, "female"],
+        [60, -1],
+    ]
     categories = TableEncoder(KINDS, encoding="categories").fit_transform(PEOPLE)
     assert categories.to_numpy()[2:].tolist() == [["(blank)", "female"], ["60", "(blank)"]]
 
