@@ -14,7 +14,7 @@ from .layout import render
 
 DIRECTIONS = ("LR", "TB", "RL", "BT")
 MOST_BOXES = 300
-MOST_CROSSED_LAYERS = 3000
+MOST_CROSSED_LAYERS = 1500
 
 
 def draw(source: Any, *, backward: bool = True, direction: str | None = None, fold: bool = True) -> "Diagram":
@@ -35,9 +35,7 @@ class Diagram:
 
     def __init__(self, picture: Picture, direction: str | None) -> None:
         self._picture = picture
-        self._layers: dict[Step, int] = {}
-        for step in picture.derivation.steps:
-            self._layers[step] = 1 + max((self._layers[each] for each in step.sources), default=0)
+        self._layers = _layers(picture.derivation.steps)
         is_deep = max(self._layers.values()) > (5 if picture.with_gradients else 9)
         self.source = picture.source(direction or ("TB" if is_deep else "LR"))
 
@@ -83,7 +81,7 @@ class Diagram:
     def _refusal(self) -> str:
         """Layout's time depends on the boxes, and even more on how many layers the arrows cross."""
         layers, steps = self._layers, self._picture.derivation.steps
-        crossed = sum(layers[step] - layers[x] if x.sources else 1 for step in steps for x in step.sources)
+        crossed = sum(layers[step] - layers[source] for step in steps for source in step.sources)
         if len(steps) <= MOST_BOXES and crossed <= MOST_CROSSED_LAYERS:
             return ""
         return (
@@ -100,3 +98,13 @@ class Diagram:
 
     def __repr__(self) -> str:
         return f"<Diagram of {len(self._layers)} boxes>"
+
+
+def _layers(steps: list[Step]) -> dict[Step, int]:
+    """Roughly the column that each box will be in. A leaf stands just before its first user."""
+    layers: dict[Step, int] = {}
+    for step in steps:
+        layers[step] = 1 + max((layers[source] for source in step.sources), default=0)
+    for step in sorted(steps, key=layers.__getitem__, reverse=True):
+        layers |= {leaf: layers[step] - 1 for leaf in step.sources if not leaf.sources}
+    return layers

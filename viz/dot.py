@@ -59,7 +59,8 @@ class Picture:
         for step, at in self.positions.items():
             for use, source in enumerate(step.sources):
                 weight = "20" if source.formula else "1"  # the ops line up, and the leaves make way
-                dot.edge(f"n{self.positions[source]}", f"n{at}", id=f"f{at}_{use}", weight=weight)
+                label = " " if step.sources.count(source) > 1 else None  # or twins run through other labels
+                dot.edge(f"n{self.positions[source]}", f"n{at}", label, id=f"f{at}_{use}", weight=weight)
             for use, path in enumerate(step.paths_out if self.with_gradients else ()):
                 # It runs the same way as the forward edge, with its head at the back, so it moves no box.
                 look_back = {"id": f"b{at}_{use}", "dir": "back", "style": "dashed", "color": GRADIENT}
@@ -113,7 +114,7 @@ class Picture:
                 break
         if self.sizes:
             pieces.append(", ".join(f"{name} = {count}" for name, count in self.sizes.items()))
-        headline = [rows("       ".join(pieces), 18, INK, wrap=False)] if pieces else []
+        headline = [rows("       ".join(pieces), 18, INK, at_plus=False)] if pieces else []
         return table([rows(" ", 6, INK), *headline, self._key()])
 
     def _key(self) -> str:

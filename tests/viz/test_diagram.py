@@ -71,6 +71,11 @@ def test_line_breaks_and_control_characters():
     assert "bell\\x07\\ud800" in found
 
 
+def test_a_very_long_name_is_wrapped():
+    (lines,) = texts(draw(tg.Graph(tg.Input("x" * 20_000))))
+    assert "".join(lines[:-1]) == "x" * 20_000
+
+
 def test_x_times_x_shows_two_edges():
     x = tg.Parameter("x", 3.0)
     assert len(texts(draw(tg.Graph(x * x), backward=False), "edge")) == 2
@@ -153,7 +158,7 @@ def test_threads_get_the_same_picture():
 
 @pytest.mark.parametrize(
     ("step", "length"),
-    [(lambda h, x: h * h + h, 1000), (lambda h, x: tg.Tanh(h) * tg.Tanh(x), 120)],
+    [(lambda h, x: h * h + h, 1000), (lambda h, x: tg.Tanh(h) * x, 100)],
     ids=["many boxes", "long arrows"],
 )
 def test_a_graph_too_large_to_lay_out_is_refused_and_offers_its_text(step, length, tmp_path):

@@ -66,11 +66,11 @@ class Explanation:
         return sections(self.derivation)
 
     def __str__(self) -> str:
-        return "\n\n".join(f"{title}\n{self.text(lines)}" for title, lines in self.sections.items())
+        return "\n\n".join(f"{title}\n{self._text(lines)}" for title, lines in self.sections.items())
 
     __repr__ = __str__
 
-    def text(self, lines: list[Line]) -> str:
+    def _text(self, lines: list[Line]) -> str:
         write = Text(self.derivation.names).write
         rows, left = [], ""
         for line in lines:
@@ -99,15 +99,15 @@ class Explanation:
                 rows.append(rf"{number}{latex.write(*line.left)} &{right} && " + r" \quad ".join(aside))
         return "\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}"
 
-    def html(self, sections: dict[str, list[Line]] | None = None) -> str:
-        """A fragment of a page, in MathML: it needs no script and no network. By default, every section."""
+    def html(self, only: dict[str, list[Line]] | None = None) -> str:
+        """A fragment of a page, in MathML: it needs no script and no network."""
         text, mathml = Text(self.derivation.names), MathML(self.derivation.names)
 
         def math(*pieces: Any) -> str:
             return f"<math>{mathml.write(*pieces)}</math>" if pieces else ""
 
         rows = []
-        for title, lines in (sections or self.sections).items():
+        for title, lines in (only or self.sections).items():
             rows += [f'<tr><th colspan="4">{title}</th></tr>'] * bool(title)
             for line in lines:
                 plain = text.write(*line.left, *([" = ", line.right] if line.right else [])).strip()

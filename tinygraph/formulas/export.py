@@ -30,6 +30,7 @@ class _Listing:
 
     def __init__(self, leaves: dict[Node, Call], one: Call, calls: list[Call]) -> None:
         self.module = Module("arrays", "grads", "value_and_grad")
+        self._as_floats = self.module.refer_to(as_floats, "as_floats")
         self.assignments: dict[Expr, Expr] = {}
         self._translations: dict[object, Expr] = {}
         self.results = {one: ex.ONE} | {call: self._leaf(node) for node, call in leaves.items()}
@@ -42,7 +43,7 @@ class _Listing:
 
     def _leaf(self, node: Node) -> Expr:
         if not isinstance(node, Constant):
-            text = f"{self.module.refer_to(as_floats, 'as_floats')}(arrays[{node.name!r}])"
+            text = f"{self._as_floats}(arrays[{node.name!r}])"
         elif node.name or node.shape:
             text = literal(node.value)
         else:

@@ -54,7 +54,7 @@ class Text:
     def transposed(self, base: str) -> str:
         return base + "ᵀ"
 
-    def subscripted(self, base: str, axes: str) -> str:
+    def along(self, base: str, axes: str) -> str:
         return base + axes.translate(_SUBSCRIPTS)
 
     def gradient(self, output: str, name: str) -> Written:
@@ -171,7 +171,7 @@ class Text:
             name, options = self.function(expr.detail.label), expr.detail.options
         elif expr.kind in REDUCTIONS and expr.shape:
             name = self.operator("Σ") if expr.kind == "sum" else name
-            name = self.subscripted(name, ",".join(map(str, expr.detail)))
+            name = self.along(name, ",".join(map(str, expr.detail)))
         elif expr.kind == "where":
             args[0] = self._condition(expr.args[0])
         return name + self.brackets(self.operator(", ").join(args) + (options and self.words(options)))

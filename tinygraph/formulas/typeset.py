@@ -35,7 +35,8 @@ class _Typeset(Text):
         letter, digits = name[0], name[1:]
         if not (letter in _GREEK or re.fullmatch("[A-Za-z]", letter)) or re.search("[^0-9]", digits):
             return self.words(name)
-        return self.subscripted(self.letter(letter), digits) if digits else self.letter(letter)
+        symbol = self.letter(letter)
+        return self._fill("subscript", symbol, self._fill("number", digits)) if digits else symbol
 
     def letter(self, letter: str) -> str:
         raise NotImplementedError
@@ -52,8 +53,8 @@ class _Typeset(Text):
     def transposed(self, base: str) -> str:
         return self._fill("power", base, self._fill("transpose"))
 
-    def subscripted(self, base: str, axes: str) -> str:
-        return self._fill("subscript", base, self._fill("number", axes))
+    def along(self, base: str, axes: str) -> str:
+        return self._fill("subscript", base, self.words(f"axis {axes}"))
 
     def gradient(self, output: str, name: str) -> Written:
         top, bottom = (self._fill("partial", self.name(each)) for each in (output, name))
