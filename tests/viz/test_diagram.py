@@ -79,7 +79,7 @@ def test_a_very_long_name_is_wrapped():
 def test_x_times_x_shows_two_edges():
     x = tg.Parameter("x", 3.0)
     assert len(texts(draw(tg.Graph(x * x), backward=False), "edge")) == 2
-    assert sorted(texts(draw(tg.Graph(x * x)), "edge")) == [[], [], ["① g·x"], ["① g·x"]]
+    assert sorted(texts(draw(tg.Graph(x * x)), "edge")) == [[""], [""], ["① g·x"], ["① g·x"]]
 
 
 def test_the_same_graph_gives_the_same_text():

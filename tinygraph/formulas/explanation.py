@@ -110,7 +110,7 @@ class Explanation:
         for title, lines in (only or self.sections).items():
             rows += [f'<tr><th colspan="4">{title}</th></tr>'] * bool(title)
             for line in lines:
-                plain = text.write(*line.left, *([" = ", line.right] if line.right else [])).strip()
+                plain = text.write(*line.left) + (text.write(" = ", line.right) if line.right else "")
                 right = f"<math><mo>=</mo>{mathml.write(line.right)}</math>" if line.right else ""
                 remark = "".join(html.escape(x) if isinstance(x, str) else math(x) for x in line.remark)
                 aside = "&emsp;".join(filter(None, [html.escape(line.shapes), remark]))
