@@ -92,6 +92,7 @@ STEEP = [
 FLAT = [
     unary("Constant", lambda x: 0 * x + 5, lambda g, out, x: 0 * g),
     unary("Round", np.round, lambda g, out, x: 0 * g),
+    unary("RoundFinely", lambda x: x.round(3), lambda g, out, x: 0 * g),
     unary("Sign", sign, lambda g, out, x: 0 * g),
     unary("Sawtooth", lambda x: x % 1, lambda g, out, x: g),
     unary("Cube", lambda x: x**3, lambda g, out, x: 3 * g * x**2),

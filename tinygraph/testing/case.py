@@ -69,6 +69,11 @@ class Case:
     def out(self) -> Array:
         return self.output_at(self.x)
 
+    @property
+    def is_elementwise(self) -> bool:
+        op = self.op
+        return op is not None and op.signature == "elementwise" and type(op).infer_shape is Op.infer_shape
+
     def arguments(self, x: Array) -> list[Array]:
         """The inputs at the point `x`, read-only as in a graph."""
         x.setflags(write=False)

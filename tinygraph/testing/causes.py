@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..shapes import parse_signature
 from .case import Case, Direction
 from .conduct import Fault, Unjudged
-from .judge import RESCALINGS, Judge, is_judged
+from .judge import RESCALINGS, is_judged, judge
 from .slopes import Meter
 
 
@@ -110,5 +110,5 @@ def _counts(case: Case, name: str) -> Iterator[tuple[str, int]]:
 
 def _is_right(case: Case) -> bool:
     with suppress(Fault, Unjudged):
-        return all(map(is_judged, Judge(case).verdicts().values()))
+        return all(map(is_judged, judge(case, few=8).values()))
     return False

@@ -64,7 +64,10 @@ def _run(
     arguments: list[Array],
     shape: tuple[int, ...],
 ) -> Array:
-    originals = [(each, each.tobytes()) for each in arguments if isinstance(each, np.ndarray)]
+    # Being read-only doesn't stop np.add.at. Small arrays are enough to see that.
+    originals = [
+        (each, each.tobytes()) for each in arguments if isinstance(each, np.ndarray) and each.size < 10**6
+    ]
     case.output_at(case.x)  # as in a graph, the forward pass comes first
     try:
         returned = function(*arguments)

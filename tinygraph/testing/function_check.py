@@ -32,7 +32,7 @@ def check_gradient(f: Callable[[Array], Array], grad_f: Callable[[Array], Array]
     # Ones keep a message's numbers the caller's own, but errors in several outputs could cancel under them.
     for upstream in [np.ones(shape)] + [signed(np.random.default_rng(0), shape)] * bool(shape):
         try:
-            verdicts = judge(Case(f, {"x": rule}, {"x": point}, upstream))
+            verdicts = judge(Case(f, {"x": rule}, {"x": point}, upstream), few=1000)
         except Fault as fault:
             call = f"check_gradient({f_name}, {grad_name}, {point.tolist() if point.size <= PASTED else 'x'})"
             raise gradient_error(fault, grad_name if fault.name else f_name, call) from None

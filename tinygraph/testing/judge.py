@@ -14,7 +14,6 @@ from .slopes import EPSILON, Meter, Slope
 TOLERANCE = 1e-6  # relative
 COARSEST = 1e-2  # a slope with a larger error bar than this neither clears a rule nor convicts it
 RESCALINGS = (-1.0, 2.0**30, 2.0**-40)  # of the upstream gradient; powers of 2 add no rounding
-FEW = 32  # an input of up to this many elements is checked one element at a time
 
 
 class Verdict(Enum):
@@ -24,16 +23,20 @@ class Verdict(Enum):
     WRONG = auto()
 
 
-def judge(case: Case, kinks: bool = True) -> dict[str, Counter[Verdict]]:
-    """The verdicts on each rule, direction by direction. Raises a Fault, or Unjudged."""
-    first = Judge(case, kinks)
+def judge(case: Case, few: int = 32, kinks: bool = True) -> dict[str, Counter[Verdict]]:
+    """The verdicts on each rule, direction by direction. Raises a Fault, or Unjudged.
+
+    An input of up to `few` elements is checked one element at a time, and a larger one in random directions.
+    Without `kinks`, nothing is judged at a kink.
+    """
+    first = Judge(case, few, kinks)
     verdicts = first.verdicts()
     # A rule is linear in the upstream gradient. Where it seems not to be, that gradient gets a trial too.
     for factor in RESCALINGS:
         scaled = case.rescaled(factor)
         gradient = scaled.gradient_at(case.x) / factor
         if not np.array_equal(gradient, first.gradient, equal_nan=True) and np.isfinite(gradient).all():
-            Judge(scaled, kinks).verdicts()
+            Judge(scaled, few, kinks).verdicts()
     return verdicts
 
 
@@ -43,8 +46,8 @@ def is_judged(verdicts: Counter[Verdict]) -> bool:
 
 
 class Judge:
-    def __init__(self, case: Case, kinks: bool = True) -> None:
-        self.case, self.kinks = case, kinks
+    def __init__(self, case: Case, few: int, kinks: bool) -> None:
+        self.case, self.few, self.kinks = case, few, kinks
         out = run_forward(case)
         if not (np.isfinite(out).all() and np.isfinite(case.x).all()):
             raise Unjudged("the forward pass is not finite")
@@ -57,10 +60,10 @@ class Judge:
         for name, span in self.case.spans.items():
             counts = verdicts[name]
             counts.update(map(self._try, self._directions(span)))
-            if counts[Verdict.UNKNOWN] and span.stop - span.start > FEW:  # one element can spoil a direction
-                counts.update(
-                    self._try(Direction.of(i)) for i in self.rng.integers(span.start, span.stop, 12)
-                )
+            if counts[Verdict.UNKNOWN] and self.case.inputs[name].size > self.few:
+                # One element on a kink can spoil a whole direction, so try some alone.
+                sample = self.rng.integers(span.start, span.stop, min(self.few, 32))
+                counts.update(map(self._try, map(Direction.of, sample)))
         for direction in self._ties():
             self._try(direction)
         return verdicts
@@ -71,7 +74,7 @@ class Judge:
 
     def _directions(self, span: slice) -> Iterator[Direction]:
         where, x = np.arange(span.start, span.stop), self.case.x[span]
-        if x.size <= FEW:
+        if x.size <= self.few:
             yield from map(Direction.of, where)
             return
         finite = np.isfinite(self.gradient[span])
@@ -106,20 +109,33 @@ class Judge:
         problem = "is wrong" if is_finite else "gives NaN or infinity where the true slope is finite"
         raise Fault(self.case, name, problem, direction=direction)
 
-    def _verdict(self, direction: Direction) -> Verdict:
+    def _agrees_at_once(self, direction: Direction) -> bool:
+        """Most slopes need only a textbook step: agreeing to six digits is no accident, unless both are 0."""
         claim, size = self.claim(direction), abs(self.case.x[direction.where]).max()
-        # Most slopes take one textbook step: agreeing to six digits is no accident, unless both are 0.
-        for step in (1e-5 * size, 1e-5) if size else (1e-5,):
-            if step and abs(self.meter.central(direction, step) - claim) <= TOLERANCE * abs(claim) < np.inf:
+        for step in (1e-5 * size or 1e-5, 1e-5):
+            miss = abs(self.meter.central(direction, step) - claim)
+            if miss <= TOLERANCE * abs(claim) < np.inf:
                 rounding = EPSILON * abs(self.case.out * self.meter.weights).sum() / step
                 if claim or rounding <= 1e-9 * abs(self.case.upstream).max():
-                    return Verdict.RIGHT
+                    return True
+            # Near 0 the second step is longer, and could stride over what the first one really saw.
+            if size < 1e-3 and miss > 100 * self.meter.usual_rounding / step:
+                break
+        return False
+
+    def _verdict(self, direction: Direction) -> Verdict:
+        if self._agrees_at_once(direction):
+            return Verdict.RIGHT
         slope = self.meter.slope(direction)
         if not self._is_clear(slope, direction):
             return Verdict.UNKNOWN
         if not self._allows(slope, direction):
             return Verdict.WRONG
-        return Verdict.RIGHT if slope.error <= COARSEST * slope.size or claim == 0 else Verdict.NEGLIGIBLE
+        return (
+            Verdict.RIGHT
+            if slope.error <= COARSEST * slope.size or self.claim(direction) == 0
+            else Verdict.NEGLIGIBLE
+        )
 
     def _is_clear(self, slope: Slope, direction: Direction) -> bool:
         # Many kinks crossed at once have subgradients far outside the two one-sided slopes.
@@ -146,25 +162,41 @@ class Judge:
         return direction
 
     def _is_excused(self, direction: Direction) -> bool:
-        """Whether the rule's value is a subgradient at a kink that the two one-sided slopes didn't show."""
-        case, claim = self.case, self.claim(direction)
-        if not np.isfinite(claim):  # an upstream 0 can hide an infinite slope
-            unhidden = replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream))
-            return not case.upstream.all() and not self._is_clear(Meter(unhidden).slope(direction), direction)
-        if (case.bounds[:, direction.where] == case.x[direction.where]).any():  # a kink at the domain's end?
-            slope = Meter(replace(case, domain={})).slope(direction)
-            if self._allows(slope, direction):
-                return True
-        # Of three tied numbers, none moves the median alone, yet one may take its gradient. That is right if
-        # the rule's values at points close by span both the measured slope and its value here.
+        """Whether this is a kink or a singularity that the two one-sided slopes didn't show."""
+        case = self.case
+        if not np.isfinite(self.claim(direction)):  # an upstream 0 can hide an infinite slope
+            unhidden = Meter(replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream)))
+            return not case.upstream.all() and not self._is_clear(unhidden.slope(direction), direction)
+        at_an_end = (case.bounds[:, direction.where] == case.x[direction.where]).any()
+        if at_an_end and self._allows(Meter(replace(case, domain={})).slope(direction), direction):
+            return True
         slope = self.meter.slope(direction)
+        return self.meter.is_grainy(direction, slope) or self._is_spanned(direction, slope)
+
+    def _is_spanned(self, direction: Direction, slope: Slope) -> bool:
+        """Whether the rule's values at points close by span both the measured slope and its value here.
+
+        Of three tied numbers none moves the median alone, and yet one of them may rightly take its gradient.
+        """
+        case, claim = self.case, self.claim(direction)
         margin = self._margin(slope, direction)
         reach = np.where(case.x == 0, 1e-15, 1e-10 * abs(case.x))
-        low, high = np.inf, -np.inf
-        for _ in range(np.clip(min(40 * case.x.size, 10**6 // case.x.size), 8, 2000)):
-            x = case.x + case.inside(case.x, reach * self.rng.normal(size=case.x.size))
-            nearby = case.gradient_at(x)[direction.where] @ direction.by
+        low, high, jumps = np.inf, -np.inf, False
+        budget = np.clip(min(40 * case.x.size, 10**6 // case.x.size), 8, 1000)
+        # Where there are too many ties to sample, a rule that jumps has the benefit of the doubt.
+        ties = np.count_nonzero(case.x == case.x[direction.where[0]])
+        is_crowded = 20 * ties > budget and ties > 2 and not case.is_elementwise
+        for tries in range(budget):
+            gradient = case.gradient_at(
+                case.x + case.inside(case.x, reach * self.rng.normal(size=reach.size))
+            )
+            nearby = gradient[direction.where] @ direction.by
             low, high = min(low, nearby - margin), max(high, nearby + margin)
             if low <= min(claim, slope.high) and max(claim, slope.low) <= high:
                 return True
+            jumps |= not np.allclose(gradient, self.gradient, rtol=1e-4, atol=margin)
+            if jumps and is_crowded:
+                return True
+            if tries == 8 and not jumps:
+                break
         return False

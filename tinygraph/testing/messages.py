@@ -8,7 +8,6 @@ from ..shapes import format_shape
 from .case import Case, Direction
 from .causes import Comparison, likely_causes
 from .conduct import Fault
-from .judge import FEW
 from .slopes import Meter, Slope
 
 SHOWN = 12  # elements of an array in a message
@@ -60,7 +59,7 @@ def literal(arrays: dict[str, Array]) -> str | None:
 
 def _one_element(case: Case, name: str, direction: Direction) -> Rows:
     span, (wrong,) = case.spans[name], direction.where
-    spread = np.linspace(span.start, span.stop - 1, min(FEW // 2, span.stop - span.start)).astype(int)
+    spread = np.linspace(span.start, span.stop - 1, min(SHOWN, span.stop - span.start)).astype(int)
     found = Comparison(case, name, np.array([wrong, *spread[spread != wrong]]))
     shape, rows = case.inputs[name].shape, []
     if case.inputs[name].size <= SHOWN and not any(slope.is_kink for slope in found.slopes):

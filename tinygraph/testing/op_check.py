@@ -49,7 +49,7 @@ def check_op(
     if at is None:
         fault = search.explore(_shapes(search), examples)
     else:
-        fault = search.fault_in(_case_at(search, at), strict=False)
+        fault = search.fault_in(_case_at(search, at), searching=False)
     if fault and fault.case.op:
         point = literal(fault.case.inputs | {"grad": fault.case.upstream})
         settings = {"at": point or "at"} if point or at else {"seed": str(seed), "examples": str(examples)}

@@ -45,11 +45,11 @@ class Search:
         op = self.build(tuple(each.shape for each in arrays))
         return Case.of(op, arrays, upstream(op.shape), self.names, self.domain)
 
-    def fault_in(self, case: Case, strict: bool = True) -> Fault | None:
-        """If `strict`, zeros upstream, or slopes that are lost in rounding, confirm nothing."""
+    def fault_in(self, case: Case, searching: bool = True) -> Fault | None:
+        """While `searching`, each case gets less time, and one with little to show confirms nothing."""
         self.tried += 1
         try:
-            verdicts = judge(case)
+            verdicts = judge(case, few=8 if searching else 200)
         except Unjudged as reason:
             self.excuses[str(reason)] += 1
             return None
@@ -57,7 +57,7 @@ class Search:
             return fault
         for name, each in verdicts.items():
             is_telling = each[Verdict.RIGHT] > 0 and bool(case.upstream.all())
-            self.confirmed[name] += is_judged(each) and (is_telling or not strict)
+            self.confirmed[name] += is_judged(each) and (is_telling or not searching)
         return None
 
     def explore(self, fitting: list[Shapes], examples: int) -> Fault | None:
@@ -102,9 +102,9 @@ class Search:
 
         def fill(shapes: Shapes, seed: int) -> Case:
             rng = np.random.default_rng([seed, self.seed, self.tried])
-            common, positive = next(styles), rng.random() < 0.3
+            common, sign = next(styles), rng.choice([0, 1, -1], p=[0.6, 0.3, 0.1])
             arrays = [
-                each.fill(common if rng.random() < 0.7 else STYLES[rng.integers(len(STYLES))], positive)
+                each.fill(common if rng.random() < 0.7 else STYLES[rng.integers(len(STYLES))], sign)
                 for each in self._fillers(rng, shapes)
             ]
             return self.case(arrays, lambda shape: upstream_gradient(rng, shape))

@@ -9,7 +9,7 @@ from ..shapes import Size, parse_signature
 
 Shapes = tuple[tuple[int, ...], ...]
 WANTED = 250
-MOST_ELEMENTS = 5000
+MOST_ELEMENTS = 2500
 LONG_AXES = [17, 33, 70, 130, 300, 1100]
 
 

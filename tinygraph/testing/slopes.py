@@ -66,27 +66,50 @@ class Meter:
             slopes = slopes[:, :-1] + (slopes[:, :-1] - slopes[:, 1:]) / (RATIO**order - 1)
         steps = steps[: 1 - ORDER]
         # An output that no step moved adds no rounding, but it may hide a slope too slight to show.
-        noise = 2 * abs(self.weights) * self.noise
+        noise = 2 * abs(self.weights) * self._noise
         rounding = noise[moved].sum() / steps + noise[~moved].sum() / steps[-1]
         sides = [_settle(side, rounding, steps) for side in slopes if np.isfinite(side[:2]).all()]
         values, errors = zip(*sides or [(np.nan, np.inf)], strict=True)
-        return Slope(min(values), max(values), max(errors))
+        slope = Slope(min(values), max(values), max(errors))
+        # A tiny slope that holds steady over many steps is real, as eˣ's is at −30. Only the rule may round.
+        steady = slopes[:, (steps > 1e-6) & (steps < 0.1)]
+        if steady.size and np.ptp(steady) < 0.01 * abs(steady).min():
+            error = np.ptp(steady) + 4 * self.usual_rounding
+            if error < slope.error:
+                return Slope(steady[0, 0], steady[0, 0], error)
+        return slope
+
+    def is_grainy(self, direction: Direction, slope: Slope) -> bool:
+        """Whether what passed for rounding is the function's own fine steps, as in `x.round(3)`."""
+        step = _ladder(abs(self.case.x[direction.where]).max())[0]
+        finest, margin = self.central(direction, step), slope.size / 100 + 100 * self.usual_rounding / step
+        return bool(finest < slope.low - margin or finest > slope.high + margin)
 
     @cached_property
-    def noise(self) -> Array:
-        """How far rounding may have moved each output.
+    def _noise(self) -> Array:
+        """How far rounding may have moved each output."""
+        return np.maximum(
+            3 * np.maximum(self._jitter(self.case.x), self._unseen), EPSILON * abs(self.case.out)
+        )
 
-        That isn't always visible here: log(1 + eˣ) is exactly 0 all around x = −40. So it is also measured
-        at ordinary points, and scaled by the inputs, which may multiply it. A function that explodes at
-        those points says nothing about this one, so points nearer 0 set a limit.
+    @cached_property
+    def usual_rounding(self) -> float:
+        """The rounding in upstream·forward that needs no ill-conditioning to explain it."""
+        return float(np.sum(abs(self.weights) * np.maximum(self._unseen, EPSILON * abs(self.case.out))))
+
+    @cached_property
+    def _unseen(self) -> Array:
+        """Rounding that needn't show here: log(1 + eˣ) is exactly 0 all around x = −40.
+
+        It is measured at ordinary points, and scaled by the inputs, which may multiply it. A function that
+        explodes at those points says nothing about this one, so points nearer 0 set a limit.
         """
         case = self.case
         far, near = (
             np.nan_to_num(np.fmax(self._jitter(case.ordinary(at)), self._jitter(case.ordinary(-at))))
             for at in (1, 0.01)
         )
-        unseen = np.minimum(far, 1e6 * np.maximum(near, EPSILON)) * np.clip(abs(case.x).max(), 1, 1000)
-        return np.maximum(3 * np.maximum(self._jitter(case.x), unseen), EPSILON * abs(case.out))
+        return np.minimum(far, 1e6 * np.maximum(near, EPSILON)) * np.clip(abs(case.x).max(), 1, 1000)
 
     def _jitter(self, x: Array) -> Array:
         move = self.case.inside(x, -_SPREAD * x * self.case.scatter)

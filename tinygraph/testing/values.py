@@ -16,7 +16,8 @@ from .case import signed
 
 def landmarks_of(op: type[Op], options: Mapping[str, Any]) -> list[float]:
     """The numbers in an op's code and options. Its kinks and special cases are likely to be at them."""
-    members = [value for cls in op.__mro__ if cls not in Op.__mro__ for value in vars(cls).values()]
+    own = (vars(cls) for cls in op.__mro__ if cls not in Op.__mro__)
+    members = [value for each in own for name, value in each.items() if not name.startswith("__")]
     numbers = {abs(number) for number in _numbers_in([*members, *options.values()], depth=7)}
     return sorted(number for number in numbers | {0.0, 1.0} if np.isfinite(number))
 
@@ -32,8 +33,10 @@ def _numbers_in(thing: Any, depth: int) -> Iterator[float]:
     elif isinstance(thing, CodeType):
         parts = thing.co_consts
     elif inspect.isfunction(thing):
-        used = [thing.__globals__.get(name) for name in thing.__code__.co_names]
-        parts = [thing.__code__, *used, *inspect.getclosurevars(thing).nonlocals.values(), thing.__defaults__]
+        used = inspect.getclosurevars(thing)
+        home = thing.__globals__  # a library's functions are left out
+        local = [each for each in used.globals.values() if getattr(each, "__globals__", home) is home]
+        parts = [thing.__code__, thing.__defaults__, *used.nonlocals.values(), *local]
     for part in parts if depth else ():
         yield from _numbers_in(part, depth - 1)
 
@@ -48,9 +51,9 @@ class Filler:
     high: float
     landmarks: Sequence[float]
 
-    def fill(self, style: Callable[["Filler"], Array], positive: bool = False) -> Array:
-        """Values in that style. Those outside the domain are mirrored, or else drawn from all over it."""
-        values = abs(style(self)) if positive else style(self)
+    def fill(self, style: Callable[["Filler"], Array], sign: int = 0) -> Array:
+        """Values in that style, of one `sign` if given. Those outside the domain are mirrored or redrawn."""
+        values = sign * abs(style(self)) if sign else style(self)
         for other in (-values, self.anywhere()):
             values = np.where((self.low <= values) & (values <= self.high), values, other)
         return values
@@ -102,10 +105,12 @@ class Filler:
         return values @ values.swapaxes(-1, -2) / self.shape[-1] + np.eye(self.shape[-1])
 
     def corners(self) -> Array:
-        """The landmarks and the domain's ends, with a value between each two. There are never very many."""
+        """The domain's ends, and up to 50 values at, between and just beyond the landmarks."""
         marks = self._marks()
-        inner = self.rng.permutation([*marks[1:-1], *(marks[:-1] + np.diff(marks) / 2)])
-        return np.array([np.clip(0, self.low, self.high), self.low, self.high, *inner[inner != 0][:40]])
+        inner = self.rng.permutation(
+            [*marks[1:-1], *(marks[:-1] + np.diff(marks) / 2), *(1.05 * marks[1:-1])]
+        )
+        return np.array([np.clip(0, self.low, self.high), self.low, self.high, *inner[inner != 0][:50]])
 
     def _scales(self, shape: tuple[int, ...]) -> Array:
         largest = np.log10(max(abs(self.low), abs(self.high)) or 1)

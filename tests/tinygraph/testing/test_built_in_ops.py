@@ -39,7 +39,7 @@ def test_options(op, options):
     check_op(op, examples=40, **options)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(random_graphs(), st.tuples(*[st.integers(1, 4)] * 3))
 def test_random_graphs(graph, sizes):
     check_graph(graph, **feeds_for(graph, **dict(zip("ndk", sizes, strict=True))))

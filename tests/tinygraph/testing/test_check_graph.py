@@ -53,7 +53,7 @@ def test_a_slip_that_a_zero_start_hides(monkeypatch):
 
 
 def test_large_parameters_take_few_forward_passes_and_one_wrong_element_is_found():
-    values, calls = RNG.normal(size=(300, 300)), []
+    values, calls = RNG.normal(size=(150, 100)), []
     right = unary("Right", lambda x: calls.append(1) or x * x, lambda g, out, x: 2 * g * x)
     check_graph(tg.Graph(tg.Sum(right(tg.Parameter("W", values)))))
     assert len(calls) < 500

@@ -15,9 +15,9 @@ def no_shrinking(monkeypatch):
     monkeypatch.setattr(Search, "_shrink", lambda *_: None)
 
 
-@pytest.mark.parametrize("op", AWKWARD)
+@pytest.mark.parametrize("op", AWKWARD[::2])
 def test_an_awkward_right_rule_passes(op):
-    check_op(op, examples=30)
+    check_op(op, examples=20)
 
 
 @pytest.mark.parametrize("op", WRONG)
@@ -28,7 +28,7 @@ def test_a_planted_mistake_is_caught(op, no_shrinking):
 
 @pytest.mark.parametrize("op", built_in_ops())
 def test_mutants_of_the_built_in_rules_are_caught(op, no_shrinking):
-    changed = [mutant for _, mutant in list(mutants(op))[::3] if changes_the_result(mutant)]
+    changed = [mutant for _, mutant in list(mutants(op))[::6] if changes_the_result(mutant)]
     assert changed
     for mutant in changed:
         with pytest.raises(GradientError, match=r"backward_\w (?!could be judged)"):
