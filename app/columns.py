@@ -156,8 +156,8 @@ def _guess_words(name: str, column: pd.Series) -> str:
 
 
 def _sample(column: pd.Series) -> pd.Series:
-    known = column.dropna()
-    return known.sample(SAMPLE, random_state=0) if len(known) > SAMPLE else known
+    known = np.flatnonzero(column.notna())
+    return column.iloc[np.random.default_rng(0).choice(known, min(len(known), SAMPLE), replace=False)]
 
 
 def _words(sample: pd.Series) -> list[str]:

@@ -42,12 +42,8 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]], left
 def progress(first: str, steps: int) -> Iterator[Callable[[str], None]]:
     """Show a bar in the terminal, and yield the function that moves it on to the next step."""
     console = Console(stderr=True)
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    console.quiet = not console.is_terminal
+    spinner, doing = SpinnerColumn("line"), TextColumn("{task.description}", markup=False)
+    with Progress(spinner, doing, BarColumn(), TimeElapsedColumn(), console=console, transient=True) as bar:
         task = bar.add_task(first, total=steps)
-        yield lambda doing: bar.update(task, description=doing, advance=1, refresh=True)
+        yield lambda step: bar.update(task, description=step, advance=1, refresh=True)

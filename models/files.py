@@ -141,8 +141,7 @@ def _attributes(model: Any) -> dict[str, Any]:
     state = dict(model.__getstate__())
     state.pop("_sklearn_version", None)
     state.pop("_stop_words_id", None)
-    if isinstance(model, Pipeline):
-        state["memory"] = None  # a cache folder on this machine
+    state.pop("memory", None)  # a Pipeline's cache folder on this machine
     return state
 
 
@@ -176,11 +175,11 @@ def _rebuild(node: Any, read_array: Callable[[str], Array]) -> Any:
 
 def _construct(kind: Any, attributes: dict[str, Any]) -> Any:
     """Go through the constructor, so that a setting newer than the file gets its default."""
-    settings = inspect.signature(kind).parameters
+    settings = inspect.signature(kind).parameters.keys() - {"memory"}  # a cache folder would hold pickles
     model = kind(**{name: value for name, value in attributes.items() if name in settings})
     for name, value in attributes.items():
         if name not in settings:
-            if name.startswith("__") or callable(getattr(kind, name, None)):
+            if name == "memory" or hasattr(kind, name):  # a method, or an option that the class has fixed
                 raise ValueError(f"it sets {kind.__name__}.{name}")
             vars(model)[name] = value
     return model

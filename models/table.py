@@ -157,7 +157,9 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         categories = sum(len(column.categories) for column in self.columns_)
         if "text" in self.kinds.values() or categories > MAX_DENSE_CATEGORIES:
             return sparse.hstack([sparse.csr_matrix(part) for part in parts], "csr", np.float64)
-        return np.vstack([part.T.toarray() if sparse.issparse(part) else part.T for part in parts]).T
+        dense = [part.toarray(order="F") if sparse.issparse(part) else part for part in parts]
+        shape = len(dense[0]), sum(part.shape[1] for part in dense)
+        return np.concatenate(dense, axis=1, out=np.empty(shape, order="F"))  # column by column is fastest
 
 
 def _numbers(cells: pd.Series) -> pd.Series:

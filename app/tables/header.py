@@ -102,7 +102,9 @@ def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool)
 
 
 def is_units_row(rows: list[list[str]], at: int) -> bool:
-    """Does this row hold only words such as "mm" and "kg", above numbers?"""
+    """Does this row hold only words such as "mm" and "kg" above numbers, or only dashes?"""
+    if len(rows[at]) > 2 and set("".join(rows[at])) == {"-"}:
+        return True
     cells = [cell for cell in rows[at] if not is_blank(cell)]
     if sum(bool(_UNIT.fullmatch(cell)) for cell in cells) <= len(cells) / 2:
         return False

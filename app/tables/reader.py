@@ -124,7 +124,7 @@ def _find_header(
         return [], first
     header, start = top[first], first + 1
     if start < len(top) and is_units_row(top, start):
-        notes.append(f"Skipped line {start + 1}, which holds units.")
+        notes.append(f"Skipped line {start + 1}, which holds units or dashes.")
         start += 1
     # A column may lack a name, as pandas' index does. One that lacks cells too is a trailing separator.
     while not header[-1] and not any(any(row[len(header) - 1 : len(header)]) for row in top[start:]):

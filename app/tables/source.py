@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-import re
 import unicodedata
 import zipfile
 from pathlib import Path
@@ -30,7 +29,7 @@ def read_text(path: Path, options: ReadOptions, notes: list[str]) -> tuple[str, 
         text = _decode(content, options.encoding, notes)
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff").replace("\0", ""))
     if "\r" in text:
-        text = re.sub(r"\r\r\n|\r\n?", "\n", text)
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.endswith("\n") else text + "\n", sep
 
 

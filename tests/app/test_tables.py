@@ -66,6 +66,7 @@ SAME = {
     "remarks": "# Exported: 2020-01-01\nRows:,40\n" + CLEAN,
     "group names": "Item,Item,Sale,Sale\n" + CLEAN,
     "units row": CLEAN.replace("\n", "\ncm,EUR,,\n", 1),
+    "dashes": CLEAN.replace("\n", "\n-,-,,---\n", 1),
     "empty rows": CLEAN.replace("a\n", "a\n\n,,,\n  \n"),
     "totals": CLEAN + "Total,76870,,\n",
     "footer": CLEAN + "\nSource: the shop\n",

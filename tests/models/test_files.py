@@ -161,6 +161,17 @@ def test_foreign_and_newer_files_are_refused(path):
         load(path)
 
 
+@pytest.mark.parametrize(
+    ("kind", "name"), [("Pipeline", "memory"), ("BagOfWords", "input"), ("GaussianNB", "fit")]
+)
+def test_a_file_sets_only_what_save_writes(kind, name, path):
+    attributes = {name: "filename"} | ({"steps": []} if kind == "Pipeline" else {})
+    model = {"type": "object", "class": kind, "attributes": attributes}
+    rewrite(path, "model.json", json.dumps(document(GAUSSIAN) | {"model": model}))
+    with pytest.raises(ModelFileError, match=f"sets {kind}.{name}"):
+        load(path)
+
+
 def test_a_pickle_inside_is_refused(path):
     array = io.BytesIO()
     np.save(array, np.array([{}], dtype=object))
