@@ -11,7 +11,7 @@ from tinygraph.shapes import format_shape
 from .labels import font, rows, table
 from .summaries import describe, first_faults
 
-FONT = "DejaVu Sans,Verdana,sans-serif"  # the two are equally wide, so text fits its box on any machine
+FONT = "DejaVu Sans,Verdana,sans-serif"  # the two are about equally wide, so text fits with either
 INK, GREY, GRADIENT, FAULT = "#1a1a1a", "#4d4d4d", "#993800", "#b00020"
 _LONGEST_CLOSED_FORM = 32  # characters; past that, a gradient is shown in terms of the next one
 _LONGEST_SUM = 60  # parts
