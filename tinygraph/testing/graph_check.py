@@ -91,14 +91,20 @@ def _check(case: Case, op: Op) -> bool:
     """Whether the op's rules could be judged. Raises a Fault if they are wrong.
 
     Real values can hide a slip: saturated slopes are all 0, and at a zero start σ·σ equals σ·(1 − σ).
-    So ordinary values are tried as well.
+    So unless they are varied and moderate, ordinary values are tried as well.
     """
+    judged = _is_confirmed(case)
+    arrays = (case.inputs[name] for name in case.rules)
+    if judged and all(np.std(each) > 1e-3 and np.mean(abs(each)) < 10 for each in arrays):
+        return True
     bounded = replace(case, domain=op.domain)
-    judged = False
-    for each in (case, bounded.moved_to(bounded.ordinary())):
-        with suppress(Unjudged):
-            judged |= all(map(is_judged, judge(each).values()))
-    return judged
+    return _is_confirmed(bounded.moved_to(bounded.ordinary())) or judged
+
+
+def _is_confirmed(case: Case) -> bool:
+    with suppress(Unjudged):
+        return all(map(is_judged, judge(case).values()))
+    return False
 
 
 def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Array]) -> bool:

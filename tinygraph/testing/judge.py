@@ -1,6 +1,6 @@
 """The verdict on one case: do the rules agree with the measured slopes?"""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
@@ -46,6 +46,8 @@ def is_judged(verdicts: Counter[Verdict]) -> bool:
 
 
 class Judge:
+    """Holds what the rules say for one upstream gradient against the slopes, a direction at a time."""
+
     def __init__(self, case: Case, few: int, kinks: bool) -> None:
         self.case, self.few, self.kinks = case, few, kinks
         out = run_forward(case)
@@ -56,10 +58,9 @@ class Judge:
         self.rng = np.random.default_rng(0)
 
     def verdicts(self) -> dict[str, Counter[Verdict]]:
-        verdicts: dict[str, Counter[Verdict]] = defaultdict(Counter)
+        verdicts = {}
         for name, span in self.case.spans.items():
-            counts = verdicts[name]
-            counts.update(map(self._try, self._directions(span)))
+            verdicts[name] = counts = Counter(map(self._try, self._directions(span)))
             if counts[Verdict.UNKNOWN] and self.case.inputs[name].size > self.few:
                 # One element on a kink can spoil a whole direction, so try some alone.
                 sample = self.rng.integers(span.start, span.stop, min(self.few, 32))
@@ -85,9 +86,8 @@ class Judge:
             if chosen.any():
                 by = sizes[chosen] * signed(self.rng, sizes[chosen].shape)
                 yield Direction(where[chosen], by / abs(by).max())
-        yield from map(
-            Direction.of, where[sorted({x.argmin(), x.argmax(), abs(x).argmin(), finite.argmin()})]
-        )
+        extremes = {x.argmin(), x.argmax(), abs(x).argmin(), finite.argmin()}
+        yield from map(Direction.of, where[sorted(extremes)])
 
     def _ties(self) -> Iterator[Direction]:
         """Equal elements, together. A maximum's rule may be fair to each, and too generous to them all."""
@@ -96,6 +96,7 @@ class Judge:
             yield Direction.of(*np.flatnonzero(self.case.x == value))
 
     def _try(self, direction: Direction) -> Verdict:
+        """The verdict, unless it is WRONG and has no excuse: that raises a Fault."""
         verdict = self._verdict(direction)
         if verdict is not Verdict.WRONG:
             return verdict
@@ -131,19 +132,18 @@ class Judge:
             return Verdict.UNKNOWN
         if not self._allows(slope, direction):
             return Verdict.WRONG
-        return (
-            Verdict.RIGHT
-            if slope.error <= COARSEST * slope.size or self.claim(direction) == 0
-            else Verdict.NEGLIGIBLE
-        )
+        is_resolved = slope.error <= COARSEST * slope.size or self.claim(direction) == 0
+        return Verdict.RIGHT if is_resolved else Verdict.NEGLIGIBLE
 
     def _is_clear(self, slope: Slope, direction: Direction) -> bool:
+        """Whether the slope is known well enough to judge by."""
         # Many kinks crossed at once have subgradients far outside the two one-sided slopes.
         if slope.is_kink and not (self.kinks and (direction.where.size == 1 or self.case.x.size <= 3)):
             return False
         return bool(slope.error <= COARSEST * (slope.size + abs(self.case.upstream).max()) < np.inf)
 
     def _margin(self, slope: Slope, direction: Direction) -> float:
+        """How far off the rules may be. Along many elements, each one's rounding counts."""
         terms = np.nan_to_num(self.gradient[direction.where] * direction.by, posinf=0, neginf=0)
         return float(slope.error + TOLERANCE * max(slope.size, np.hypot.reduce(terms)))
 
@@ -187,9 +187,8 @@ class Judge:
         ties = np.count_nonzero(case.x == case.x[direction.where[0]])
         is_crowded = 20 * ties > budget and ties > 2 and not case.is_elementwise
         for tries in range(budget):
-            gradient = case.gradient_at(
-                case.x + case.inside(case.x, reach * self.rng.normal(size=reach.size))
-            )
+            move = case.inside(case.x, reach * self.rng.normal(size=reach.size))
+            gradient = case.gradient_at(case.x + move)
             nearby = gradient[direction.where] @ direction.by
             low, high = min(low, nearby - margin), max(high, nearby + margin)
             if low <= min(claim, slope.high) and max(claim, slope.low) <= high:
