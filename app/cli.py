@@ -204,7 +204,7 @@ def serve(
     ] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="N", help="The port to use.")] = None,
 ) -> None:
-    """Start a web app for a model, or for the examples, on this computer only."""
+    """Start a local web app for a model, or for the examples."""
     if export_space:
         from . import space
 

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import unicodedata
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,8 @@ def _decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
 def _sheet_as_text(content: bytes, wanted: str | None, notes: list[str]) -> str:
     """The named sheet, or else the visible one with the most cells."""
     try:
-        sheets = _read_sheets(content, wanted)
+        with warnings.catch_warnings(action="ignore"):  # about styles and other parts that aren't read
+            sheets = _read_sheets(content, wanted)
     except ValueError:
         raise
     except Exception as error:  # openpyxl reports damage through whatever its XML and zip readers raise
