@@ -11,7 +11,9 @@ from .inputs import Array, Matrix
 from .rows import Rows
 
 
-def classification_loss(scores: tg.Node, weighted: bool, strength: Any, penalised: Sequence[tg.Node]) -> tg.Node:
+def classification_loss(
+    scores: tg.Node, weighted: bool, strength: Any, penalised: Sequence[tg.Node]
+) -> tg.Node:
     """L = the mean cross-entropy + λ/2·Σw². A score per row means two classes, and a row of them more."""
     losses: tg.Node
     if len(scores.shape) == 1:

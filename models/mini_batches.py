@@ -38,25 +38,36 @@ class MiniBatches:
 
     def _batches(self, numbers: Array, size: int) -> Iterator[tuple[Feeds, float]]:
         # Many batches are fetched at once, since each fetch has a cost of its own.
-        fetched = size * max(1, (10_000 if self._rows.is_sparse else BLOCK_CELLS // 2 // len(self.scale)) // size)
+        fetched = size * max(
+            1, (10_000 if self._rows.is_sparse else BLOCK_CELLS // 2 // len(self.scale)) // size
+        )
         for first in range(0, len(numbers), fetched):
             chosen = numbers[first : first + fetched]
-            feeds = {name: all_[chosen] for name, all_ in self._all.items()} if self._all else self._read(chosen)
+            feeds = (
+                {name: all_[chosen] for name, all_ in self._all.items()} if self._all else self._read(chosen)
+            )
             for start in range(0, len(chosen), size):
                 stop = min(start + size, len(chosen))
-                yield {name: array[start:stop] for name, array in feeds.items()}, (stop - start) / len(numbers)
+                yield (
+                    {name: array[start:stop] for name, array in feeds.items()},
+                    (stop - start) / len(numbers),
+                )
 
     def _read(self, numbers: Array) -> Feeds:
         X, y, weights, _ = self._rows.take(numbers)
         X = subtract(X, self.shift)
         X = X / self.scale if isinstance(X, np.ndarray) else with_values(X, X.data / self.scale[X.indices])
-        return graph_feeds(X, y, None if weights is None else weights / self._mean_weight, len(self._rows.classes))
+        return graph_feeds(
+            X, y, None if weights is None else weights / self._mean_weight, len(self._rows.classes)
+        )
 
 
 def _split(rows: Rows, share: float, random: np.random.Generator) -> tuple[Array, Array]:
     """The numbers of the held-out rows, the same share of each class, and of the rest that have weight."""
-    y = rows.reduce(lambda block: [np.where(_weights(block) > 0, block.y, -1).astype(np.int32)], list.__add__)
-    y = np.concatenate(y)
+    parts = rows.reduce(
+        lambda block: [np.where(_weights(block) > 0, block.y, -1).astype(np.int32)], list.__add__
+    )
+    y = np.concatenate(parts)
     held = np.zeros(len(y), bool)
     if share:
         for members in (np.flatnonzero(y == number) for number in range(len(rows.classes))):
@@ -77,7 +88,10 @@ def _scaling(rows: Rows) -> tuple[Array, Array]:
         shift = np.where((low > 0) | (high < 0), (low + high) / 2, 0)  # only columns with no zeros are moved
         scale = np.maximum(high - shift, shift - low)
     else:
-        width, total = np.where(high > low, high - low, 1), rows.class_totals.sum()  # units that can't overflow
+        width, total = (
+            np.where(high > low, high - low, 1),
+            rows.class_totals.sum(),
+        )  # units that can't overflow
         shift = low + width * rows.reduce(partial(_power_sums, low, width, 1)) / total
         scale = width * np.sqrt(rows.reduce(partial(_power_sums, shift, width, 2)) / total)
     return shift, np.where(high > low, scale, np.inf)  # a constant column has no say

@@ -1,8 +1,7 @@
 """A small neural network, made of the same ops as logistic regression."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +15,14 @@ from tinygraph.training import descend
 
 from .base import Classifier
 from .explanation import Working, linear_working
-from .graph_model import check_choice, check_count, class_scores, classification_loss, is_weighted, require_two_classes
+from .graph_model import (
+    check_choice,
+    check_count,
+    class_scores,
+    classification_loss,
+    is_weighted,
+    require_two_classes,
+)
 from .inputs import Array, Matrix, check_number
 from .mini_batches import MiniBatches
 from .rows import Rows
@@ -101,9 +107,12 @@ class MLPClassifier(Classifier):
 
         graph = self._graph(*self._random_layers(random))
         stop = _Stopping(graph, batches, self.tol, self.n_iter_no_change)
-        history = descend(graph.value_and_grad, graph.parameters, batches, optimizer, self.max_iter, stop, self.verbose)
+        history = descend(
+            graph.value_and_grad, graph.parameters, batches, optimizer, self.max_iter, stop, self.verbose
+        )
         if not (stop.reached or history.overflowed):
-            message = f"The loss was still changing after max_iter={self.max_iter} epochs. {history.advice}"
+            advice = "Raise max_iter." if history.diagnosis == "converging" else history.advice
+            message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         values = stop.best_values or [parameter.value for parameter in graph.parameters]

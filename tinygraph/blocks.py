@@ -3,11 +3,12 @@
 The blocks depend on the data alone and come back in order, so no result depends on the number of threads.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 BLOCK_CELLS = 500_000  # 4 MB of floats, which stay in cache between the forward and the backward pass
+_in_block = ContextVar("in_block", default=False)
 
 
 def row_slices(rows: int, cells: int) -> list[slice]:
@@ -25,12 +27,19 @@ def row_slices(rows: int, cells: int) -> list[slice]:
 
 def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
     """Yield `work(block)` for each block, in order, on as many threads as BLAS was allowed."""
-    if len(blocks) == 1:
-        yield work(blocks[0])
+    if len(blocks) == 1 or _in_block.get():  # a block that waited for the pool could wait for ever
+        yield from map(work, blocks)
         return
     context = copy_context()  # carries the caller's np.errstate into the threads
-    with single_threaded_blas() as threads, ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(lambda block: context.copy().run(work, block), blocks)
+    context.run(_in_block.set, True)
+    with single_threaded_blas() as threads:
+        yield from _pool(threads, os.getpid()).map(lambda block: context.copy().run(work, block), blocks)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since starting them costs as much as a block. A forked process needs its own."""
+    return ThreadPoolExecutor(threads, "tinygraph")
 
 
 @cache

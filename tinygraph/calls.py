@@ -16,7 +16,7 @@ from .passes import backward_pass, forward_pass
 
 @dataclass(slots=True, eq=False)
 class Call:
-    """Stands for the result of `owner.method(*arguments)`, shaped like `node`; with no method, for a given array."""
+    """The result of `owner.method(*arguments)`, shaped like `node`; with no method, a given array."""
 
     owner: Any = None
     method: str = ""

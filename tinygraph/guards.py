@@ -33,6 +33,6 @@ def guarded(op: Any, method: str, shape: Shape) -> Any:
 
 
 def is_built_in(op: Any, method: str) -> bool:
-    """Whether the op and this method of it are both as shipped: not a user's, a subclass's or a replacement."""
+    """Whether the op and its method are both as shipped: not a user's, a subclass's or a replacement."""
     modules = type(op).__module__, getattr(getattr(op, method), "__module__", None)
     return all(str(module).startswith("tinygraph.ops.") for module in modules)

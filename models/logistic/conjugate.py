@@ -12,10 +12,10 @@ from .hessian import Hessian
 from .newton import Step
 from .objective import Batch, Objective, Point, scores
 
-WORST_CONDITION = 1e8  # assumed of the preconditioned Hessian where the penalty gives no better bound
+WORST_CONDITION = 1e11  # assumed of the preconditioned Hessian where the penalty gives no better bound
 LARGEST_HESSIAN = 4000  # parameters
-import os
-ALPHA=float(os.environ.get("ALPHA",0.01)); ETA=float(os.environ.get("ETA",0.1)); COUNT=[0]
+TRUST = 0.3  # in the Hessian's diagonal, beside the penalty: in full it overrates words that come together
+
 
 class ConjugateGradients:
     def __init__(self, objective: Objective, tol: float) -> None:
@@ -30,11 +30,13 @@ class ConjugateGradients:
         step, residual = np.zeros(objective.shape), -point.grad
         direction = precondition(residual)
         progress = np.vdot(residual, direction)
-        enough = progress * min(ETA, (progress / point.loss) ** 0.5)  # far from the minimum, a rough step will do
+        enough = progress * min(
+            0.05, (progress / point.loss) ** 0.5
+        )  # far from the minimum, a rough step will do
         for _ in range(250 if size <= LARGEST_HESSIAN else 5000):
             if progress <= enough or gap_bound(residual, progress) <= 0.5 * self._tol * point.loss:
                 break
-            curved = objective.total(partial(_times, point.theta, direction)); COUNT[0]+=1
+            curved = objective.total(partial(_times, point.theta, direction))
             curved[: objective.n_features] += objective.strength * direction[: objective.n_features]
             curvature = np.vdot(direction, curved)
             if not curvature > 0:
@@ -46,7 +48,7 @@ class ConjugateGradients:
             direction *= progress / previous
             direction += preconditioned
         else:
-            if size <= LARGEST_HESSIAN:  # so badly conditioned that the Hessian is the cheaper way after all
+            if size <= LARGEST_HESSIAN:  # so badly conditioned that the Hessian is cheaper after all
                 self._hessian = Hessian(objective)
                 return self.step_at(point)
         return Step(step, -np.vdot(point.grad, step) / 2 + gap_bound(residual, progress))
@@ -58,7 +60,9 @@ class ConjugateGradients:
         mass = max(mass, 1e-300)
         means = sums / mass * objective.intercept
         variances = np.maximum(squares - means * sums, 1e-14 * squares)
-        diagonal = np.append(ALPHA * variances + strength, [ALPHA*mass+strength] * objective.intercept)[:, None]
+        diagonal = np.append(TRUST * variances + strength, [TRUST * mass + strength] * objective.intercept)[
+            :, None
+        ]
         inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
 
         def centred(residual: Array) -> Array:

@@ -30,7 +30,7 @@ class LogisticRegression(Classifier):
 
     It minimises the sum of the losses + ‖w‖²/(2C); `C=np.inf` means no penalty. `solver="newton"` comes
     within `tol` (relative) of the minimum, whatever the columns' units. `solver="gd"` is the textbook method:
-    `max_iter` steps of w ← w − learning_rate·∂L/∂w from zero. `class_weight` is "balanced" or {label: weight}.
+    `max_iter` steps of w ← w − learning_rate·∂L/∂w from zero. `class_weight` is "balanced" or a dict.
 
     Fitted: `coef_` (1 or classes, features), `intercept_`, `n_iter_`, `loss_curve_` and `graph_`.
     """
@@ -72,14 +72,16 @@ class LogisticRegression(Classifier):
     def _fit(self, rows: Rows) -> None:
         check_choice("solver", self.solver, ("newton", "gd"))
         check_count("max_iter", self.max_iter)
-        C = np.inf if self.C == np.inf else check_number("C", self.C, 1e-300)
+        C = np.inf if np.inf == self.C else check_number("C", self.C, 1e-300)
         class_weights = self._class_weights(rows)
         require_two_classes(rows.classes, rows.class_totals * (1 if class_weights is None else class_weights))
         objective = Objective(rows, class_weights, C, bool(self.fit_intercept))
         with single_threaded_blas(), np.errstate(all="ignore"):  # a step that overflows is only turned down
             theta, self.loss_curve_ = (self._descend if self.solver == "gd" else self._solve)(objective)
         self.coef_ = theta[: rows.n_features].T.copy()
-        self.intercept_ = theta[-1] - self.coef_ @ objective.shift if self.fit_intercept else np.zeros(len(self.coef_))
+        self.intercept_ = (
+            theta[-1] - self.coef_ @ objective.shift if self.fit_intercept else np.zeros(len(self.coef_))
+        )
         self.n_iter_ = np.array([len(self.loss_curve_)])
         self.l2_strength_ = float(objective.strength)
         self.weighted_ = class_weights is not None or is_weighted(rows)

@@ -14,6 +14,7 @@ from .newton import Step
 from .objective import Batch, Objective, Point, scores
 
 WEAK_PIVOT = 1e-5  # a Cholesky pivot this small means that ten of the sixteen digits are gone
+JITTER = 1e-13  # curvature below this share of the diagonal is rounding, and would send a step anywhere
 ROUNDING = 1e-13  # columns that differ by no more than this are collinear
 
 
@@ -27,7 +28,7 @@ class Hessian:
 
     def step_at(self, point: Point) -> Step:
         direction = -self.inverse_at(point.theta)(point.grad)
-        return Step(direction, -np.vdot(point.grad, direction) / 2)
+        return Step(direction, -float(np.vdot(point.grad, direction)) / 2)
 
     def inverse_at(self, theta: Array) -> Callable[[Array], Array]:
         """The function g ↦ H⁻¹g."""
@@ -36,11 +37,12 @@ class Hessian:
         unit = np.maximum(matrix.diagonal(), 1e-300) ** -0.5
         matrix *= unit
         matrix *= unit[:, None]
+        matrix.flat[:: len(matrix) + 1] += JITTER
         factor, failed = lapack.dpotrf(matrix)
         if self.basis is None and (failed or not sound or not factor.diagonal().min() > WEAK_PIVOT):
             self.basis = self._find_basis()
             return self.inverse_at(theta)
-        for jitter in 1e-15, 1e-13, 1e-10, 1.0:
+        for jitter in 1e-11, 1e-8, 1.0:
             if failed:
                 factor, failed = lapack.dpotrf(matrix + jitter * np.eye(len(matrix)))
         return partial(self._solve, factor, unit, self.basis)
@@ -57,7 +59,9 @@ class Hessian:
             step = basis @ step
         if intercept:
             step[-1] -= centre @ step[:-1]
-        return step if step.shape[1] == 1 else step - step.mean(axis=1, keepdims=True)
+        if step.shape[1] > 1:
+            step -= step.mean(axis=1, keepdims=True)
+        return step
 
     def _matrix(self, theta: Array) -> Array:
         basis, n_scores = self.basis, theta.shape[1]
@@ -81,7 +85,9 @@ class Hessian:
         triangle = objective.total(partial(_triangle, objective.shape[0], objective.centre), _merge_triangles)
         triangle = np.vstack([triangle, np.sqrt(self._penalty)])
         size = abs(triangle).max(axis=0)
-        size[: objective.n_features] += abs(objective.centre + objective.shift)  # what rounding is relative to
+        size[: objective.n_features] += abs(
+            objective.centre + objective.shift
+        )  # what rounding is relative to
         size[size == 0] = 1
         _, spreads, directions = np.linalg.svd(triangle / size, full_matrices=False)
         kept = spreads > ROUNDING
@@ -97,7 +103,9 @@ def _columns(batch: Batch, width: int, centre: Array, copies: int) -> Iterator[t
         cells = batch.X[rows]
         piece = np.empty((rows.stop - rows.start, width))
         piece[:, n_features:] = 1
-        np.subtract(cells if isinstance(cells, np.ndarray) else cells.toarray(), centre, out=piece[:, :n_features])
+        np.subtract(
+            cells if isinstance(cells, np.ndarray) else cells.toarray(), centre, out=piece[:, :n_features]
+        )
         yield rows, piece
 
 

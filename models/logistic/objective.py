@@ -90,9 +90,9 @@ class Objective:
             columns = np.arange(self.n_features)
         middle = len(typical) // 2
         median = np.sort(typical, axis=0)[middle]
-        width = np.sort(abs(typical - median), axis=0)[middle]
-        # Where most cells are equal, as in a column of 0 and 1, the width is taken as 1.
-        far = abs(median) > FAR_OFFSET * np.where(width > 0, width, 1)
+        distances = np.sort(abs(typical - median), axis=0)
+        width = np.where(distances[middle] > 0, distances[middle], distances[-1])  # most cells may be equal
+        far = abs(median) > FAR_OFFSET * width
         self.shift, self.centre = np.zeros((2, self.n_features))
         self.shift[columns], self.centre[columns] = median * far, median * ~far
 
@@ -133,7 +133,9 @@ class Objective:
         """The most that a step changes any row's score."""
 
         def move(batch: Batch) -> float:
-            return float(abs(scores(batch.X, step)).max(initial=0, where=np.reshape(batch.masses, (-1, 1)) > 0))
+            return float(
+                abs(scores(batch.X, step)).max(initial=0, where=np.reshape(batch.masses, (-1, 1)) > 0)
+            )
 
         return float(self.total(move, max))
 

@@ -60,7 +60,7 @@ def refine(
         if hessian.basis is not None and hessian.basis.shape[1] < len(hessian.basis):
             break  # the sample is blind in some direction, where other rows may not be
         plain = -inverse(point.grad)
-        gap = -np.vdot(point.grad, plain) / 2
+        gap = -float(np.vdot(point.grad, plain)) / 2
         if thinning * gap <= tol * point.loss:
             if sample.largest_move(point.theta + thinning * plain - anchor) < 1:
                 return losses, point, True
@@ -68,7 +68,11 @@ def refine(
                 break
             anchor, inverse = point.theta, hessian.inverse_at(point.theta)  # that curvature was out of date
             continue
-        better = line_search(objective, point, -_updated(inverse, pairs, point.grad)) if gap < gaps[-2] / 4 else None
+        better = (
+            line_search(objective, point, -_updated(inverse, pairs, point.grad))
+            if gap < gaps[-2] / 4
+            else None
+        )
         if better is None:
             break
         pairs.append((better.theta - point.theta, better.grad - point.grad))

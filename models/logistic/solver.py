@@ -24,10 +24,14 @@ def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = Fals
     # A Newton step by conjugate gradients takes about as long as this many multiplications in a Hessian.
     conjugate_work = cells * objective.shape[1] * (1000 if objective.is_sparse else 300)
 
-    start, losses, point = _intercept_only(objective), [], None
+    start, losses, point = _intercept_only(objective), list[float](), None
     sample_size = max(ROWS_PER_PARAMETER * size, min(n_rows // 16, SAMPLE_CELLS // objective.n_features))
     worth_sampling = hessian_work > SMALL_WORK and 3 * sample_size < n_rows
-    if worth_sampling and sample_size * size**2 < conjugate_work and (drawn := draw_sample(objective, sample_size)):
+    if (
+        worth_sampling
+        and sample_size * size**2 < conjugate_work
+        and (drawn := draw_sample(objective, sample_size))
+    ):
         guess = minimise(drawn[0], 0.3 * size / sample_size, 15, rough=True)
         point = objective.at(guess.theta) if guess.outcome == "converged" else None
         if point and point.loss < math.log(objective.n_classes):

@@ -78,7 +78,9 @@ def test_without_a_penalty_units_and_offsets_do_not_matter(columns, k):
     powers, offsets = np.array(columns).T
     moved = (X + offsets) * 10.0**powers
     expected = LogisticRegression(C=np.inf).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(LogisticRegression(C=np.inf).fit(moved, y).predict_proba(moved), expected, atol=1e-7)
+    np.testing.assert_allclose(
+        LogisticRegression(C=np.inf).fit(moved, y).predict_proba(moved), expected, atol=1e-7
+    )
 
 
 def test_offsets_without_an_intercept():
@@ -103,14 +105,18 @@ def test_nearly_collinear_columns_still_count():
     X, y = noisy(300, 2)
     mixed = np.column_stack([X[:, 0], X[:, 0] + 1e-8 * X[:, 1]])
     expected = objective(LogisticRegression(C=np.inf).fit(X, y), X, y, np.inf)
-    assert objective(LogisticRegression(C=np.inf).fit(mixed, y), mixed, y, np.inf) == pytest.approx(expected, 1e-7)
+    assert objective(LogisticRegression(C=np.inf).fit(mixed, y), mixed, y, np.inf) == pytest.approx(
+        expected, 1e-7
+    )
 
 
 @pytest.mark.parametrize("size", [1e6, 1e9, 1e12])
 def test_one_huge_cell_does_not_hide_its_column(size):
     X, y = noisy(200, 2)
     plain = LogisticRegression().fit(X, y)
-    outlier = [[size * np.sign(plain.coef_[0, 0]), 0]]  # on the right side, so it costs nothing at the optimum
+    outlier = [
+        [size * np.sign(plain.coef_[0, 0]), 0]
+    ]  # on the right side, so it costs nothing at the optimum
     model = LogisticRegression().fit(np.vstack([X, outlier]), [*y, 1])
     np.testing.assert_allclose(model.coef_, plain.coef_, rtol=1e-6)
 
@@ -137,6 +143,24 @@ def test_a_weak_penalty_on_separable_classes_has_an_optimum():
     assert_optimal(np.array([[-2.0], [-1], [1], [2]]), np.array([0, 0, 1, 1]), C=1e10)
 
 
+@pytest.mark.parametrize("k", [2, 5])
+def test_more_columns_than_rows_with_wild_scales(k):
+    random = np.random.default_rng(k)
+    X, y = random.standard_t(1.5, (40, 60)) * 10 ** random.uniform(-6, 6, 60), np.arange(40) % k
+    model = LogisticRegression().fit(X, y)
+    labels = {"y": y} if k == 2 else {"Y": np.eye(k)[y]}
+    loss, grads = model.graph_.value_and_grad(X=X, **labels)
+    assert abs(np.vdot(grads["w" if k == 2 else "W"], model.coef_.T)) < 1e-6 * loss
+
+
+def test_a_tiny_far_column_whose_cells_are_mostly_equal():
+    X, y = noisy(300, 2)
+    rare = np.arange(300) % 17 == 0
+    expected = LogisticRegression(C=np.inf).fit(np.c_[X, rare], y).coef_[0, -1]
+    model = LogisticRegression(C=np.inf).fit(np.c_[X, (2.0**40 + rare) / 2.0**45], y)
+    assert model.coef_[0, -1] / 2.0**45 == pytest.approx(expected, rel=1e-8)
+
+
 def test_log_probabilities_far_out():
     model = LogisticRegression().fit([[-2], [-1], [1], [2]], [0, 0, 1, 1])
     assert model.predict_log_proba([[50]])[0, 0] == pytest.approx(-model.decision_function([[50]])[0])
@@ -150,11 +174,16 @@ def test_weights_that_leave_one_class(weights, class_weight):
 
 
 @pytest.mark.parametrize("k", [2, 4])
-@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"C": 0.01}, {"class_weight": {0: 3, 1: 1}}])
+@pytest.mark.parametrize(
+    "options", [{}, {"fit_intercept": False}, {"C": 0.01}, {"class_weight": {0: 3, 1: 1}}]
+)
 def test_it_matches_scikit_learn(k, options):
     X, y = noisy(150, 5, k)
     weights = np.random.default_rng(1).integers(0, 4, 150)
-    ours, theirs = LogisticRegression(**options).fit(X, y, weights), reference(X, y, weights, "newton-cg", **options)
+    ours, theirs = (
+        LogisticRegression(**options).fit(X, y, weights),
+        reference(X, y, weights, "newton-cg", **options),
+    )
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)
 
@@ -263,7 +292,9 @@ def test_gradient_descent_is_the_textbook_method():
     assert (len(model.loss_curve_), model.loss_curve_[0]) == (30, pytest.approx(math.log(2)))
 
 
-@pytest.mark.parametrize(("options", "text"), [({"solver": "gd"}, "learning rate"), ({"max_iter": 2}, "max_iter")])
+@pytest.mark.parametrize(
+    ("options", "text"), [({"solver": "gd"}, "learning rate"), ({"max_iter": 2}, "max_iter")]
+)
 def test_a_fit_that_falls_short_says_so(options, text):
     with pytest.warns(ConvergenceWarning, match=text):
         LogisticRegression(**options).fit(*CANCER)

@@ -54,7 +54,9 @@ def test_early_stopping_keeps_the_best_epoch():
     model = MLPClassifier(**options).fit(X, y)
     best = int(np.argmin(model.validation_losses_)) + 1
     assert best < model.n_iter_ < 50
-    np.testing.assert_array_equal(model.coefs_[0], MLPClassifier(max_iter=best, **options).fit(X, y).coefs_[0])
+    np.testing.assert_array_equal(
+        model.coefs_[0], MLPClassifier(max_iter=best, **options).fit(X, y).coefs_[0]
+    )
 
 
 def test_a_column_that_was_constant_has_no_say():
@@ -77,7 +79,14 @@ def test_the_explanation_adds_up():
 
 
 @pytest.mark.parametrize(
-    "options", [{"activation": "gelu"}, {"solver": "lbfgs"}, {"batch_size": 0}, {"alpha": -1}, {"momentum": 2, "solver": "sgd"}]
+    "options",
+    [
+        {"activation": "gelu"},
+        {"solver": "lbfgs"},
+        {"batch_size": 0},
+        {"alpha": -1},
+        {"momentum": 2, "solver": "sgd"},
+    ],
 )
 def test_bad_settings_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -86,5 +95,7 @@ def test_bad_settings_are_named(options):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks():
-    results = check_estimator(MLPClassifier(20, max_iter=60, learning_rate_init=0.02), on_fail=None, on_skip=None)
+    results = check_estimator(
+        MLPClassifier(20, max_iter=60, learning_rate_init=0.02), on_fail=None, on_skip=None
+    )
     assert [(each["check_name"], each["exception"]) for each in results if each["status"] == "failed"] == []

@@ -82,7 +82,16 @@ def test_operators_take_numbers_and_arrays_on_either_side():
     A, v = RANDOM.random((3, 3)) + 1, RANDOM.random(3) + 1
 
     def formula(x):
-        return (2 - x) * v + v / x - A @ x + (x @ A) ** 2 + 2**x + np.float64(3) * -x + (v + x) @ (A * x).T / 4 + v**x
+        return (
+            (2 - x) * v
+            + v / x
+            - A @ x
+            + (x @ A) ** 2
+            + 2**x
+            + np.float64(3) * -x
+            + (v + x) @ (A * x).T / 4
+            + v**x
+        )
 
     np.testing.assert_allclose(tg.Graph(formula(tg.Parameter("x", v + 1))).forward(), formula(v + 1))
 
@@ -188,7 +197,9 @@ def test_rules_cannot_write_to_their_arguments(argument):
 
 
 @pytest.mark.parametrize("method", ["forward", "backward_a"])
-@pytest.mark.parametrize(("result", "message"), [(np.ones((2, 3)), r"\(2, 3\) but must have \(3,\)"), (None, "return")])
+@pytest.mark.parametrize(
+    ("result", "message"), [(np.ones((2, 3)), r"\(2, 3\) but must have \(3,\)"), (None, "return")]
+)
 def test_a_wrong_result_is_refused(method, result, message):
     Wrong = type("Wrong", (Scale,), {method: lambda self, a, b, *rest: result})
     with pytest.raises(ValueError, match=f"Wrong.{method}.*{message}"):

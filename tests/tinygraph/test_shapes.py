@@ -101,5 +101,5 @@ def test_a_users_signature_and_options():
 
 @pytest.mark.parametrize("signature", ["n->n", "(n)->(m)"])
 def test_a_bad_signature_is_quoted(signature):
-    with pytest.raises(tg.ShapeError, match="signature|infer_shape"):
+    with pytest.raises(tg.ShapeError, match=r"signature|infer_shape"):
         build(type("Odd", (tg.Neg,), {"signature": signature}), (3,))

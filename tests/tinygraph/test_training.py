@@ -63,7 +63,9 @@ def test_diagnosis_on_real_data(X, optimizer, batch_size, diagnosis):
     assert history.diagnosis == diagnosis
 
 
-@pytest.mark.parametrize(("rate", "offset", "diagnosis"), [(0.1, 1e4, "converging"), (0.1, -5, "converging"), (1.1, 0, "diverged")])
+@pytest.mark.parametrize(
+    ("rate", "offset", "diagnosis"), [(0.1, 1e4, "converging"), (0.1, -5, "converging"), (1.1, 0, "diverged")]
+)
 def test_diagnosis_on_a_bowl(rate, offset, diagnosis):
     assert tg.train(bowl(offset)[0], optimizer=tg.SGD(rate), epochs=50).diagnosis == diagnosis
 
@@ -86,7 +88,9 @@ def test_nan_in_the_data_is_not_blamed_on_the_rate():
 
 def test_mini_batches_are_seeded_and_cover_every_row_once():
     def curve(X=SCALED, rate=0.1, **options):
-        return tg.train(logistic(), {"X": X, "y": list(LABELS)}, tg.SGD(rate), 3, batch_size=50, **options).loss
+        return tg.train(
+            logistic(), {"X": X, "y": list(LABELS)}, tg.SGD(rate), 3, batch_size=50, **options
+        ).loss
 
     assert curve() == curve() != curve(seed=1)
     assert curve(sparse.coo_array(SCALED)) == pytest.approx(curve())
