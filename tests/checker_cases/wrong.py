@@ -71,6 +71,7 @@ REGION = [
     unary("ClipOneSided", lambda x: x.clip(0, 6), lambda g, out, x: g * (x > 0)),
     unary("SigmoidOfClipped", expit, lambda g, out, x: g * expit(x.clip(-30, 30)) * expit(-x.clip(-30, 30))),
     unary("IgnoresDeadZone", lambda x: where(abs(x) < 1e-6, 0, x), lambda g, out, x: g),
+    unary("WrongWhereOutIsOne", exp, lambda g, out, x: g * out * (out != 1), x=(-1, 1)),
     relu("LateReLU", lambda x: x > 1e-7),
     binary(
         "DivWithEpsilon", np.divide, lambda g, o, a, b: g / b, lambda g, o, a, b: -g * a / (b * b + 1e-12)

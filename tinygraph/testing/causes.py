@@ -20,7 +20,7 @@ class Comparison:
         self.case, self.name, self.where = case, name, where
         meter = Meter(case)
         self.slopes = [meter.slope(Direction.of(index)) for index in where]
-        low, high, errors = np.array(self.slopes).T
+        low, high, errors = np.array([slope[:3] for slope in self.slopes]).T
         self.expected = np.where(abs(low + high) / 2 <= errors, 0, (low + high) / 2)
         self.expected[np.isinf(errors)] = np.nan
         self.margin = np.nan_to_num(errors + high - low, nan=np.inf) + 1e-6 * abs(

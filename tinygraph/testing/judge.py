@@ -120,7 +120,7 @@ class Judge:
                 if claim or rounding <= 1e-9 * abs(self.case.upstream).max():
                     return True
             # Near 0 the second step is longer, and could stride over what the first one really saw.
-            if size < 1e-3 and miss > 100 * self.meter.usual_rounding / step:
+            if size < 1e-3 and miss > 100 * self.meter.usual_rounding.sum() / step:
                 break
         return False
 
@@ -180,7 +180,7 @@ class Judge:
         """
         case, claim = self.case, self.claim(direction)
         margin = self._margin(slope, direction)
-        reach = np.where(case.x == 0, 1e-15, 1e-10 * abs(case.x))
+        reach = 1e-10 * np.where(case.x == 0, 1, case.x)
         low, high, jumps = np.inf, -np.inf, False
         budget = np.clip(min(40 * case.x.size, 10**6 // case.x.size), 8, 1000)
         # Where there are too many ties to sample, a rule that jumps has the benefit of the doubt.

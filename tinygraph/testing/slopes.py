@@ -29,6 +29,7 @@ class Slope(NamedTuple):
     low: float
     high: float
     error: float
+    moved: Array  # which outputs changed
 
     @property
     def size(self) -> float:
@@ -70,20 +71,21 @@ class Meter:
         rounding = noise[moved].sum() / steps + noise[~moved].sum() / steps[-1]
         sides = [_settle(side, rounding, steps) for side in slopes if np.isfinite(side[:2]).all()]
         values, errors = zip(*sides or [(np.nan, np.inf)], strict=True)
-        slope = Slope(min(values), max(values), max(errors))
+        slope = Slope(min(values), max(values), max(errors), moved)
         # A tiny slope that holds steady over many steps is real, as eˣ's is at −30. Only the rule may round.
         steady = slopes[:, (steps > 1e-6) & (steps < 0.1)]
         if steady.size and np.ptp(steady) < 0.01 * abs(steady).min():
-            error = np.ptp(steady) + 4 * self.usual_rounding
+            error = np.ptp(steady) + 4 * self.usual_rounding.sum()
             if error < slope.error:
-                return Slope(steady[0, 0], steady[0, 0], error)
+                return Slope(steady[0, 0], steady[0, 0], error, moved)
         return slope
 
     def is_grainy(self, direction: Direction, slope: Slope) -> bool:
         """Whether what passed for rounding is the function's own fine steps, as in `x.round(3)`."""
         step = _ladder(abs(self.case.x[direction.where]).max())[0]
-        finest, margin = self.central(direction, step), slope.size / 100 + 100 * self.usual_rounding / step
-        return bool(finest < slope.low - margin or finest > slope.high + margin)
+        rounding = self.usual_rounding[slope.moved].sum()
+        finest, margin = self.central(direction, step), slope.size / 100 + 100 * rounding / step
+        return bool(slope.moved.any() and (finest < slope.low - margin or finest > slope.high + margin))
 
     @cached_property
     def _noise(self) -> Array:
@@ -93,9 +95,9 @@ class Meter:
         )
 
     @cached_property
-    def usual_rounding(self) -> float:
-        """The rounding in upstream·forward that needs no ill-conditioning to explain it."""
-        return float(np.sum(abs(self.weights) * np.maximum(self._unseen, EPSILON * abs(self.case.out))))
+    def usual_rounding(self) -> Array:
+        """The rounding in each term of upstream·forward that needs no ill-conditioning to explain it."""
+        return abs(self.weights) * np.maximum(self._unseen, EPSILON * abs(self.case.out))
 
     @cached_property
     def _unseen(self) -> Array:
@@ -104,12 +106,16 @@ class Meter:
         It is measured at ordinary points, and scaled by the inputs, which may multiply it. A function that
         explodes at those points says nothing about this one, so points nearer 0 set a limit.
         """
-        case = self.case
-        far, near = (
-            np.nan_to_num(np.fmax(self._jitter(case.ordinary(at)), self._jitter(case.ordinary(-at))))
-            for at in (1, 0.01)
-        )
-        return np.minimum(far, 1e6 * np.maximum(near, EPSILON)) * np.clip(abs(case.x).max(), 1, 1000)
+
+        def around(distance: float) -> Array:
+            sides = (self._jitter(self.case.ordinary(each)) for each in (distance, -distance))
+            return np.nan_to_num(np.fmax(*sides))
+
+        usual = around(1)
+        if (usual > 1e3 * EPSILON).any():  # coarse rounding, or only a jump that the samples happened on?
+            usual = np.minimum(usual, around(0.8))
+            usual = np.minimum(usual, 1e6 * np.maximum(around(0.01), EPSILON))
+        return usual * np.clip(abs(self.case.x).max(), 1, 1000)
 
     def _jitter(self, x: Array) -> Array:
         move = self.case.inside(x, -_SPREAD * x * self.case.scatter)
