@@ -54,14 +54,14 @@ class Hessian:
             grad[:-1] -= centre[:, None] * grad[-1]
         if basis is not None:
             grad = basis.T @ grad
-        step: Array = (unit * lapack.dpotrs(factor, unit * grad.T.ravel())[0]).reshape(grad.T.shape).T
+        step = (unit * lapack.dpotrs(factor, unit * grad.T.ravel())[0]).reshape(grad.T.shape).T
         if basis is not None:
             step = basis @ step
         if intercept:
             step[-1] -= centre @ step[:-1]
         if step.shape[1] > 1:
             step -= step.mean(axis=1, keepdims=True)
-        return step
+        return np.asarray(step)
 
     def _matrix(self, theta: Array) -> Array:
         basis, n_scores = self.basis, theta.shape[1]

@@ -1,0 +1,45 @@
+# Each target installs what it needs into .venv. `make test PYTHON=python3.13 VENV=.venv313` picks another.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint docs lessons bench check-install test-oldest
+
+demo: $(VENV)/has-core
+	$(BIN)/tinygraph demo --out demo
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff check --config .ci/one-way-imports.toml tinygraph models viz
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict tinygraph models viz app
+
+docs: $(VENV)/has-dev
+	$(BIN)/mkdocs build --strict
+
+lessons: $(VENV)/has-dev
+	mkdir -p build/lessons
+	for lesson in docs/lessons/*-*.md; do \
+		PATH="$(abspath $(BIN)):$$PATH" jupytext --execute $$lesson -o build/lessons/$$(basename $$lesson .md).ipynb || exit 1; \
+	done
+
+bench: $(VENV)/has-bench
+	$(BIN)/python benchmarks/run.py
+
+check-install: $(VENV)/has-dev
+	bash .ci/check-install $(abspath $(BIN))
+
+test-oldest: $(VENV)/has-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct -e ".[test]"
+	.venv-oldest/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e ".$(if $(filter core,$*),,[$*])"
+	touch $@
