@@ -20,7 +20,17 @@ API_PAGE = """# API reference
 Generated from the code by `python docs/generate.py`. `help()` has the full text of each entry.
 """
 MODULES = ["tinygraph", "tinygraph.testing", "tinygraph.viz", "tinygraph.viz.plots", "tinygraph.models"]
-FOR_THE_APP = {"Kind", "MISSING", "cell_key", "match_names", "name_key", "replacing", "spellings", "tidy"}
+FOR_THE_APP = {
+    "Encoding",
+    "Kind",
+    "MISSING",
+    "cell_key",
+    "match_names",
+    "name_key",
+    "replacing",
+    "spellings",
+    "tidy",
+}
 
 
 def is_op(thing):
@@ -51,12 +61,21 @@ def entry(name, thing):
     return f"- `{call}`" + (f": {summary}" if summary else "") + "\n"
 
 
+def public_names(module):
+    defined = (
+        name
+        for name, thing in vars(module).items()
+        if getattr(thing, "__module__", "").startswith("tinygraph")
+    )
+    return {name for name in defined if not name.startswith("_")}
+
+
 def api_page():
     page = API_PAGE
     for module in map(importlib.import_module, MODULES):
         page += f"\n## {module.__name__}\n\n"
         page += "- The ops are in [their own table](ops.md).\n" if module is tg else ""
-        for name in sorted(set(module.__all__) - FOR_THE_APP):
+        for name in sorted(public_names(module) - FOR_THE_APP):
             if not is_op(thing := getattr(module, name)):
                 page += entry(name, thing)
                 for member, value in vars(thing).items() if inspect.isclass(thing) else ():

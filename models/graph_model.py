@@ -22,7 +22,7 @@ def classification_loss(
         losses = tg.CrossEntropy(tg.Softmax(scores.named("Z"), name="P"), tg.Input("Y", scores.shape))
     loss: tg.Node = tg.Mean(tg.Input("s", ("n",)) * losses if weighted else losses)
     if strength:
-        first, *others = (tg.Sum(weights**2) for weights in penalised)
+        first, *others = map(tg.SumOfSquares, penalised)
         factor = strength if isinstance(strength, tg.Node) else tg.Constant(strength, "λ")
         loss = loss + factor / 2 * sum(others, first)
     return loss.named("L")

@@ -25,6 +25,7 @@ from .ops import (
     Softmax,
     Sub,
     Sum,
+    SumOfSquares,
     Tanh,
     Transpose,
 )
@@ -63,6 +64,7 @@ __all__ = [
     "Softmax",
     "Sub",
     "Sum",
+    "SumOfSquares",
     "Tanh",
     "Trace",
     "Transpose",

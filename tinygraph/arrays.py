@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 Array = NDArray[Any] | Any  # NumPy gives a scalar for a 0-d result, and types much of its arithmetic as Any
 FLOAT = np.dtype(np.float64)
 
+# glibc hands freed memory back to the system until it has seen a large array freed. Each training step would
+# then fault its temporaries in afresh, at up to three times the cost. These 16 MB are never touched.
+np.empty(2_000_000)
+
 
 def is_sparse(value: object) -> bool:
     """Whether this is a SciPy sparse matrix, without the cost of importing SciPy."""

@@ -13,6 +13,8 @@ Stepper = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Optimizer:
+    """What SGD and Adam share. One of your own overrides `start`."""
+
     learning_rate: float
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from .graph import Graph
 from .history import History
 from .nodes import Parameter
 from .optimizers import SGD, Optimizer
+from .weights import Weights
 
 
 class DivergenceWarning(UserWarning):
@@ -56,57 +57,28 @@ def descend(
     progress: bool = False,
 ) -> History:
     """The training loop. One pass over `batches` is an epoch: feeds, each with its share of the rows."""
-    weights = _Weights(parameters)
-    step = optimizer.start(weights.flat.size)
+    weights = Weights(parameters)
+    step = optimizer.start(weights.size)
     history = History()
-    for _ in _progress_bar(range(epochs)) if progress else range(epochs):
-        epoch_loss = 0.0
-        with np.errstate(all="ignore"):  # an overflow is reported once, as divergence
+    with weights, np.errstate(all="ignore"):  # an overflow is reported once, as divergence
+        for _ in _progress_bar(range(epochs)) if progress else range(epochs):
+            epoch_loss = 0.0
             for feeds, share in batches:
                 loss, grads = value_and_grad(**feeds, **weights.by_name)  # forward, loss, gradient
                 if not (math.isfinite(loss) and weights.update(step(weights.flatten(grads)))):  # update
-                    return _give_up(history, weights, feeds)
+                    weights.undo()
+                    return _give_up(history, feeds)
                 epoch_loss += share * float(loss)
                 history.batched |= share < 1
-        history.loss.append(epoch_loss)
-        weights.store(weights.flat)
-        if after_epoch and after_epoch(history):
-            break
+            history.loss.append(epoch_loss)
+            if after_epoch:
+                weights.store()
+                if after_epoch(history):
+                    break
     return history
 
 
-class _Weights:
-    """The trained Parameters side by side in one vector, so that an update is a few array operations."""
-
-    def __init__(self, parameters: Sequence[Parameter]) -> None:
-        self._parameters = {str(node.name): node for node in parameters}
-        self.flat = self.flatten({name: node.value for name, node in self._parameters.items()})
-        self.previous = self.flat.copy()
-        self.by_name = self._views(self.flat)
-
-    def flatten(self, arrays: Mapping[str, Array]) -> Array:
-        return np.concatenate([arrays[name] for name in self._parameters], axis=None)
-
-    def update(self, step: Array) -> bool:
-        """Take the step, and say whether the weights are still finite."""
-        self.previous[:] = self.flat
-        self.flat -= step
-        return bool(np.isfinite(self.flat).all())
-
-    def store(self, flat: Array) -> None:
-        for name, value in self._views(flat).items():
-            self._parameters[name].value = value
-
-    def _views(self, flat: Array) -> dict[str, Array]:
-        views, start = {}, 0
-        for name, node in self._parameters.items():
-            views[name] = flat[start : start + node.value.size].reshape(node.value.shape)
-            start += node.value.size
-        return views
-
-
-def _give_up(history: History, weights: _Weights, feeds: Mapping[str, Any]) -> History:
-    weights.store(weights.previous)
+def _give_up(history: History, feeds: Mapping[str, Any]) -> History:
     for name, array in feeds.items():
         if np.isnan(array.data if is_sparse(array) else array).any():
             raise ValueError(f"the feed '{name}' holds NaN, so the loss can't be minimised")

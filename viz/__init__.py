@@ -3,9 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .diagram import Diagram, draw
-
-__all__ = ["Diagram", "draw"]
+from .diagram import Diagram as Diagram
+from .diagram import draw as draw
 
 if TYPE_CHECKING:
     from .plots import *  # noqa: F403

@@ -68,7 +68,8 @@ class Hessian:
         matrix: Array = self.objective.total(partial(_gram, theta, self.objective.centre, basis))
         penalty = self._penalty if basis is None else (self._penalty @ basis).T @ basis
         if n_scores == 1:
-            return matrix + penalty
+            matrix += penalty
+            return matrix
         # Softmax's block for classes c ≠ e is −Xᵀ diag(p_c·p_e) X, and a row of blocks sums to 0. Taking the
         # diagonal blocks from that sum, and not from p − p², keeps their digits where p is near 1.
         size, each = len(penalty), np.arange(n_scores)
@@ -92,8 +93,7 @@ class Hessian:
         _, spreads, directions = np.linalg.svd(triangle / size, full_matrices=False)
         kept = spreads > ROUNDING
         kept[0] = True
-        basis: Array = directions[kept].T / np.maximum(spreads[kept], ROUNDING) / size[:, None]
-        return basis
+        return np.asarray(directions[kept].T / np.maximum(spreads[kept], ROUNDING) / size[:, None])
 
 
 def _columns(batch: Batch, width: int, centre: Array, copies: int) -> Iterator[tuple[slice, Array]]:

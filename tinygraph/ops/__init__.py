@@ -5,9 +5,9 @@ from .base import Op
 from .functions import Exp, Log, ReLU, Sigmoid, Softmax, Tanh
 from .losses import BCE, CrossEntropy
 from .matrix import MatMul, Reshape, Transpose
-from .reductions import Mean, Sum
+from .reductions import Mean, Sum, SumOfSquares
 
 __all__ = [
     "BCE", "Add", "CrossEntropy", "Div", "Exp", "Log", "MatMul", "Mean", "Mul", "Neg", "Op", "Power", "ReLU",
-    "Reshape", "Sigmoid", "Softmax", "Sub", "Sum", "Tanh", "Transpose",
+    "Reshape", "Sigmoid", "Softmax", "Sub", "Sum", "SumOfSquares", "Tanh", "Transpose",
 ]  # fmt: skip

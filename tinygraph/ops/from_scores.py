@@ -60,27 +60,28 @@ class SoftmaxCrossEntropy(Op):
             shifted = z - z.take(top)[..., None]
         others = np.exp(shifted)
         others.put(top, 0)
-        rest = _row_sums(others)
-        return top, others, rest, shifted - np.log1p(rest)[..., None]
+        ones = np.ones(
+            z.shape[-1]
+        )  # a product with these sums short rows much quicker than sum does
+        rest = others.dot(ones)
+        return top, others, rest, ones, shifted - np.log1p(rest)[..., None]
 
     def forward(self, z: Array, y: Array, prepared: Prepared = ()) -> Array:
-        *_, log_p = prepared or self.prepare(z, y)
-        return -_row_sums(y * np.where(y == 0, 0, log_p))
+        *_, ones, log_p = prepared or self.prepare(z, y)
+        # A score of −∞ rules a class out, and 0·log 0 is 0.
+        terms = y * (log_p if log_p.item(log_p.argmin()) > -np.inf else np.where(y == 0, 0, log_p))
+        return -terms.dot(ones)
 
     def backward_z(self, grad: Array, out: Array, z: Array, y: Array, prepared: Prepared = ()) -> Array:
-        top, others, rest, _ = prepared or self.prepare(z, y)
-        slope = others * (_row_sums(y) / (1 + rest))[..., None] - y
+        top, others, rest, ones, _ = prepared or self.prepare(z, y)
+        slope = others * (y.dot(ones) / (_ONE + rest))[..., None] - y
         slope.put(top, 0)
-        slope.put(top, -_row_sums(slope))  # a row's slopes sum to 0, and this way 1 − p is never rounded
+        slope.put(top, -slope.dot(ones))  # a row's slopes sum to 0, and this way 1 − p is never rounded
         return grad[..., None] * slope
 
     def backward_y(self, grad: Array, out: Array, z: Array, y: Array, prepared: Prepared = ()) -> Array:
         *_, log_p = prepared or self.prepare(z, y)
         return -grad[..., None] * log_p
-
-
-def _row_sums(array: Array) -> Array:
-    return array @ np.ones(array.shape[-1])  # several times quicker than sum(-1) on short rows
 
 
 def require_labels(y: Array, loss: Op) -> None:

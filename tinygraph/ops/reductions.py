@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..shapes import Shape, axes_of
-from .base import Op
+from .base import Op, formula
 
 
 class Reduction(Op):
@@ -49,3 +49,16 @@ class Mean(Reduction):
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return self.spread(grad / (x.size // out.size), x)
+
+
+class SumOfSquares(Op):
+    """out = Σx², as in an L2 penalty. Each xᵢ is in one term, with slope 2xᵢ, so ∂L/∂x = 2g·x."""
+
+    signature = "(...)->()"
+
+    @formula("(x**2).sum()")
+    def forward(self, x: Array) -> Array:
+        return np.vdot(x, x)
+
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
+        return 2 * grad * x
