@@ -171,7 +171,8 @@ class Judge:
         if at_an_end and self._allows(Meter(replace(case, domain={})).slope(direction), direction):
             return True
         slope = self.meter.slope(direction)
-        return self.meter.is_grainy(direction, slope) or self._is_spanned(direction, slope)
+        is_misread = self.meter.has_finer_detail(direction, slope, self.claim(direction))
+        return is_misread or self._is_spanned(direction, slope)
 
     def _is_spanned(self, direction: Direction, slope: Slope) -> bool:
         """Whether the rule's values at points close by span both the measured slope and its value here.

@@ -68,8 +68,12 @@ class Meter:
         steps = steps[: 1 - ORDER]
         # An output that no step moved adds no rounding, but it may hide a slope too slight to show.
         noise = 2 * abs(self.weights) * self._noise
-        rounding = noise[moved].sum() / steps + noise[~moved].sum() / steps[-1]
-        sides = [_settle(side, rounding, steps) for side in slopes if np.isfinite(side[:2]).all()]
+        rounding, hidden = noise[moved].sum() / steps, noise[~moved].sum()
+        sides = [
+            _settle(side, rounding + hidden / steps[np.isfinite(side)].max(), steps)
+            for side in slopes
+            if np.isfinite(side[:2]).all()
+        ]
         values, errors = zip(*sides or [(np.nan, np.inf)], strict=True)
         slope = Slope(min(values), max(values), max(errors), moved)
         # A tiny slope that holds steady over many steps is real, as eˣ's is at −30. Only the rule may round.
@@ -80,12 +84,16 @@ class Meter:
                 return Slope(steady[0, 0], steady[0, 0], error, moved)
         return slope
 
-    def is_grainy(self, direction: Direction, slope: Slope) -> bool:
-        """Whether what passed for rounding is the function's own fine steps, as in `x.round(3)`."""
+    def has_finer_detail(self, direction: Direction, slope: Slope, claim: float) -> bool:
+        """Whether what passed for rounding is the function's own shape, as with `x.round(3)` at 800.
+
+        The shortest step then bears out the `claim`, or is far from the `slope`.
+        """
         step = _ladder(abs(self.case.x[direction.where]).max())[0]
-        rounding = self.usual_rounding[slope.moved].sum()
-        finest, margin = self.central(direction, step), slope.size / 100 + 100 * rounding / step
-        return bool(slope.moved.any() and (finest < slope.low - margin or finest > slope.high + margin))
+        finest = self._weighed(self._output(direction, step) - self._output(direction, -step)) / (2 * step)
+        margin = slope.size / 100 + 100 * self.usual_rounding[slope.moved].sum() / step
+        is_far = finest < slope.low - margin or finest > slope.high + margin
+        return bool(slope.moved.any() and (is_far or abs(finest - claim) < 1e-6 * abs(claim)))
 
     @cached_property
     def _noise(self) -> Array:
@@ -107,18 +115,18 @@ class Meter:
         explodes at those points says nothing about this one, so points nearer 0 set a limit.
         """
 
-        def around(distance: float) -> Array:
-            sides = (self._jitter(self.case.ordinary(each)) for each in (distance, -distance))
+        def around(distance: float, spread: float = _SPREAD) -> Array:
+            sides = (self._jitter(self.case.ordinary(each), spread) for each in (distance, -distance))
             return np.nan_to_num(np.fmax(*sides))
 
         usual = around(1)
         if (usual > 1e3 * EPSILON).any():  # coarse rounding, or only a jump that the samples happened on?
             usual = np.minimum(usual, around(0.8))
-            usual = np.minimum(usual, 1e6 * np.maximum(around(0.01), EPSILON))
+            usual = np.minimum(usual, 1e6 * np.maximum(around(0.01, 1e-4), EPSILON))
         return usual * np.clip(abs(self.case.x).max(), 1, 1000)
 
-    def _jitter(self, x: Array) -> Array:
-        move = self.case.inside(x, -_SPREAD * x * self.case.scatter)
+    def _jitter(self, x: Array, spread: float = _SPREAD) -> Array:
+        move = self.case.inside(x, -spread * x * self.case.scatter)
         samples = np.array([self.case.output_at(x + offset * move) for offset in _OFFSETS])
         return abs(np.einsum("ij,jk", _OFF_THE_CUBIC, samples - samples[0])).max(axis=0)
 
