@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from checker_cases import binary, unary
+from checker_cases.awkward import AWKWARD
 from checker_cases.wrong import WRONG, square
 
 import tinygraph as tg
@@ -160,3 +161,8 @@ def test_bad_arguments():
         check_op(tg.Exp, at={"x": 1})
     with pytest.raises(ValueError, match="the output's shape"):
         check_op(tg.Exp, at={"x": [1, 2], "grad": 1})
+
+
+@pytest.mark.parametrize(("name", "seed"), [("LayerNorm", 1), ("RoundFinely", 0), ("Cancelled", 7)])
+def test_detail_and_rounding_are_told_apart(name, seed):
+    check_op(next(op for op in AWKWARD if op.__name__ == name), seed=seed)
