@@ -1,12 +1,14 @@
 """The arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from .tables import ReadOptions
+from .options import Overrides, ReadOptions
 
 
 def option(metavar: str, purpose: str) -> Any:
@@ -21,17 +23,6 @@ Target = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Decides how the rows are split.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 
-Drop = Annotated[list[str] | None, option("COLUMNS", "Leave these out. Repeat it, or list them with commas.")]
-Numeric = Annotated[list[str] | None, option("COLUMNS", "Treat these as numbers.")]
-Categorical = Annotated[list[str] | None, option("COLUMNS", "Treat these as categories.")]
-Text = Annotated[list[str] | None, option("COLUMNS", "Treat these as free text.")]
-
-Sep = Annotated[str | None, option("CHARACTER", "What separates the cells, such as ';' or tab.")]
-Decimal = Annotated[str | None, option("MARK", "What starts a fraction: '.' or ','.")]
-Header = Annotated[str | None, option("LINE", "The line with the column names, from 1, or none.")]
-Encoding = Annotated[str | None, option("NAME", "Such as utf-8, cp1252 or cp1258.")]
-Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
-
 _CHARACTERS = {
     "tab": "\t",
     "\\t": "\t",
@@ -45,15 +36,45 @@ _LINES = {"none": "0", "no": "0", "yes": "1"}
 
 
 def read_options(
-    sep: Sep, decimal: Decimal, header: Header, encoding: Encoding, sheet: Sheet
-) -> "ReadOptions":
-    from .tables import ReadOptions
-
+    sep: Annotated[str | None, option("CHARACTER", "What separates the cells, such as ';' or tab.")] = None,
+    decimal: Annotated[str | None, option("MARK", "What starts a fraction: '.' or ','.")] = None,
+    header: Annotated[str | None, option("LINE", "The line with the column names, from 1, or none.")] = None,
+    encoding: Annotated[str | None, option("NAME", "Such as utf-8, cp1252 or cp1258.")] = None,
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
+) -> ReadOptions:
     sep, decimal = (mark and _CHARACTERS.get(mark.lower(), mark) for mark in (sep, decimal))
     line = header and _LINES.get(header.lower(), header)
     if line and not line.isdecimal():
         raise ValueError(f"--header takes a line number or the word none, not {header!r}.")
     return ReadOptions(sep, decimal, int(line) if line else None, encoding, sheet)
+
+
+def column_overrides(
+    drop: Annotated[list[str] | None, option("COLUMNS", "Leave these out. Repeat it, or use commas.")] = None,
+    numeric: Annotated[list[str] | None, option("COLUMNS", "Treat these as numbers.")] = None,
+    categorical: Annotated[list[str] | None, option("COLUMNS", "Treat these as categories.")] = None,
+    text: Annotated[list[str] | None, option("COLUMNS", "Treat these as free text.")] = None,
+) -> Overrides:
+    return Overrides(drop or (), numeric or (), categorical or (), text or ())
+
+
+def grouped(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the options of each of these functions, and hand it what they return, by name."""
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            for name, group in groups.items():
+                given[name] = group(*map(given.pop, members[name]))
+            command(**given)
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.name not in groups]
+        shown = own + [each for options in members.values() for each in options.values()]
+        run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]  # what Typer reads
+        return run
+
+    return decorate
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from . import arguments as arg
+from .options import Overrides, ReadOptions
 
 app = typer.Typer(
     help="Train, explain and serve a model from a spreadsheet, or check your own gradient rules.",
@@ -34,6 +35,7 @@ def demo(
 
 
 @app.command()
+@arg.grouped(overrides=arg.column_overrides, options=arg.read_options)
 def train(
     file: arg.File,
     target: arg.Target,
@@ -52,15 +54,9 @@ def train(
     ] = None,
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
-    drop: arg.Drop = None,
-    numeric: arg.Numeric = None,
-    categorical: arg.Categorical = None,
-    text: arg.Text = None,
-    sep: arg.Sep = None,
-    decimal: arg.Decimal = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
+    *,
+    overrides: Overrides,
+    options: ReadOptions,
 ) -> None:
     """Train a model on a table, and say how well it does."""
     from .terminal import progress, say
@@ -69,10 +65,10 @@ def train(
     with progress("Reading", steps=4) as step, ExitStack() as drafts:
         from tinygraph.models import replacing, save
 
-        from . import dataset, printing, training
+        from . import dataset
+        from .learning import training
+        from .reports import printing
 
-        options = arg.read_options(sep, decimal, header, encoding, sheet)
-        overrides = dataset.Overrides(drop or (), numeric or (), categorical or (), text or ())
         data = dataset.load_dataset(file, target, options, overrides)
         result = training.train(
             data,
@@ -86,7 +82,7 @@ def train(
         )
         step("Writing")
         if report:  # it takes its place last, so that a failure leaves both files as they were
-            from .report import write_report
+            from .reports.report import write_report
 
             write_report(result, drafts.enter_context(replacing(report)))
         if out:
@@ -102,26 +98,24 @@ def train(
 
 
 @app.command()
+@arg.grouped(options=arg.read_options)
 def predict(
     model: arg.Model,
     file: arg.File,
     out: Annotated[Path | None, arg.option("CSV", "Write here instead of to standard output.")] = None,
-    sep: arg.Sep = None,
-    decimal: arg.Decimal = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Write a prediction and the probabilities for each row, as CSV."""
     from tinygraph.models import load, replacing
 
-    from .adapting import with_columns
-    from .predicting import predict_table, read_for, to_csv
+    from .learning.adapting import with_columns
+    from .learning.predicting import predict_table, read_for, to_csv
     from .terminal import print_notes
 
     arg.check_outputs([out], [model, file])
     pipeline = with_columns(load(model))
-    table = read_for(pipeline, file, arg.read_options(sep, decimal, header, encoding, sheet))
+    table = read_for(pipeline, file, options)
     content = to_csv(predict_table(pipeline, table))
     print_notes(table.notes, stderr=True)
     if out:
@@ -132,26 +126,21 @@ def predict(
 
 
 @app.command()
+@arg.grouped(overrides=arg.column_overrides, options=arg.read_options)
 def compare(
     file: arg.File,
     target: arg.Target,
     seed: arg.Seed = 0,
     as_json: arg.Json = False,
-    drop: arg.Drop = None,
-    numeric: arg.Numeric = None,
-    categorical: arg.Categorical = None,
-    text: arg.Text = None,
-    sep: arg.Sep = None,
-    decimal: arg.Decimal = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
+    *,
+    overrides: Overrides,
+    options: ReadOptions,
 ) -> None:
     """Cross-validate every model that suits a table."""
-    from . import catalog, comparing, dataset, printing, terminal
+    from . import dataset, terminal
+    from .learning import catalog, comparing
+    from .reports import printing
 
-    options = arg.read_options(sep, decimal, header, encoding, sheet)
-    overrides = dataset.Overrides(drop or (), numeric or (), categorical or (), text or ())
     with terminal.progress("Reading", steps=1 + len(catalog.CATALOG)) as step:
         data = dataset.load_dataset(file, target, options, overrides)
         comparison = comparing.compare(data, seed, step)
@@ -162,24 +151,24 @@ def compare(
 
 
 @app.command()
+@arg.grouped(options=arg.read_options)
 def explain(
     model: arg.Model,
     file: arg.File,
     row: Annotated[int, arg.option("N", "The row to explain, from 1, not counting the header.")] = 1,
-    sep: arg.Sep = None,
-    decimal: arg.Decimal = None,
-    header: arg.Header = None,
-    encoding: arg.Encoding = None,
-    sheet: arg.Sheet = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Work through the prediction for one row."""
     from tinygraph.models import load
 
-    from . import predicting, printing, terminal
-    from .adapting import with_columns
+    from . import terminal
+    from .learning import predicting
+    from .learning.adapting import with_columns
+    from .reports import printing
 
     pipeline = with_columns(load(model))
-    table = predicting.read_for(pipeline, file, arg.read_options(sep, decimal, header, encoding, sheet))
+    table = predicting.read_for(pipeline, file, options)
     explained = predicting.explain_row(pipeline, table, row)
     terminal.print_notes(table.notes, stderr=True)
     printing.print_explanation(pipeline, row, *explained)
@@ -205,13 +194,11 @@ def serve(
     port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="N", help="The port to use.")] = None,
 ) -> None:
     """Start a local web app for a model, or for the examples."""
+    from . import web
+
     if export_space:
-        from . import space
-
-        space.export_space(model, export_space)
+        web.export_space(model, export_space)
     else:
-        from . import web
-
         web.serve(model, port)
 
 
@@ -235,6 +222,4 @@ def main() -> None:
 def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    if isinstance(error, ModuleNotFoundError) and error.name == "gradio":
-        return 'The web app needs Gradio. Install it with: pip install "tinygraph[web]"'
     return " ".join(str(error).split("\n")).strip() or "There is not enough memory."

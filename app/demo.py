@@ -11,9 +11,9 @@ from tinygraph.models import GaussianNB, explain
 from tinygraph.testing import check_graph
 
 from .examples import EMAILS, EPOCHS, NEW_EMAIL, POSITIVE, Tumours, spam_filter
-from .pages import write_page
-from .printing import print_evaluation
-from .report import evaluation_plots
+from .reports.pages import write_page
+from .reports.printing import print_evaluation
+from .reports.report import evaluation_plots
 from .terminal import print_table, say
 
 PAIR = ["mean texture", "radius error"]  # two columns of very different sizes, to show what scaling does

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from tinygraph.models import LogisticRegression, MultinomialNB, TableEncoder
 
-from .evaluation import Evaluation, evaluate
-from .labels import split_rows
+from .dataset.labels import split_rows
+from .learning.evaluation import Evaluation, evaluate
 
 POSITIVE = "malignant"
 LEARNING_RATE, EPOCHS = 0.1, 500

@@ -13,10 +13,10 @@ import pandas as pd
 from tinygraph.models import MISSING, match_names, tidy
 
 from ..hints import suggest
+from ..options import ReadOptions
 from .delimiters import ONE_COLUMN, find_separator, first_lines, settle_quotes, split_lines
 from .header import find_start, is_units_row
 from .numbers import NumberColumn, decimal_mark, read_number, read_numbers
-from .options import ReadOptions
 from .source import read_text
 from .trimming import TOO_LONG, trim_rows
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from .options import ReadOptions
+from ..options import ReadOptions
 
 MAX_BYTES = 2 * 10**9
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1258"]

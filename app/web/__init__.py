@@ -10,5 +10,6 @@ except ImportError as error:
     ) from error
 
 from .server import build_app, example_models, launch, load_models, serve
+from .space import export_space
 
-__all__ = ["build_app", "example_models", "launch", "load_models", "serve"]
+__all__ = ["build_app", "example_models", "export_space", "launch", "load_models", "serve"]

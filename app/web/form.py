@@ -8,8 +8,8 @@ import pandas as pd
 
 from tinygraph.models import Column, explain
 
-from ..evaluation import classify
-from ..pages import render
+from ..learning.evaluation import classify
+from ..reports.pages import render
 
 MAX_FIELDS = 200
 MAX_LETTERS = 100_000

@@ -9,9 +9,9 @@ import gradio as gr
 
 from tinygraph.models import load
 
-from ..adapting import with_columns
 from ..examples import Tumours, spam_filter
-from ..pages import render
+from ..learning.adapting import with_columns
+from ..reports.pages import render
 from .form import add_form
 from .training import add_training
 from .upload import MAX_MEGABYTES, add_upload

@@ -9,9 +9,9 @@ import gradio as gr
 
 from tinygraph import viz
 
-from ..catalog import warnings_into
 from ..examples import EPOCHS, LEARNING_RATE, Tumours
-from ..pages import render
+from ..learning.catalog import warnings_into
+from ..reports.pages import render
 
 
 def add_training(models: Mapping[str, Any]) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import gradio as gr
 
 from ..arguments import read_options
-from ..pages import render
-from ..predicting import predict_table, read_for, to_csv
+from ..learning.predicting import predict_table, read_for, to_csv
+from ..reports.pages import render
 
 MAX_MEGABYTES = 20
 _PREVIEW_ROWS = 10

@@ -6,8 +6,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from tinygraph import models
-from tinygraph.app.adapting import with_columns
-from tinygraph.app.evaluation import classify
+from tinygraph.app.learning.adapting import with_columns
+from tinygraph.app.learning.evaluation import classify
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 MIXED = IRIS.assign(colour=np.array(["red", "blue", "red"])[SPECIES], tall=SPECIES > 0)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tinygraph.app import cli
-from tinygraph.app.catalog import CATALOG
+from tinygraph.app.learning.catalog import CATALOG
 from tinygraph.models import GaussianNB, load, save
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tinygraph.app.dataset import Overrides, load_dataset
+from tinygraph.app.dataset import load_dataset
+from tinygraph.app.options import Overrides
 
 N = 60
 RANDOM = np.random.default_rng(0)

@@ -6,8 +6,8 @@ import pytest
 
 from tinygraph import viz
 from tinygraph.app.dataset import load_dataset
-from tinygraph.app.report import write_report
-from tinygraph.app.training import train
+from tinygraph.app.learning.training import train
+from tinygraph.app.reports.report import write_report
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

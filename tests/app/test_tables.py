@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from tinygraph.app.dataset import load_dataset
-from tinygraph.app.tables import ReadOptions, read_table
+from tinygraph.app.options import ReadOptions
+from tinygraph.app.tables import read_table
 
 HEADER = ["size", "price", "city", "label"]
 ROWS = [

@@ -9,15 +9,15 @@ import pandas as pd
 import pytest
 
 from tinygraph.app.dataset import load_dataset
-from tinygraph.app.training import train
+from tinygraph.app.learning.training import train
 from tinygraph.models import save
 
 pytest.importorskip("gradio")
 
 from playwright.sync_api import expect
 
-from tinygraph.app import space, web
-from tinygraph.app.web import form, upload
+from tinygraph.app import web
+from tinygraph.app.web import form, space, upload
 
 MARKUP = "<img src=x onerror=window.ran=1>${window.ran=1}{{ran}}"
 PATIENCE = 20_000  # milliseconds

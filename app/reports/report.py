@@ -6,9 +6,9 @@ from typing import Any
 from tinygraph import viz
 from tinygraph.models import BernoulliNB, ComplementNB, GaussianNB, LogisticRegression, MultinomialNB
 
-from .evaluation import Evaluation
+from ..learning.evaluation import Evaluation
+from ..learning.result import TrainingResult
 from .pages import write_page
-from .result import TrainingResult
 
 MAX_CLASSES = 30  # in a picture with a part for each class
 

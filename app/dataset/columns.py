@@ -10,7 +10,7 @@ import pandas as pd
 
 from tinygraph.models import Kind, cell_key, spellings, tidy
 
-from .tables import NumberColumn, Table
+from ..tables import NumberColumn, Table
 
 Ruling = Kind | Literal["drop"]
 

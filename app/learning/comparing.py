@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold
 
+from ..dataset import Dataset
 from .catalog import CATALOG, build_pipeline, objection, warnings_into
-from .dataset import Dataset
 
 FOLDS = 5
 

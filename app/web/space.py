@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tinygraph.models import save
 
-from .pages import render
-from .terminal import say
-from .web import example_models, load_models
+from ..reports.pages import render
+from ..terminal import say
+from .server import example_models, load_models
 
 _WHEEL = "Wheel-Version: 1.0\nGenerator: tinygraph\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..options import Overrides, ReadOptions
+from ..tables import Table, read_table
 from .columns import Features, Ruling, sort_columns
 from .labels import check_classes, read_labels
-from .tables import ReadOptions, Table, read_table
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,6 @@ class Dataset:
     def cells(self, rows: Sequence[int] | pd.Index) -> pd.DataFrame:
         """The feature columns of the rows with these numbers."""
         return self.features.cells.iloc[pd.Index(rows) - 1]
-
-
-@dataclass(frozen=True)
-class Overrides:
-    """The columns whose kind the user has named. An entry may list several, with commas between."""
-
-    drop: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    text: Sequence[str] = ()
 
 
 def load_dataset(

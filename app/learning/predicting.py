@@ -11,10 +11,11 @@ from sklearn.pipeline import Pipeline
 from tinygraph import models
 from tinygraph.models import Explanation, TableEncoder, cell_key, match_names, spellings, tidy
 
-from .columns import read_columns
+from ..dataset.columns import read_columns
+from ..hints import did_you_mean
+from ..options import ReadOptions
+from ..tables import Table, read_table
 from .evaluation import classify
-from .hints import did_you_mean
-from .tables import ReadOptions, Table, read_table
 
 
 def encoder_of(model: Any) -> TableEncoder:

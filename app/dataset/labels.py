@@ -12,8 +12,8 @@ from sklearn.model_selection import train_test_split
 
 from tinygraph.models import cell_key, spellings
 
-from .hints import suggest
-from .tables import Table
+from ..hints import suggest
+from ..tables import Table
 
 MAX_CLASSES = 1000
 HELD_OUT = 0.2

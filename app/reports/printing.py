@@ -5,11 +5,11 @@ from typing import Any
 
 from tinygraph.models import Explanation
 
-from .comparing import Comparison
-from .dataset import Dataset
-from .evaluation import Evaluation
-from .result import TrainingResult
-from .terminal import plain, print_notes, print_table, say
+from ..dataset import Dataset
+from ..learning.comparing import Comparison
+from ..learning.evaluation import Evaluation
+from ..learning.result import TrainingResult
+from ..terminal import plain, print_notes, print_table, say
 
 MAX_LISTED = 40  # names in one list
 MAX_MATRIX = 12  # with more classes than this, the commonest mistakes stand in for the confusion matrix

@@ -8,13 +8,13 @@ import pandas as pd
 
 from tinygraph.models import ThresholdPipeline
 
+from ..dataset import Dataset
+from ..dataset.labels import find_label, read_labels, split_rows
+from ..options import ReadOptions
 from .catalog import build_pipeline, default_model, find_model, objection, warnings_into
-from .dataset import Dataset
 from .evaluation import evaluate
-from .labels import find_label, read_labels, split_rows
 from .predicting import model_inputs, read_for
 from .result import TrainingResult
-from .tables import ReadOptions
 
 
 def train(

@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline
 from tinygraph import models
 from tinygraph.models import BagOfWords, Encoding, TableEncoder, name_key
 
-from .columns import FEW
-from .dataset import Dataset
-from .hints import suggest
+from ..dataset import Dataset
+from ..dataset.columns import FEW
+from ..hints import suggest
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""What a user can say about a file when it can't be told from the file itself."""
+"""What a user can say about a file and its columns, where the guesses won't do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -19,3 +20,13 @@ class ReadOptions:
             raise ValueError(f"--sep takes one character, such as ';', or the word tab, not {self.sep!r}.")
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """The columns whose kind the user has named. An entry may list several, with commas between."""
+
+    drop: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    text: Sequence[str] = ()

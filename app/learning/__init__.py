@@ -1,0 +1,1 @@
+"""Training, comparing and using models. These modules return results, and print nothing."""
