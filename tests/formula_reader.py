@@ -26,8 +26,10 @@ class Value:
     def __matmul__(self, other):
         """Two things side by side."""
         a, b = np.asarray(self.array), np.asarray(other.array)
-        if isinstance(other.array, Row):
+        if a.ndim and isinstance(other.array, Row):
             return Value(np.outer(a, b))
+        if isinstance(self.array, Row) and b.ndim == 2:
+            return Value((a @ b).view(Row))
         is_matrix_product = a.ndim and b.ndim and (isinstance(self.array, Row) or a.ndim + b.ndim > 2)
         return Value(a @ b) if is_matrix_product else self * other
 

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .diagram import Diagram as Diagram
-from .diagram import draw as draw
+from .diagrams import Diagram as Diagram
+from .diagrams import draw as draw
 
 if TYPE_CHECKING:
     from .plots import *  # noqa: F403
@@ -15,3 +15,7 @@ else:
         if name.startswith("plot_") or name in ("panels", "Plot"):
             return getattr(import_module(".plots", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        """So that a notebook's Tab key offers the plots."""
+        return ["Diagram", "draw", *import_module(".plots", __name__).__all__]

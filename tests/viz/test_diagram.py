@@ -14,7 +14,7 @@ from scipy import sparse
 import tinygraph as tg
 from tinygraph.models import LogisticRegression, MultinomialNB
 from tinygraph.viz import draw
-from tinygraph.viz.dot import GRADIENT, GREY, LOOKS
+from tinygraph.viz.diagrams.picture import GRADIENT, GREY, LOOKS
 
 
 def texts(diagram, kind="node"):
@@ -45,6 +45,8 @@ def test_forward_only_unfolded_and_direction():
     assert len(texts(draw(logistic(), fold=False))) == len(logistic().order)
     assert "rankdir=LR" in draw(logistic()).source
     assert "rankdir=TB" in draw(network(3)).source
+    wordy = logistic(names="measurements diagnosis weights intercept score probability mean_loss patients")
+    assert "rankdir=TB" in draw(wordy).source
     assert "rankdir=BT" in draw(logistic(), direction="bt").source
     with pytest.raises(ValueError, match="LR, TB"):
         draw(logistic(), direction="sideways")

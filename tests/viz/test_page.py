@@ -83,6 +83,24 @@ def test_text_fits_its_box_and_a_narrow_notebook_crops_nothing(page, graph):
     assert page.eval_on_selector_all(".node text", sticking_out) == []
 
 
+@pytest.mark.parametrize("direction", ["LR", "TB"])
+def test_every_step_fits_a_projector_without_scrolling(page, tmp_path, direction):
+    visit(page, draw(network(1).trace(X=[[1, 2, 3]], Y=[[0, 1, 0]]), direction=direction), tmp_path)
+    while not page.is_disabled("#next"):
+        page.keyboard.press("ArrowRight")
+        assert page.eval_on_selector("main", "panel => panel.scrollHeight <= panel.clientHeight")
+        formulas = page.locator("section:visible .tinygraph-math table").bounding_box()
+        assert formulas["x"] + formulas["width"] <= 1280
+
+
+def test_a_derivation_keeps_its_alignment_under_jupyters_styles(page):
+    style = ".lab :not(.a).output td { text-align: right } .lab tr:nth-child(odd) { background: grey }"
+    html = tg.explain(logistic()).html()
+    page.set_content(f'<style>{style}</style><div class="lab"><div class="output">{html}</div></div>')
+    assert page.eval_on_selector("td.left + td", "cell => getComputedStyle(cell).textAlign") == "left"
+    assert page.eval_on_selector("tr", "row => getComputedStyle(row).backgroundColor") == "rgba(0, 0, 0, 0)"
+
+
 def test_a_derivation_is_typeset_with_no_script(page):
     page.set_content(tg.explain(logistic()).html())
     top, bottom = (each.bounding_box() for each in page.locator("mfrac").first.locator("> *").all())

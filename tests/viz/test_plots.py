@@ -8,6 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -107,6 +108,32 @@ def test_an_ops_derivative_comes_from_its_own_rule():
     np.testing.assert_allclose(slope.get_ydata(), 3 * value.get_xdata())
 
 
+def test_a_pole_is_cut_off_but_a_peak_is_not():
+    assert viz.plot_op(lambda x: tg.Tanh(5 * x)).get_ylim()[1] > 4.9
+    bottom, top = viz.plot_op(tg.BCE, y=0).get_ylim()
+    assert -1 < bottom < 0 < top < 10
+
+
+def test_a_search_is_plotted_as_its_best_model(tmp_path):
+    pipeline = make_pipeline(StandardScaler(), models.LogisticRegression())
+    search = GridSearchCV(pipeline, {"logisticregression__C": [1, 2]}, cv=2).fit(TABLE, y)
+    assert list(viz.plot_loss(search).lines[0].get_ydata()) == list(search.best_estimator_[-1].loss_curve_)
+    ax = viz.plot_telling_words(search)
+    assert "_a" in [label.get_text() for label in ax.get_yticklabels()]
+    ax.save(tmp_path / "new folder" / "words.svg")
+
+
+def test_a_graph_or_a_node_in_the_wrong_place_is_explained():
+    with pytest.raises(TypeError, match="the History"):
+        viz.plot_loss(bowl())
+    with pytest.raises(TypeError, match="an op's class"):
+        viz.plot_op(tg.Sigmoid(tg.Input("x")))
+
+
+def test_the_plots_are_offered_for_completion():
+    assert {"draw", "plot_roc", "panels"} <= set(dir(viz))
+
+
 def test_other_inputs_are_fixed_and_the_domain_is_kept():
     p, slope = viz.plot_op(tg.BCE, y=1).lines[1].get_data()
     np.testing.assert_allclose(slope, -1 / p)
@@ -162,6 +189,7 @@ def test_telling_words(model):
     ax = viz.plot_telling_words(spam_filter(model), top=1)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["lunch", "win"]
     assert [text.get_text() for text in ax.get_legend().texts] == [r"\$\nope\$", "_a"]
+    assert len({bar.get_hatch() for bar in ax.patches}) == 2  # for greyscale
 
 
 @pytest.mark.parametrize(

@@ -7,19 +7,8 @@ from functools import partial, reduce
 from itertools import product as combinations
 
 from ..shapes import Shape
-from .expressions import (
-    ONE,
-    Expr,
-    apply,
-    as_number,
-    expanded,
-    folded,
-    number,
-    reduced,
-    size,
-    stretched,
-    with_args,
-)  # fmt: skip
+from . import expressions as ex
+from .expressions import ONE, Expr, apply, number
 
 _MOST_TERMS = 8  # brackets are multiplied out only up to this many terms
 
@@ -43,7 +32,7 @@ class Product:
         elif kind == "number" and _is_moderate(expr.detail, power):
             self.top *= expr.detail ** max(power, 0)
             self.bottom *= expr.detail ** max(-power, 0)
-        elif kind == "power" and (exponent := as_number(args[1])) is not None and math.isfinite(exponent):
+        elif kind == "power" and (exponent := ex.as_number(args[1])) is not None and math.isfinite(exponent):
             if exponent.is_integer():
                 self.times(args[0], power * exponent)
             else:  # √(x²) is not x, so the base stays whole
@@ -59,10 +48,12 @@ class Product:
     def expr(self, shape: Shape | None = None) -> Expr:
         top, bottom = abs(self.top), self.bottom
         if not top:
-            return stretched(number(0), shape or ())
+            return ex.stretched(number(0), shape or ())
         if top.is_integer() and bottom.is_integer():
             common = math.gcd(int(top), int(bottom))
             top, bottom = top / common, bottom / common
+        elif ex.is_brief(top / bottom):
+            top, bottom = top / bottom, 1.0
         above, below = [number(top)] * (top != 1), [number(bottom)] * (bottom != 1)
         for base, power in sorted(self.powers.items(), key=lambda item: bool(item[0].shape)):  # scalars first
             if power:
@@ -70,7 +61,7 @@ class Product:
                 (above if power > 0 else below).append(factor)
         result = _multiplied(above)
         if shape is not None and apply("multiply", result, *below).shape != shape:
-            result = stretched(result, shape)
+            result = ex.stretched(result, shape)
         if below:
             result = apply("divide", result, _multiplied(below))
         return apply("negative", result) if self.top < 0 else result
@@ -88,8 +79,8 @@ def simplify(expr: Expr) -> Expr:
     """An equal formula of the same shape, wherever `expr` is defined."""
     if not expr.args:
         return expr
-    expr = with_args(expr, [simplify(each) for each in expr.args])
-    return _SIMPLIFIERS.get(expr.kind, folded)(expr)
+    expr = ex.with_args(expr, [simplify(each) for each in expr.args])
+    return _SIMPLIFIERS.get(expr.kind, ex.folded)(expr)
 
 
 def add(terms: Sequence[Expr]) -> Expr:
@@ -109,13 +100,19 @@ def add(terms: Sequence[Expr]) -> Expr:
     return total if total.shape == shape else Product().times(total).expr(shape)
 
 
+def gathered(total: Expr) -> Expr:
+    """A sum, factored if that is shorter: a/n − b/n is (a − b)/n."""
+    factored = _factored(total) if total.kind == "add" else total
+    return factored if factored.length < total.length and factored.shape == total.shape else total
+
+
 def _terms(expr: Expr) -> Sequence[Expr]:
     return expr.args if expr.kind == "add" else (expr,)
 
 
 def _product(expr: Expr) -> Expr:
     """A factor goes inside brackets only if it cancels there, as in p ⊙ (a − y/p)."""
-    product = Product().times(folded(expr) if expr.kind == "power" else expr)
+    product = Product().times(ex.folded(expr) if expr.kind == "power" else expr)
     for brackets in [base for base in product.powers if base.kind == "add"]:
         if product.powers.get(brackets) != 1 or len(brackets.args) > _MOST_TERMS:
             continue
@@ -159,11 +156,18 @@ def _linear(expr: Expr) -> Expr:
         whole = Product().times(args[at])
         args[at] = whole.take(lambda base: base.shape).expr(args[at].shape)
         scalars.times(whole.expr())
-    if expr.kind == args[0].kind == "transpose":
-        return scalars.times(args[0].args[0]).expr(expr.shape)
+    if expr.kind == "transpose" and (turned := _turned_product(args[0])):
+        return scalars.times(turned).expr(expr.shape)
     if expr.kind in ("transpose", "reshape") and args[0].kind in ("ones", "number"):
         return scalars.expr(expr.shape)
-    return scalars.times(with_args(expr, args)).expr(expr.shape)
+    return scalars.times(ex.with_args(expr, args)).expr(expr.shape)
+
+
+def _turned_product(expr: Expr) -> Expr | None:
+    """The transpose of a product, where that is shorter inside: (AᵀB)ᵀ is BᵀA, and (abᵀ)ᵀ is baᵀ."""
+    if expr.kind == "outer" or (expr.kind == "matmul" and any(x.kind == "transpose" for x in expr.args)):
+        return ex.build(expr.kind, tuple(map(ex.transposed, reversed(expr.args))), expr.shape[::-1])
+    return None
 
 
 def _sum(expr: Expr) -> Expr:
@@ -176,9 +180,9 @@ def _sum(expr: Expr) -> Expr:
             outside.powers[base.args[0]] = power
             del varying.powers[base]
     if varying.powers:
-        outside.times(reduced("sum", varying.expr(summand.shape), axes))
+        outside.times(ex.reduced("sum", varying.expr(summand.shape), axes))
     else:
-        outside.times(_multiplied([size(summand.shape[axis]) for axis in axes]))
+        outside.times(_multiplied([ex.size(summand.shape[axis]) for axis in axes]))
     return outside.expr(expr.shape)
 
 
@@ -187,7 +191,7 @@ def _expand_dims(expr: Expr) -> Expr:
     product, rank = Product().times(expr.args[0]), len(expr.args[0].shape)
     if any(len(base.shape) not in (0, rank) for base in product.powers):
         return expr
-    product.powers = {expanded(b, expr.detail) if b.shape else b: p for b, p in product.powers.items()}
+    product.powers = {ex.expanded(b, expr.detail) if b.shape else b: p for b, p in product.powers.items()}
     return product.expr(expr.shape)
 
 

@@ -9,14 +9,13 @@ from ..graph import Graph, Trace
 from ..nodes import Constant, Input, Node
 from ..ops import CrossEntropy, Op
 from . import expressions as ex
-from .algebra import add, cancelled, simplify
+from .algebra import add, cancelled, gathered, simplify
 from .expressions import Expr
 from .rules import Rules
-from .steps import Path, Step, applied, forward_steps
+from .steps import Path, Remark, Step, applied, forward_steps
 
 _SHORT = 22  # parts in a closed form. Without a limit, substituting grows exponentially
 _SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the pattern better
-Remark = tuple[str | Expr, ...]
 
 
 class Derivation:
@@ -40,8 +39,9 @@ class Derivation:
         for step in reversed(self.steps):
             if step.node in self._has_gradient:
                 self._add_up(step)
-                for end, rule in self._local_rules(step.node, self.gradient_symbol(step)):
-                    step.paths_out.append(Path(step, end, rule, self._working(step, rule)))
+                for end, use, rule in self._local_rules(step.node, self.gradient_symbol(step)):
+                    via = use if step.sources.count(end) > 1 else (step.symbol,)
+                    step.paths_out.append(Path(step, end, via, rule, self._working(step, rule)))
                 for path in reversed(step.paths_out):
                     path.end.paths_in.append(path)
                 if step.paths_out:
@@ -51,15 +51,16 @@ class Derivation:
     def gradient_symbol(self, step: Step) -> Expr:
         return Expr("gradient", (), step.node.shape, (self.output.name, step.name))
 
-    def _local_rules(self, node: Node, grad: Expr) -> Iterator[tuple[Step, Expr]]:
-        """Carry `grad` through the ops that are folded into a step, to each step that it uses."""
+    def _local_rules(self, node: Node, grad: Expr) -> Iterator[tuple[Step, Remark, Expr]]:
+        """Carry `grad` through the ops folded into a step, to each step that it uses, and say where."""
         if isinstance(node, Op):
             arguments = [grad, *[self._values[each] for each in (node, *node.inputs)]]
-            for name, source in zip(node.input_names, node.inputs, strict=True):
+            for at, (name, source) in enumerate(zip(node.input_names, node.inputs, strict=True), 1):
                 if source in self._has_gradient:
                     rule = applied(self.rules, node, f"backward_{name}", arguments)
                     if source in self._steps:
-                        yield self._steps[source], simplify(rule)
+                        side = [f", input {at}"] * (node.inputs.count(source) > 1)
+                        yield self._steps[source], (self._values[node], *side), simplify(rule)
                     else:
                         yield from self._local_rules(source, rule)
 
@@ -75,7 +76,8 @@ class Derivation:
         assumed = []
         for row_sum in dict.fromkeys(part for part in ex.parts(result) if part in self._row_sums):
             result = simplify(ex.substitute(result, {row_sum: ex.ones(row_sum.shape)}))
-            assumed.append(("the rows of ", row_sum.args[0], " sum to 1"))
+            (labels,) = row_sum.args
+            assumed.append(("the rows of ", labels, " sum to 1") if row_sum.shape else (labels, " sums to 1"))
             lines.append((result, ("as ", *assumed[-1])))
         is_past_a_layer = any(part.kind == "matmul" for part in ex.parts(step.closed_form))
         if result.length > (_SHORT_PAST_A_LAYER if is_past_a_layer else _SHORT) and step is not self.output:
@@ -92,6 +94,7 @@ class Derivation:
         step.gradient = add([self.term(path) for path in step.paths_in])
         if all(path.working for path in step.paths_in):
             total = add([path.working[-1][0] for path in step.paths_in])
+            total = gathered(total) if len(step.paths_in) > 1 else total
             step.closed_form = total if total.length <= 1.5 * _SHORT else None
 
     def term(self, path: Path) -> Expr:

@@ -7,18 +7,20 @@ from typing import Any
 from ..graph import Graph, Trace
 from .derivation import Derivation
 from .lines import Line, sections
-from .notation import Text
+from .notation import Text, width
 from .typeset import Latex, MathML
 
 _WIDEST_COLUMN = 56  # one long formula doesn't push every other line's remarks away
+# Jupyter stripes every table and aligns it to the right, hence the !important.
 _STYLE = """<style>
 .tinygraph-math { overflow-x: auto; }
-.tinygraph-math table { border-collapse: collapse; margin: 0; width: auto; table-layout: auto; }
-.tinygraph-math table tr { background: none; border: 0; }
-.tinygraph-math table :is(td, th) { border: 0; padding: .25em .3em; text-align: left; white-space: nowrap;
-  vertical-align: baseline; }
+.tinygraph-math table { border-collapse: collapse; margin: 0; width: auto; table-layout: auto;
+  font-size: 1em; }
+.tinygraph-math table tr { background: none !important; border: 0; }
+.tinygraph-math table :is(td, th) { border: 0; padding: .25em .3em; text-align: left !important;
+  white-space: nowrap; vertical-align: baseline !important; }
 .tinygraph-math table th { padding-top: 1em; }
-.tinygraph-math table td.left { text-align: right; }
+.tinygraph-math table td.left { text-align: right !important; }
 .tinygraph-math table td.aside { padding-left: 1.5em; font-size: .85em; opacity: .75; }
 .tinygraph-math table tr.step td { border-top: 1px solid #8884; padding-top: .5em; }
 .tinygraph-math math { font-size: 1.1em; math-style: normal;
@@ -34,10 +36,16 @@ def explain(source: Any, *, fold: bool = True) -> "Explanation":
     return Explanation(Derivation(graph_or_trace(source), fold=fold))
 
 
+def final_estimator(model: Any) -> Any:
+    """The model at the end of any pipelines and searches. Anything else is returned as it is."""
+    while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
+        model = model.steps[-1][1] if hasattr(model, "steps") else model.best_estimator_
+    return model
+
+
 def graph_or_trace(source: Any) -> Graph | Trace:
     """`source` itself, or the graph of a fitted model, which may be inside a pipeline or a search."""
-    while hasattr(source, "steps") or hasattr(source, "best_estimator_"):
-        source = source.steps[-1][1] if hasattr(source, "steps") else source.best_estimator_
+    source = final_estimator(source)
     found = getattr(source, "graph_", source)
     if isinstance(found, Graph | Trace):
         return found
@@ -74,16 +82,17 @@ class Explanation:
         write = Text(self.derivation.names).write
         rows, left = [], ""
         for line in lines:
-            left = write(*line.left) if line.left else " " * len(left)
+            left = write(*line.left) if line.left else " " * width(left)
             margin = f"{circled(line.number)} " if line.number else "  "
             equation = f"{left} = {write(line.right)}" if line.right else left * bool(line.left)
             cells = [cell for cell in (equation, line.shapes, write(*line.remark)) if cell]
             rows.append([margin + cells[0], *cells[1:]])
         for column in (0, 1):
             followed = [row for row in rows if len(row) > column + 1]
-            width = max((n for row in followed if (n := len(row[column])) <= _WIDEST_COLUMN), default=0)
-            for row in followed:
-                row[column] = row[column].ljust(width)
+            widths = [width(row[column]) for row in followed]
+            widest = max((each for each in widths if each <= _WIDEST_COLUMN), default=0)
+            for row, own in zip(followed, widths, strict=True):
+                row[column] += " " * (widest - own)
         return "\n".join("   ".join(row) for row in rows)
 
     def latex(self) -> str:
@@ -114,11 +123,11 @@ class Explanation:
                 right = f"<math><mo>=</mo>{mathml.write(line.right)}</math>" if line.right else ""
                 remark = "".join(html.escape(x) if isinstance(x, str) else math(x) for x in line.remark)
                 aside = "&emsp;".join(filter(None, [html.escape(line.shapes), remark]))
+                equation = f'<td class="left">{math(*line.left)}</td><td>{right}</td>' if plain else ""
                 rows.append(
                     f'<tr class="{"step" if line.number else "line"}" title="{html.escape(plain)}">'
-                    f"<td>{circled(line.number) if line.number else ''}</td>"
-                    f'<td class="left">{math(*line.left)}</td><td>{right}</td>'
-                    f'<td class="aside">{aside}</td></tr>'
+                    f"<td>{circled(line.number) if line.number else ''}</td>{equation}"
+                    f'<td class="aside" colspan="{1 if plain else 3}">{aside}</td></tr>'
                 )
         return f'<div class="tinygraph-math">{_STYLE}<table>{"".join(rows)}</table></div>'
 

@@ -1,5 +1,6 @@
 """A formula as a small tree, and the few things that can be done with any of them."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from itertools import zip_longest
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..ops import Op
 from ..shapes import Shape, ShapeError, Size
 
 RELATIONS = {"greater": ">", "greater_equal": "≥", "less": "<", "less_equal": "≤", "equal": "=",
@@ -34,10 +34,10 @@ class Expr(NamedTuple):
 
 
 class Call(NamedTuple):
-    """A method of an op, shown by its `label` and not as its arithmetic."""
+    """A method of an op, or of another library's function, shown by its `label` and not as its arithmetic."""
 
     label: str
-    op: Op
+    owner: object
     method: str
     options: str = ""
 
@@ -76,6 +76,17 @@ def as_number(expr: Expr) -> float | None:
     return float(expr.detail) if expr.kind == "number" else None
 
 
+def is_brief(value: float) -> bool:
+    """Whether six digits say it all."""
+    return f"{value:.6g}" == f"{value:.15g}"
+
+
+def square_of(value: float) -> int | None:
+    """3 for 1.7320508…, which is better written √3."""
+    square = round(value**2) if 1 < value < 1000 and value % 1 else 0
+    return square if square and math.isclose(math.sqrt(square), value, rel_tol=1e-15) else None
+
+
 def size(size: Size) -> Expr:
     return Expr("size", detail=size) if isinstance(size, str) else number(size)
 
@@ -103,6 +114,12 @@ def expanded(expr: Expr, axes: tuple[int, ...]) -> Expr:
     return build("expand_dims", (expr,), shape, axes) if axes else expr
 
 
+def transposed(expr: Expr) -> Expr:
+    if expr.kind == "transpose":
+        return expr.args[0]
+    return build("transpose", (expr,), expr.shape[::-1]) if len(expr.shape) > 1 else expr
+
+
 def is_boolean(expr: Expr) -> bool:
     """Whether NumPy might hold it as True and False, which don't add and negate as 1 and 0 do."""
     if expr.kind in ("multiply", "transpose", "expand_dims", "maximum", "minimum", "absolute", "max", "min"):
@@ -119,6 +136,8 @@ def parts(expr: Expr) -> Iterator[Expr]:
 
 
 def with_args(expr: Expr, args: list[Expr]) -> Expr:
+    if expr.kind == "transpose":
+        return transposed(args[0])
     return build(expr.kind, tuple(args), expr.shape, expr.detail)
 
 
@@ -142,7 +161,7 @@ def evaluate(expr: Expr, values: Mapping[Expr, Any]) -> Array:
         return np.asarray(expr.detail if expr.kind == "number" else values[expr], float)
     args = [evaluate(each, values) for each in expr.args]
     if expr.kind == "call":
-        result = getattr(expr.detail.op, expr.detail.method)(*args)
+        result = getattr(expr.detail.owner, expr.detail.method)(*args)
     elif expr.kind == "add":
         result = reduce(np.add, args)
     elif expr.kind == "ones":

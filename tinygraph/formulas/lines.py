@@ -1,20 +1,23 @@
 """What an explanation says, line by line, whichever way it is then shown."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..nodes import Constant, Node
 from ..shapes import format_shape
 from . import expressions as ex
-from .derivation import Derivation, Remark
+from .derivation import Derivation
 from .expressions import Expr
 from .notation import Text
 from .rules import slots
-from .steps import Path, Step
+from .steps import Path, Remark, Step
 
 _NOTATION = {
-    "sum": "Σ with a number below it sums along that axis only",
+    "sum": "Σ with an axis below it sums along that axis only",
     "expand_dims": "[:, None] turns a vector into a column, as in NumPy",
+    "power": "a power of an array is taken element by element",
+    "ones": "ones(n) is an array of that shape, full of 1",
     "greater": "[a > b] is 1 where that holds, and 0 elsewhere",
 }
 
@@ -44,8 +47,7 @@ def sections(derivation: Derivation) -> dict[str, list[Line]]:
         for step in derivation.backward:
             found["Backward"] += [Line((step.symbol,), step.formula, number=step.number)]
             found["Backward"] += backward_lines(derivation, step)
-        found["Gradients"] = [gradient_line(derivation, step) for step in derivation.wrt]
-        found["Gradients"] += [Line(remark=("as ", *each)) for each in derivation.assumptions]
+        found["Gradients"] = result_lines(derivation)
     used = {part.kind for lines in found.values() for line in lines for part in _with_shapes(line.right)}
     found["Notation"] = [Line(remark=(meaning,)) for kind, meaning in _NOTATION.items() if kind in used]
     return {title: lines for title, lines in found.items() if lines}
@@ -73,25 +75,32 @@ def gradient_line(derivation: Derivation, step: Step) -> Line:
     return Line((derivation.gradient_symbol(step),), formula, shape_check(formula))
 
 
+def result_lines(derivation: Derivation) -> list[Line]:
+    """The gradients that were asked for, and what they assume."""
+    lines = [gradient_line(derivation, step) for step in derivation.wrt]
+    return lines + [Line(remark=("as ", *each)) for each in derivation.assumptions]
+
+
 def backward_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
     """Each of a step's rules, worked out; and the sum for each shared node whose last path is among them."""
     for path in step.paths_out:
-        via: Remark = (" via ", step.symbol) if len(path.end.paths_in) > 1 else ()
+        via: Remark = (" (via ", *path.via, ")") if len(path.end.paths_in) > 1 else ()
         first = derivation.term(path)
         yield Line((derivation.gradient_symbol(path.end), *via), first, shape_check(first), _missing(path))
         yield from (Line((), line, remark=remark) for line, remark in path.working if step.number > 1)
-    for end in dict.fromkeys(path.end for path in step.paths_out):
-        if len(end.paths_in) > 1 and end.paths_in[0].start is step:
+    for end in step.completed:
+        if len(end.paths_in) > 1:
             total = ex.apply("add", *map(derivation.term, end.paths_in))
             remark = f"the sum of its {len(end.paths_in)} paths"
             yield Line((derivation.gradient_symbol(end),), total, format_shape(total.shape), (remark,))
-            if (simplest := end.closed_form or end.gradient) != total:
+            simplest = end.closed_form or end.gradient
+            if simplest and (simplest.kind != "add" or Counter(simplest.args) != Counter(total.args)):
                 yield Line((), simplest)
 
 
 def _missing(path: Path) -> Remark:
     calls = (part.detail for part in ex.parts(path.rule) if part.kind == "call")
-    absent = [call.label for call in calls if not hasattr(call.op, call.method)]
+    absent = [call.label for call in calls if not hasattr(call.owner, call.method)]
     return (f"there is no {absent[0]}, so this gradient can't be computed",) if absent else ()
 
 
@@ -100,7 +109,7 @@ def shape_check(formula: Expr) -> str:
     shape, stack = format_shape(formula.shape), [formula]
     while stack:
         part = stack.pop()
-        if part.kind == "matmul" and part.shape == formula.shape:
+        if part.kind == "matmul" and part.shape == formula.shape and (part.shape or part is formula):
             return f"{shape} = {' @ '.join(format_shape(each.shape) for each in part.args)}"
         if part.kind in ("add", "negative", "multiply", "divide"):
             stack += reversed(part.args)
@@ -112,6 +121,6 @@ def _definitions(derivation: Derivation) -> Iterator[Line]:
     seen = set()
     for op in (op for step in derivation.steps for op in step.ops):
         call, formula = derivation.rules.shown(op, "forward"), derivation.rules.formula(op, "forward")
-        if call.kind == "call" and formula and (text := Text().write(call, formula)) not in seen:
+        if formula and formula != call and (text := Text().write(call, formula)) not in seen:
             seen.add(text)
             yield Line((ex.with_args(call, slots(op, "forward")),), formula)

@@ -1,10 +1,11 @@
 """Formulas as text. Where the brackets go is decided here, for the typeset forms too."""
 
 import re
+import unicodedata
 from collections.abc import Container
 from enum import IntEnum
 
-from .expressions import REDUCTIONS, RELATIONS, Expr, as_number
+from .expressions import REDUCTIONS, RELATIONS, Expr, as_number, build, square_of, transposed
 
 
 class Binding(IntEnum):
@@ -67,10 +68,11 @@ class Text:
             text = self.brackets(text)
         return f"{text}/{self._operand(bottom, Binding.POWER)}", Binding.FRACTION
 
+    def root(self, base: Expr) -> str:
+        return f"√{self._operand(base, Binding.ATOM)}"
+
     def power(self, base: Expr, exponent: Expr) -> str:
         value, text = as_number(exponent), self._operand(base, Binding.ATOM)
-        if value == 0.5:
-            return f"√{text}"
         if value is not None and value.is_integer() and abs(value) < 1e6:
             return text + self.write(exponent).translate(_SUPERSCRIPTS)
         return f"{text}^{self._operand(exponent, Binding.ATOM)}"
@@ -86,11 +88,13 @@ class Text:
     def _write(self, expr: Expr) -> Written:
         kind, args, detail = expr.kind, expr.args, expr.detail
         match kind:
+            case "number" if square := square_of(detail):
+                return self.root(Expr("number", detail=float(square))), Binding.POWER
             case "number":
                 return self.number(detail), Binding.PRODUCT if "e" in f"{detail:.15g}" else Binding.ATOM
             case "name" | "slot" | "size":
                 name = f"#{detail}" if kind == "size" and detail in self._node_names else detail
-                return self.name(name), Binding.SUM if re.search(r"[-+−*/·⊙@^=]", name) else Binding.ATOM
+                return self.name(name), _binding_of(name)
             case "gradient":
                 return self.gradient(*detail)
             case "add":
@@ -102,7 +106,7 @@ class Text:
             case "divide":
                 return self.fraction(*args)
             case "power":
-                return self.power(*args), Binding.POWER
+                return self.root(args[0]) if as_number(args[1]) == 0.5 else self.power(*args), Binding.POWER
             case "transpose":
                 return self.transposed(self._operand(args[0], Binding.ATOM)), Binding.POWER
             case "matmul" | "outer":
@@ -126,7 +130,7 @@ class Text:
         return "".join(pieces)
 
     def _product(self, factors: list[Expr]) -> Written:
-        """⊙ stands between arrays and · beside a scalar. Only 2x and p(1 − p) go without."""
+        """⊙ stands between arrays and · beside a scalar. Only 2x, 2(a + b) and p(1 − p) go without."""
         if factors[0].kind == "negative":
             rest, _ = self._product([*_factors(factors[0].args[0]), *factors[1:]])
             is_double = factors[0].args[0].kind == "negative"
@@ -151,6 +155,10 @@ class Text:
         """Xw, aᵀb for two vectors and abᵀ for an outer product. An @ keeps longer names apart."""
         a, b = expr.args
         is_dot = expr.kind == "matmul" and not expr.shape
+        if is_dot and a.kind == "matmul":  # (Aᵀx)ᵀy is xᵀAy
+            matrix, vector = a.args
+            rest = self._matrix_product(build("matmul", (transposed(matrix), b), vector.shape))
+            return self.transposed(self._operand(vector, Binding.ATOM)) + rest
         left = self._operand(a, Binding.ATOM if is_dot else Binding.POWER)
         right = self._operand(b, Binding.ATOM if expr.kind == "outer" else Binding.POWER)
         if is_dot:
@@ -177,6 +185,13 @@ class Text:
         return name + self.brackets(self.operator(", ").join(args) + (options and self.words(options)))
 
 
+def _binding_of(name: str) -> Binding:
+    """A name such as "a + b" or "σ²" needs brackets where that formula would."""
+    if re.search(r"[-+−*/·⊙@^=]", name):
+        return Binding.SUM
+    return Binding.POWER if name.endswith(tuple("⁰¹²³⁴⁵⁶⁷⁸⁹ᵀ")) else Binding.ATOM
+
+
 def _factors(expr: Expr) -> list[Expr]:
     return [each for side in expr.args for each in _factors(side)] if expr.kind == "multiply" else [expr]
 
@@ -187,12 +202,22 @@ def _first(expr: Expr) -> Expr:
 
 
 def _is_letter(expr: Expr) -> bool:
-    return expr.kind in ("name", "slot") and len(expr.detail) == 1 and expr.detail.isalpha()
+    return expr.kind in ("name", "slot", "size") and expr.detail[0].isalpha() and width(expr.detail) == 1
+
+
+def width(text: str) -> int:
+    """How many columns it takes: the hat of X̂ takes none, and 重 takes two."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
 
 
 def _is_juxtaposed(left: Expr, right: Expr) -> bool:
     if left.kind == "number":
-        return left.detail.is_integer() and 1 < left.detail < 1e6 and _is_letter(_first(right))
+        start = _first(right)
+        return (
+            left.detail.is_integer() and 1 < left.detail < 1e6 and (_is_letter(start) or start.kind == "add")
+        )
     # Between matrices, P(1 − P) would read as a matrix product.
     is_complement = right.kind == "add" and right.args[0].kind == "number" and len(right.args) == 2
     return is_complement and right.args[1].args == (left,) and left.kind == "name" and len(left.shape) < 2
@@ -203,5 +228,5 @@ def _is_plain_pair(left: Expr, right: Expr) -> bool:
     bracketed = ("add", "multiply", "divide", "negative", "gradient", "matmul", "outer")
     start = right.args[0] if right.kind == "transpose" else right
     if left.kind in bracketed or left.kind == "transpose":
-        return True
+        return start.kind in (*bracketed, "name", "slot")  # but not a function's name
     return _is_letter(left) and (_is_letter(start) or start.kind in bracketed)

@@ -15,6 +15,7 @@ from .rules import Rules, slots
 
 _LONGEST = 30  # parts in one equation
 _LONGEST_REPEATED = 8  # parts in an unnamed value that a backward rule writes out again
+Remark = tuple[str | Expr, ...]
 
 
 class Path(NamedTuple):
@@ -22,9 +23,11 @@ class Path(NamedTuple):
 
     start: "Step"
     end: "Step"
+    via: Remark
+    """What tells it from the other paths to `end`."""
     rule: Expr
     """In terms of the gradient of `start`."""
-    working: tuple[tuple[Expr, tuple[str | Expr, ...]], ...]
+    working: tuple[tuple[Expr, Remark], ...]
     """The way from the rule to a closed form, if that is short: each line with its remark."""
 
 
@@ -50,6 +53,11 @@ class Step:
     @property
     def symbol(self) -> Expr:
         return Expr("name", (), self.node.shape, self.name)
+
+    @property
+    def completed(self) -> list["Step"]:
+        """The steps whose gradient is known once its rules have run: a shared one waits for its last path."""
+        return list(dict.fromkeys(path.end for path in self.paths_out if path.end.paths_in[0].start is self))
 
 
 def forward_steps(graph: Graph, rules: Rules, fold: bool) -> tuple[dict[Node, Step], dict[Node, Expr]]:
@@ -88,7 +96,7 @@ def _nodes_to_show(graph: Graph, rules: Rules, fold: bool) -> set[Node]:
     uses = Counter(source for node in graph.order for source in node.inputs)
     shown = {graph.output, *graph.wrt}
     for node in graph.order:
-        if node.name is not None or ((uses[node] > 1 or not fold) if node.inputs else node.shape):
+        if node.name is not None or ((uses[node] > 1 or not fold) if node.inputs else _needs_a_name(node)):
             shown.add(node)
     has_gradient = set(graph.grad_nodes)
     lengths: dict[Node, int] = {}
@@ -119,6 +127,14 @@ def _nodes_to_show(graph: Graph, rules: Rules, fold: bool) -> set[Node]:
         if read[grad] > 1 or (read[out] and (op in is_function or lengths[op] > _LONGEST_REPEATED)):
             shown.add(op)
     return shown
+
+
+def _needs_a_name(leaf: Node) -> bool:
+    """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
+    if leaf.shape or not isinstance(leaf, Constant):
+        return True
+    value = abs(float(leaf.value))
+    return value % 1 > 0 and not (ex.is_brief(value) or ex.square_of(value))
 
 
 def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:

@@ -19,7 +19,7 @@ from ..ops import MatMul, Reshape
 from ..shapes import Shape, axes_of, match_signature, unbroadcast
 from . import expressions as ex
 from .algebra import simplify
-from .expressions import Expr
+from .expressions import Call, Expr
 
 _LONGEST = 150  # a rule with a loop in it could otherwise double its formula at every turn
 _SAME_AS = {"bitwise_and": "logical_and", "bitwise_or": "logical_or", "invert": "logical_not"}
@@ -47,7 +47,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "Symbol":
-        return self if self.ndim < 2 else Symbol(ex.build("transpose", (self.expr,), self.expr.shape[::-1]))
+        return Symbol(ex.transposed(self.expr))
 
     def __bool__(self) -> bool:
         if sys._getframe(1).f_globals is unbroadcast.__globals__:
@@ -62,10 +62,10 @@ class Symbol(NDArrayOperatorsMixin):
             kind = {"add": "sum", "maximum": "max", "minimum": "min"}[ufunc.__name__]
             return self._reduce(kind, **{"axis": 0, **options})
         (out,) = options.pop("out", [None])
-        if options or ufunc.nout != 1 or getattr(np, ufunc.__name__) is not ufunc:
+        if options or ufunc.nout != 1 or (method != "__call__" and (ufunc, method) != (np.multiply, "outer")):
             raise TypeError(f"{ufunc} has no formula")
-        kind = {"__call__": ufunc.__name__, "outer": {np.multiply: "outer"}.get(ufunc)}[method]
-        result = Symbol(_applied(kind or "", *map(as_expr, inputs)))
+        args = [as_expr(each) for each in inputs]
+        result = Symbol(_outer(*args) if method == "outer" else _applied(ufunc, *args))
         if out is not None:
             out.expr = result.expr
         return result
@@ -93,6 +93,11 @@ class Symbol(NDArrayOperatorsMixin):
     def reshape(self, *sizes: Any) -> "Symbol":
         asked, old = _as_shape(sizes[0] if len(sizes) == 1 else sizes), self.expr.shape
         new = Reshape(Input("x", old), shape=asked).shape if -1 in asked else asked
+        if self.expr.kind == "sum":  # as in unbroadcast: an axis of size 1 needn't be summed and put back
+            (summand,) = self.expr.args
+            plainer = ex.reduced("sum", summand, tuple(x for x in self.expr.detail if summand.shape[x] != 1))
+            if plainer.shape == new:
+                return Symbol(plainer)
         added = tuple(axis for axis, size in enumerate(new) if size == 1)
         if new == old or old == tuple(size for size in new if size != 1):
             return Symbol(ex.expanded(self.expr, () if new == old else added))
@@ -156,15 +161,19 @@ def _as_shape(sizes: Any) -> Shape:
     return tuple(each.expr.detail if isinstance(each, Symbol) else int(each) for each in sizes)
 
 
-def _applied(kind: str, *args: Expr) -> Expr:
-    """NumPy's function `kind` of `args`, in the terms that formulas use."""
-    a, b = args[0], args[-1]
-    if kind == "matmul":
-        return ex.build(kind, args, match_signature(MatMul.signature, [a.shape, b.shape]))
-    if kind == "outer" and len(a.shape) == len(b.shape) == 1:
-        return ex.build(kind, args, a.shape + b.shape)
-    if kind == "outer" and not (a.shape and b.shape):
-        return ex.apply("multiply", a, b)
+def _applied(ufunc: np.ufunc, *args: Expr) -> Expr:
+    """`ufunc` of `args`, in the terms that formulas use."""
+    kind, a, b = ufunc.__name__, args[0], args[-1]
+    if ufunc is np.matmul:
+        shape = match_signature(MatMul.signature, [a.shape, b.shape])
+        is_row = (len(a.shape), len(b.shape)) == (1, 2)  # on paper a vector is a column, so x @ W is Wᵀx
+        return ex.build(kind, (ex.transposed(b), a) if is_row else args, shape)
+    if ufunc.signature or not kind.isidentifier():
+        raise TypeError(f"{kind} is not a known elementwise function")
+    if getattr(np, kind, None) is not ufunc:  # such as SciPy's erf
+        return ex.apply("call", *args)._replace(detail=Call(kind, ufunc, "__call__"))
+    if b.kind == "expand_dims" and not b.args[0].shape and len(args) == 2 and len(a.shape) >= len(b.shape):
+        return _applied(ufunc, a, b.args[0])  # a scalar broadcasts with no help from keepdims
     if kind == "subtract":
         return ex.apply("add", a, ex.apply("negative", b))
     if kind in ("square", "sqrt", "reciprocal"):
@@ -175,9 +184,15 @@ def _applied(kind: str, *args: Expr) -> Expr:
             return ratio
     if kind == "add" and ex.is_boolean(a) and ex.is_boolean(b):
         return ex.apply("logical_or", a, b)
-    if getattr(np, kind).signature:
-        raise TypeError(f"{kind} is not elementwise")
     return ex.apply(_SAME_AS.get(kind, kind), *args)
+
+
+def _outer(a: Expr, b: Expr) -> Expr:
+    if len(a.shape) == len(b.shape) == 1:
+        return ex.build("outer", (a, b), a.shape + b.shape)
+    if a.shape and b.shape:
+        raise TypeError("only two vectors have an outer product")
+    return ex.apply("multiply", a, b)
 
 
 def _is_whole(expr: Expr) -> bool:
@@ -186,7 +201,7 @@ def _is_whole(expr: Expr) -> bool:
 
 _FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "where": lambda test, yes, no: ex.apply("where", test, as_expr(yes), as_expr(no)),
-    "outer": lambda a, b: ex.build("outer", (a, as_expr(b)), a.shape + as_expr(b).shape),
+    "outer": lambda a, b: _outer(a, as_expr(b)),
     "ones_like": lambda x: ex.ones(x.shape),
     "zeros_like": lambda x: ex.stretched(ex.number(0), x.shape),
     "empty_like": lambda x: ex.stretched(ex.number(np.nan), x.shape),

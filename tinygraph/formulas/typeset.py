@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-from .expressions import Expr, as_number
+from .expressions import Expr
 from .notation import Binding, Text, Written
 
 _GREEK = {
@@ -12,6 +12,7 @@ _GREEK = {
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
     for name in [unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")]
 }
+_SYMBOL = re.compile(f"([A-Za-z{''.join(_GREEK)}])(\u0302?)([0-9]*|_[A-Za-z0-9]+)")
 _MARKS = {"−": "-", "·": r"\cdot", "⊙": r"\odot", "Σ": r"\sum", "≥": r"\ge", "≤": r"\le", "≠": r"\ne",
           "∧": r"\land", "∨": r"\lor", "@": r"\,", "": r"\,", "∂": r"\partial", "…": r"\dots"}  # fmt: skip
 _IN_TEXT = str.maketrans(
@@ -32,11 +33,16 @@ class _Typeset(Text):
         return self.templates[template] % pieces
 
     def name(self, name: str) -> str:
-        letter, digits = name[0], name[1:]
-        if not (letter in _GREEK or re.fullmatch("[A-Za-z]", letter)) or re.search("[^0-9]", digits):
+        """x, ŷ, W1 and W_Q are symbols, and any other name is a word. So is W_1, if there is a W1."""
+        found = _SYMBOL.fullmatch(unicodedata.normalize("NFD", name))
+        if not found or ("_" in name and name.replace("_", "") in self._node_names):
             return self.words(name)
-        symbol = self.letter(letter)
-        return self._fill("subscript", symbol, self._fill("number", digits)) if digits else symbol
+        letter, hat, index = found[1], found[2], found[3].removeprefix("_")
+        symbol = self._fill("hat", self.letter(letter)) if hat else self.letter(letter)
+        if not index:
+            return symbol
+        below = self._fill("number", index) if index.isdigit() else self.words(index)
+        return self._fill("subscript", symbol, below)
 
     def letter(self, letter: str) -> str:
         raise NotImplementedError
@@ -63,9 +69,10 @@ class _Typeset(Text):
     def fraction(self, top: Expr, bottom: Expr) -> Written:
         return self._fill("fraction", self.write(top), self.write(bottom)), Binding.PRODUCT
 
+    def root(self, base: Expr) -> str:
+        return self._fill("root", self.write(base))
+
     def power(self, base: Expr, exponent: Expr) -> str:
-        if as_number(exponent) == 0.5:
-            return self._fill("root", self.write(base))
         return self._fill("power", self._operand(base, Binding.ATOM), self.write(exponent))
 
 
@@ -79,6 +86,7 @@ class Latex(_Typeset):
         "partial": r"\partial %s",
         "fraction": r"\frac{%s}{%s}",
         "root": r"\sqrt{%s}",
+        "hat": r"\hat{%s}",
     }
 
     def words(self, text: str) -> str:
@@ -108,6 +116,7 @@ class MathML(_Typeset):
         "partial": '<mi mathvariant="normal">∂</mi>%s',
         "fraction": "<mfrac><mrow>%s</mrow><mrow>%s</mrow></mfrac>",
         "root": "<msqrt>%s</msqrt>",
+        "hat": '<mover accent="true">%s<mo stretchy="false">ˆ</mo></mover>',
     }
 
     def words(self, text: str) -> str:

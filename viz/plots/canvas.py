@@ -3,16 +3,18 @@
 import io
 from collections.abc import Iterable
 from os import PathLike
+from pathlib import Path
 from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours stay apart under colour blindness; markers and dashes do the same in greyscale.
+# Okabe and Ito's colours stay apart under colour blindness; markers, dashes and hatching do so in greyscale.
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#555555"
 _COLOURS = (BLUE, RED, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222", "#8C6D31", "#6A3D9A", "#999999")
 _MARKERS = "o^sDvP*"
 _DASHES = ("-", "--", "-.", ":")
+_HATCHES = ("", "///", "...", "xxx", "|||")
 _DPI = 160
 _LONGEST_LABEL = 36
 _MANY_POINTS = 1000  # past this, points are drawn small, and as pixels even in a vector file
@@ -23,6 +25,7 @@ class Plot(Axes):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole figure, in the format that the path's ending names: .png, .svg, .pdf and more."""
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         cast(Figure, self.figure).savefig(path, dpi=_DPI)
 
     def png(self) -> bytes:
@@ -49,6 +52,11 @@ def colour(number: int) -> str:
 
 def line_style(number: int) -> dict[str, Any]:
     return {"color": colour(number), "linestyle": _DASHES[number % len(_DASHES)], "linewidth": 2}
+
+
+def bar_style(number: int) -> dict[str, Any]:
+    hatch = _HATCHES[number % len(_HATCHES)]
+    return {"color": colour(number), "hatch": hatch, "edgecolor": "white", "linewidth": 0}
 
 
 def point_style(number: int, points: int) -> dict[str, Any]:

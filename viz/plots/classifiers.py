@@ -11,8 +11,9 @@ from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
 from tinygraph.arrays import Array
+from tinygraph.formulas import final_estimator
 
-from .canvas import GREY, colour, legend, line_style, literal, panels, point_style
+from .canvas import GREY, bar_style, colour, legend, line_style, literal, panels, point_style
 
 _MAX_WORDY_CLASSES = 30
 
@@ -88,7 +89,8 @@ def plot_densities(
         (line,) = ax.plot(x, density, **line_style(number))
         entries.append((line, f"{literal(label)}: μ = {mean:.3g}, σ = {spread:.3g}"))
     if X is not None and y is not None:
-        values = np.asarray(X if final is model or len(model) == 1 else model[:-1].transform(X))[:, column]
+        before = _preprocessing(model)
+        values = np.asarray(X if before is None else before.transform(X))[:, column]
         bins = np.histogram_bin_edges(values.astype(float), min(round(1.5 * len(values) ** 0.5), 50)).tolist()
         for number, label in enumerate(final.classes_):
             if (own := np.asarray(y) == label).any():
@@ -118,7 +120,7 @@ def plot_telling_words(
     entries, start = [], 0
     for number, (label, own) in enumerate(zip(final.classes_, chosen, strict=True)):
         lengths = weights[number, own]
-        bars = ax.barh(range(start, start + len(own)), lengths.clip(max=longest), color=colour(number))
+        bars = ax.barh(range(start, start + len(own)), lengths.clip(max=longest), **bar_style(number))
         marks = [f"{lead:.2g}" if is_linear else f"×{np.exp(lead):,.{int(lead < 2.3)}f}" for lead in lengths]
         ax.bar_label(bars, [mark.replace("inf", "∞") for mark in marks], padding=3, size="small", color=GREY)
         entries += [(bars, literal(label))] if own else []
@@ -146,14 +148,20 @@ def _leads(weights: Array, is_linear: bool) -> Array:
         return np.nan_to_num(weights - means, nan=0, posinf=np.inf, neginf=-np.inf)
 
 
+def _preprocessing(model: Any) -> Any:
+    """The steps of a Pipeline before its classifier, if there are any."""
+    model = getattr(model, "best_estimator_", model)
+    return model[:-1] if len(getattr(model, "steps", ())) > 1 else None
+
+
 def _final_step(model: Any, names: Any, *one_of: str) -> tuple[Any, list[Any]]:
     """The classifier itself, which must have one of some attributes, and the names of its features."""
-    final = model[-1] if hasattr(model, "steps") else model
+    final = final_estimator(model)
     check_is_fitted(final)
     if not any(hasattr(final, attribute) for attribute in one_of):
         raise ValueError(f"this plot needs a model with {' or '.join(one_of)}, unlike {type(final).__name__}")
-    if names is None and final is not model and len(model) > 1:
-        names = model[:-1].get_feature_names_out()
+    if names is None and (before := _preprocessing(model)) is not None:
+        names = before.get_feature_names_out()
     if names is None:
         names = getattr(final, "feature_names_in_", [f"x{at}" for at in range(final.n_features_in_)])
     if len(names) != final.n_features_in_:

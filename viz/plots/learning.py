@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tinygraph import SGD, Graph, History, Optimizer
 from tinygraph.arrays import Array
+from tinygraph.formulas import final_estimator
 
 from .canvas import BLUE, GREY, RED, legend, literal, panels
 
@@ -20,7 +21,7 @@ Limits = tuple[tuple[float, float], tuple[float, float]]
 
 def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     """The loss curve with its diagnosis, from a History, a list of losses, or a fitted model or Pipeline."""
-    source = history[-1] if hasattr(history, "steps") else history
+    source = final_estimator(history)
     history = _as_history(source)
     by_newton = getattr(source, "solver", None) == "newton"  # which has no learning rate to diagnose
     ax = ax or panels()[0]
@@ -46,6 +47,8 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
 def _as_history(source: Any) -> History:
     if isinstance(source, History):
         return source
+    if isinstance(source, Graph):
+        raise TypeError("a Graph keeps no losses: plot the History that train returns")
     if hasattr(source, "fit") and not hasattr(source, "loss_curve_"):
         raise ValueError(f"{type(source).__name__} has no loss_curve_: it isn't fitted, or minimises no loss")
     losses = [float(loss) for loss in getattr(source, "loss_curve_", source)]

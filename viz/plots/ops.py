@@ -8,10 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tinygraph import Graph, Input, Node, ShapeError
+from tinygraph.arrays import Array
 
 from .canvas import GREY, legend, line_style, literal, panels
 
 _REACH = 6.0  # far enough for a sigmoid to flatten
+_POLE = 15  # times the height of most of the curve
 
 
 def plot_op(
@@ -26,6 +28,8 @@ def plot_op(
 
     Keywords fix the other inputs and set options: `plot_op(tg.Sigmoid)`, `plot_op(tg.BCE, y=1)`.
     """
+    if isinstance(op, Node):
+        raise TypeError(f"plot_op takes an op's class, such as Sigmoid, and not the node {op}")
     title = getattr(op, "__name__", "f").replace("<lambda>", "f")
     parameters = () if isinstance(op, type) else inspect.signature(op).parameters.values()
     names = getattr(op, "input_names", [each.name for each in parameters if each.default is each.empty])
@@ -47,16 +51,25 @@ def plot_op(
     ax = ax or panels()[0]
     lines = [ax.plot(points, curve, **line_style(number))[0] for number, curve in enumerate(curves)]
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
-    if curves.count():  # a pole would flatten all the rest, so its tip is cut off
-        low, high = np.quantile(curves.compressed(), [0.04, 0.96])
-        room = 0.6 * (high - low) or 1
-        ax.set_ylim(max(ax.get_ylim()[0], low - room), min(ax.get_ylim()[1], high + room))
+    if curves.count():
+        ax.set_ylim(_without_poles(curves.compressed()))
     arguments = [f"{name}={fixed[name]}" if name in fixed else name for name in (*names, *options)]
     call = literal(f"{title}({', '.join(arguments)})")
     legend(ax, zip(lines, [call, f"∂/∂{literal(free[0])}, from the backward pass"], strict=True))
     ax.set(xlabel=literal(free[0]), title=f"{literal(title)} and its derivative")
     ax.grid(alpha=0.25)
     return ax
+
+
+def _without_poles(values: Array) -> tuple[float, float]:
+    """The heights to show. A peak stays whole, but a pole would flatten all the rest and is cut off."""
+    low, high = np.quantile(values, [0.08, 0.92])
+    span = high - low
+    bottom, top = min(values.min(), 0), max(values.max(), 0)
+    if span and top - bottom > _POLE * span:
+        bottom, top = max(bottom, low - 0.4 * span), min(top, high + 0.4 * span)
+    room = 0.05 * (top - bottom) or 1
+    return bottom - room, top + room
 
 
 def _window(domain: tuple[float, float] | None) -> tuple[float, float]:

@@ -36,7 +36,7 @@ def assert_every_line_holds(explanation, trace):
             value = read(write(line.right), known)
             if line.left:
                 left = write(*line.left)
-                expected = value if " via " in left else known[left]
+                expected = value if " (via " in left else known[left]
             np.testing.assert_allclose(
                 value, expected, 1e-8, 1e-10, strict=True, err_msg=f"{left} = {write(line.right)}"
             )
@@ -76,6 +76,7 @@ def test_the_lessons_graphs(graph, n):
         lambda a, b: tg.Sum(a) * b * tg.Sum(a * b) / (a @ b),
         lambda a, b: 2**a * (a * a) ** b * 1e-7,
         lambda a, b: (-2 * a) ** 2 * a * (1 - a) / 3 / 7 / b,
+        lambda a, b: (a / np.sqrt(3)) ** 3 * np.sqrt(8) / b + np.pi * (a * a) ** (1 / 3),
     ],
 )
 def test_algebra_that_is_easy_to_get_wrong(build):
@@ -84,6 +85,25 @@ def test_algebra_that_is_easy_to_get_wrong(build):
     for fold in (True, False):
         assert_every_line_holds(tg.explain(graph, fold=fold), graph.trace(**feeds))
     assert_export_matches(graph, **feeds)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x, A, B: x @ A @ x,
+        lambda x, A, B: 2 * ((x @ A.T) @ (B @ x)),
+        lambda x, A, B: tg.Tanh(x @ A @ B.T) @ x,
+        lambda x, A, B: tg.Sum(tg.Tanh((A.T @ B).T @ A.T) * B.T.T),
+        lambda x, A, B: tg.Sum(tg.Tanh(A.T @ x) * (x @ (A @ B).T)),
+    ],
+)
+def test_transposes_of_square_matrices_where_no_shape_would_catch_a_slip(build):
+    random = np.random.default_rng(0)
+    shapes = {"x": 3, "A": (3, 3), "B": (3, 3)}
+    graph = tg.Graph(build(*(tg.Parameter(name, random.normal(size=size)) for name, size in shapes.items())))
+    for fold in (True, False):
+        assert_every_line_holds(tg.explain(graph, fold=fold), graph.trace())
+    assert_export_matches(graph)
 
 
 def test_a_wrong_formula_would_be_noticed():

@@ -75,6 +75,56 @@ def test_a_shared_node_shows_the_sum_of_its_paths():
     assert "∂L/∂h = h + h + 1 () the sum of its 3 paths\n = 2h + 1" in text_of(tg.Graph(h * h + h))
 
 
+def test_each_path_says_which_it_is():
+    X, w = tg.Input("X", ("n", 3)), tg.Parameter("w", np.zeros(3))
+    text = text_of(tg.Graph(tg.Sum((X @ w) ** 2) + w @ w))
+    for path in ["(via Xw) = 2Xᵀ(Xw)", "(via wᵀw, input 1) = w", "(via wᵀw, input 2) = w"]:
+        assert f"∂L/∂w {path} " in text
+
+
+def test_matrix_products_are_written_as_on_paper():
+    Q, K, A = (tg.Parameter(name, np.ones((2, 2))) for name in "QKA")
+    text = text_of(tg.Graph(tg.Sum(tg.Tanh((Q @ K.T / np.sqrt(2)).named("S")))))
+    assert "S = QKᵀ/√2 " in text
+    assert "∂L/∂K = (∂L/∂S)ᵀQ/√2 " in text
+    x = tg.Parameter("x", np.ones(2))
+    text = text_of(tg.Graph(x @ A @ x))
+    assert "L = xᵀAx " in text
+    assert "∂L/∂x = Ax + Aᵀx " in text
+
+
+def test_a_column_of_scores_and_a_single_row():
+    X, W, b = tg.Input("X", ("n", 3)), tg.Parameter("W", np.zeros((3, 1))), tg.Parameter("b", [0.0])
+    text = text_of(tg.Graph(tg.Mean(tg.BCE(tg.Sigmoid(X @ W + b), tg.Input("Y", ("n", 1))))))
+    assert "∂L/∂b = Σ₀(P − Y)/n " in text
+    p = tg.Softmax(tg.Parameter("z", np.zeros(3)))
+    text = text_of(tg.Graph(tg.CrossEntropy(p, tg.Input("y", (3,)))))
+    assert "= p − y as y sums to 1" in text
+    assert "None" not in text
+
+
+def test_common_factors_and_numbers_are_gathered():
+    X, y, w = tg.Input("X", ("n", 3)), tg.Input("y", ("n",)), tg.Parameter("w", np.zeros(3))
+    z = (X @ w).named("z")
+    assert "∂L/∂w = Xᵀ(μ − y)/n " in text_of(tg.Graph(tg.Mean(tg.Exp(z, name="μ") - y * z)))
+    assert "∂L/∂w = 0.1·w " in text_of(tg.Graph(0.1 * tg.Sum(w**2) / 2))
+
+
+def test_a_constant_with_many_digits_is_written_out_once():
+    text = text_of(tg.Graph(tg.Parameter("r", 1.0) ** 2 * np.pi))
+    assert text.count("3.14159265358979") == 1
+    assert "∂L/∂r = 2·c1·r" in text
+
+
+def test_hats_and_subscripts():
+    def explained(*names):
+        return tg.explain(tg.Graph(sum(tg.Parameter(name, 1.0) for name in names)))
+
+    assert r"\hat{y} + W_{\text{Q}} + W_{1}" in explained("ŷ", "W_Q", "W_1").latex()
+    assert r"W_{1} + \text{W\_1}" in explained("W1", "W_1").latex()
+    assert "  X\u0302   ()   Parameter\n  Y   ()" in str(explained("X\u0302", "Y"))
+
+
 def test_unnamed_nodes_fold_unless_asked_not_to():
     assert "t1" not in text_of(logistic())
     assert "t1 = Xw" in text_of(logistic(), fold=False)
@@ -89,6 +139,7 @@ def test_made_up_names_and_sizes_keep_clear_of_the_users():
 
 def test_a_name_that_looks_like_a_formula_is_bracketed():
     assert "L = (a + b)·c" in text_of(tg.Graph(tg.Parameter("a + b", 1.0) * tg.Parameter("c", 1.0)))
+    assert "L = (σ²)³" in text_of(tg.Graph(tg.Parameter("σ²", 1.0) ** 3))
 
 
 @pytest.mark.parametrize(

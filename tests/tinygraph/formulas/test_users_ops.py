@@ -139,10 +139,14 @@ class Loops(Square):
 
 
 @pytest.mark.parametrize(
-    "op", [ByLength, BranchesOnSize, BranchesOnValues, BranchesOnType, Misdeclared, UsesSciPy, Loops]
+    "op", [ByLength, BranchesOnSize, BranchesOnValues, BranchesOnType, Misdeclared, Loops]
 )
 def test_a_rule_with_no_formula_is_named_and_its_source_is_copied(op):
     assert rule_of(op) == f"{op.__name__}.backward_x(g, h, x)"
+
+
+def test_scipys_elementwise_functions_are_written_by_name():
+    assert rule_of(UsesSciPy) == "g ⊙ erf(x)"
 
 
 def test_only_the_built_in_op_gets_its_symbol():

@@ -64,8 +64,17 @@ class Picture:
             for use, path in enumerate(step.paths_out if self.with_gradients else ()):
                 # It runs the same way as the forward edge, with its head at the back, so it moves no box.
                 look_back = {"id": f"b{at}_{use}", "dir": "back", "style": "dashed", "color": GRADIENT}
-                dot.edge(f"n{self.positions[path.end]}", f"n{at}", self._rule(step, path.rule), **look_back)
+                rule = table([rows(self._rule(step, path.rule), 14, GRADIENT)])
+                dot.edge(f"n{self.positions[path.end]}", f"n{at}", rule, **look_back)
         return str(dot.source)
+
+    def width(self, step: Step) -> int:
+        """Roughly how many characters a box and its arrows take. A trace's numbers don't count."""
+        texts, rules = [self._title(step)], []
+        if self.with_gradients and step.gradient:
+            texts.append(self._gradient(step, step.gradient))
+            rules = [self._rule(step, path.rule) for path in step.paths_out]
+        return max(12, *map(len, texts)) + max(map(len, rules), default=0) + 4
 
     def numbers(self, step: Step, gradient: bool = False) -> list[str]:
         if self.trace:
@@ -78,9 +87,11 @@ class Picture:
             return "loss" if step is self.derivation.output else "op"
         return "parameter" if isinstance(step.node, Parameter) else "data"
 
+    def _title(self, step: Step) -> str:
+        return f"{step.name} = {self._write(step.formula)}" if step.formula else step.name
+
     def _label(self, step: Step) -> str:
-        title = f"{step.name} = {self._write(step.formula)}" if step.formula else step.name
-        lines = [rows(title, 16, INK, bold=True)]
+        lines = [rows(self._title(step), 16, INK, bold=True)]
         lines += [rows(f"{format_shape(step.node.shape)}   {kinds(step)}", 12, GREY)]
         lines += [rows(line, 12, INK) for line in self.numbers(step)]
         if self.with_gradients and step.gradient:
@@ -102,7 +113,7 @@ class Picture:
         arriving = self.derivation.gradient_symbol(step)
         if self._g:
             rule = substitute(rule, {arriving: Expr("name", (), arriving.shape, self._g)})
-        return table([rows(f" {circled(step.number)} {self._write(rule)} ", 14, GRADIENT)])
+        return f" {circled(step.number)} {self._write(rule)} "
 
     def _caption(self) -> str:
         """The last weights' gradient with its shapes, the sizes, and a key."""

@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from ..calls import Call, calls_behind, note_passes
-from ..nodes import Constant, Node
-from ..shapes import ShapeError, format_shape
-from . import expressions as ex
+from ...calls import Call, calls_behind, note_passes
+from ...nodes import Constant, Node
+from ...shapes import ShapeError, format_shape
+from .. import expressions as ex
+from ..derivation import Derivation
+from ..expressions import Expr
+from ..rules import likeness, slots
 from .copying import Module, literal
-from .derivation import Derivation
-from .expressions import Expr
 from .python import lighten, python
-from .rules import likeness, slots
 from .standalone import as_floats
 from .translation import translate
 

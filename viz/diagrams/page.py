@@ -13,13 +13,13 @@ from tinygraph.formulas import (
     backward_lines,
     circled,
     forward_line,
-    gradient_line,
     kinds,
+    parts,
+    result_lines,
 )
-from tinygraph.formulas.expressions import parts
 from tinygraph.shapes import format_shape
 
-from .dot import GRADIENT, Picture
+from .picture import GRADIENT, Picture
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
 
@@ -75,9 +75,7 @@ def _forward(picture: Picture) -> Iterator[Frame]:
 def _backward(picture: Picture) -> Iterator[Frame]:
     derivation = picture.derivation
     for step in derivation.backward:
-        at = picture.positions[step]
-        # A shared node's gradient is known only once its last path is in.
-        solved = list(dict.fromkeys(x.end for x in step.paths_out if x.end.paths_in[0].start is step))
+        at, solved = picture.positions[step], step.completed
         read = {part for path in step.paths_out for part in parts(path.rule)}
         numbers = [_numbers(picture, x) for x in dict.fromkeys([*step.sources, step]) if x.symbol in read]
         numbers += [_numbers(picture, each, True, is_result=each is not step) for each in (step, *solved)]
@@ -89,11 +87,9 @@ def _backward(picture: Picture) -> Iterator[Frame]:
             _boxes(picture, [step, *solved]),
             _faults(picture, [step, *solved], gradient=True),
         )
-    lines = [gradient_line(derivation, step) for step in derivation.wrt]
-    lines += [Line(remark=("as ", *each)) for each in derivation.assumptions]
     numbers = [_numbers(picture, step, True, is_result=True) for step in derivation.wrt]
     boxes = _boxes(picture, derivation.wrt)
-    yield Frame("Gradients", lines, numbers, boxes, boxes, [])
+    yield Frame("Gradients", result_lines(derivation), numbers, boxes, boxes, [])
 
 
 def _boxes(picture: Picture, steps: list[Step]) -> list[str]:

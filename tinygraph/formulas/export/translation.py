@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..guards import is_built_in
-from ..ops import BCE, CrossEntropy, Op
-from ..ops.from_scores import SigmoidBCE, SoftmaxCrossEntropy
-from . import expressions as ex
+from ...guards import is_built_in
+from ...ops import BCE, CrossEntropy, Op
+from ...ops.from_scores import SigmoidBCE, SoftmaxCrossEntropy
+from .. import expressions as ex
+from ..expressions import Expr
+from ..rules import call, function_of, read
+from ..trials import Trial, trials
 from . import standalone
 from .copying import Module, NotCopyable
-from .expressions import Expr
-from .rules import call, function_of, read
-from .trials import Trial, trials
 
 # For a backward rule, the function gives the slope that multiplies the arriving gradient.
 _STANDALONE: dict[object, Callable[..., Any]] = {
@@ -35,6 +35,8 @@ def translate(op: Op, method: str, module: Module) -> Expr:
     if function in _STANDALONE:
         return _standalone(_STANDALONE[function], whole, module)
     formula, what = read(op, method), f"{type(op).__name__}.{method}"
+    if formula and any(part.kind == "call" for part in ex.parts(formula)):
+        formula = None  # it needs another library, which a copy imports
     if formula and not (function and "errstate" in function.__code__.co_names):
         return formula
     try:

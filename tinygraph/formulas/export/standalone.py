@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ...arrays import Array
 
 
 def as_floats(array: Array) -> Array:

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Mapping
 
-from . import expressions as ex
+from .. import expressions as ex
+from ..expressions import ONE, Expr
 from .copying import literal
-from .expressions import ONE, Expr
 
 _OPERATORS = {"multiply": "*", "divide": "/", "power": "**", "matmul": "@", "greater": ">", "less": "<",
               "greater_equal": ">=", "less_equal": "<=", "equal": "==", "not_equal": "!="}  # fmt: skip

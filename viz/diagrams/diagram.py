@@ -9,19 +9,20 @@ from typing import Any
 from tinygraph import Trace
 from tinygraph.formulas import Derivation, Step, graph_or_trace
 
-from .dot import Picture
 from .layout import render
+from .picture import Picture
 
 DIRECTIONS = ("LR", "TB", "RL", "BT")
 MOST_BOXES = 300
 MOST_CROSSED_LAYERS = 1500
+_WIDEST = 190  # characters across. Past that, the text would be too small on a slide
 
 
 def draw(source: Any, *, backward: bool = True, direction: str | None = None, fold: bool = True) -> "Diagram":
     """The diagram of a graph or a fitted model, or of a trace, which adds its numbers.
 
     `backward=False` leaves out the gradients. `direction` is "LR", "TB", "RL" or "BT". By default a graph
-    runs left to right, or top to bottom if it is too deep. With `fold=False` every op has its own box.
+    runs left to right, or top to bottom if it would be too wide. `fold=False` gives every op its own box.
     """
     if direction is not None and str(direction).upper() not in DIRECTIONS:
         raise ValueError(f"direction is one of {', '.join(DIRECTIONS)}, not {direction!r}")
@@ -36,8 +37,10 @@ class Diagram:
     def __init__(self, picture: Picture, direction: str | None) -> None:
         self._picture = picture
         self._layers = _layers(picture.derivation.steps)
-        is_deep = max(self._layers.values()) > (5 if picture.with_gradients else 9)
-        self.source = picture.source(direction or ("TB" if is_deep else "LR"))
+        widths: dict[int, int] = {}
+        for step, layer in self._layers.items():
+            widths[layer] = max(widths.get(layer, 0), picture.width(step))
+        self.source = picture.source(direction or ("TB" if sum(widths.values()) > _WIDEST else "LR"))
 
     def svg(self) -> str:
         """An <svg> element to put in a page. It shrinks to fit, and is never cropped."""
