@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -32,11 +32,11 @@ def cell_key(cell: Any) -> str:
     return "" if key in MISSING else re.sub(r"(?<=[^\W\d])\.$", "", key)
 
 
-def spellings(cells: "pd.Series[Any]") -> dict[str, list[str]]:
+def spellings(cells: "pd.Series[Any]", key: Callable[[Any], str] = cell_key) -> dict[str, list[str]]:
     """For each distinct key among the cells, the ways it is spelt, commonest first."""
     found: dict[str, list[str]] = {}
     for cell in cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
-        found.setdefault(cell_key(cell), []).append(tidy(cell))
+        found.setdefault(key(cell), []).append(tidy(cell))
     return found
 
 

@@ -18,7 +18,6 @@ Kind = Literal["number", "category", "text"]
 Encoding = Literal["scaled", "plain", "cells", "categories"]
 
 BLANK = "(blank)"
-MAX_DENSE_CATEGORIES = 100  # more 0/1 columns than this are kept sparse
 
 
 @dataclass
@@ -46,9 +45,12 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     - "cells": a DataFrame with tidied categories and NaN for blanks, for models that take a table as it is;
     - "categories": a DataFrame in which every cell, a number or a blank too, is a category.
 
-    `target`, `file_columns` and `decimal` record how the training file was laid out, for reading later ones.
+    `target`, `file_columns`, `decimal` and `decimals` (of columns with a mark of their own) record how the
+    training file was laid out, for reading later ones.
     After `fit`, `columns_` describes each column, and `examples_` holds a typical row for each class.
     """
+
+    MAX_DENSE_CATEGORIES = 100  # more 0/1 columns than this are kept sparse
 
     def __init__(
         self,
@@ -59,6 +61,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         target: str = "label",
         file_columns: Sequence[str] = (),
         decimal: str = ".",
+        decimals: Mapping[str, str] | None = None,
     ) -> None:
         self.kinds = kinds
         self.encoding = encoding
@@ -66,6 +69,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self.target = target
         self.file_columns = file_columns
         self.decimal = decimal
+        self.decimals = decimals
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the fills, scales, categories and vocabularies."""
@@ -155,7 +159,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         if self._keeps_cells:
             return pd.DataFrame(dict(zip(self.kinds, parts, strict=True)))
         categories = sum(len(column.categories) for column in self.columns_)
-        if "text" in self.kinds.values() or categories > MAX_DENSE_CATEGORIES:
+        if "text" in self.kinds.values() or categories > self.MAX_DENSE_CATEGORIES:
             return sparse.hstack([sparse.csr_matrix(part) for part in parts], "csr", np.float64)
         dense = [part.toarray(order="F") if sparse.issparse(part) else part for part in parts]
         shape = len(dense[0]), sum(part.shape[1] for part in dense)

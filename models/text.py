@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, repeat
 from typing import Any
 
@@ -130,6 +130,8 @@ def _documents(corpus: Any) -> list[str]:
     """The corpus as a list of texts. A table with one column gives its rows."""
     if isinstance(corpus, str | bytes):
         raise ValueError("Expected a list of documents, not one text. Write [text] for a single document.")
+    if isinstance(corpus, Mapping):  # going through it would give its keys
+        raise ValueError("Expected a list of documents, not a mapping. Pass its values, or one of them.")
     if getattr(corpus, "ndim", 1) == 2:
         if corpus.shape[1] != 1:
             raise ValueError(f"Expected one column of documents, but the table has {corpus.shape[1]}.")

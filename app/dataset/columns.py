@@ -24,10 +24,13 @@ _ID_NAME = re.compile(
     r"(?i:.*(\b|_)(id|uuid|guid)|id[ _].*|#|no\.?|index|idx|row|row[ ._]?(names?|no|num|number)|unnamed: \d+"
     r"|stt|số thứ tự|mssv|mã( .*)?|.*(phone|zip|post(al)?)[ _]?(code|number)?|sđt|.*điện thoại)|.*[a-z]I[dD]"
 )
+_QUANTITY_NAME = re.compile(
+    r"(?i)(.*[\W_])?(year|age|day|week|month|hour|time|score|năm|tuổi|ngày|tháng|điểm)s?([\W_].*)?"
+)
 _PERSON_NAME = re.compile(r"(?i:.*name|(.*\b)?(tên|họ)\b.*)")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d\d?[ -][a-z]{3,9}\.?[ -](\d\d){1,2}"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4})(,?[ t]\d\d?:.*)?"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4})(,?[ t]\d\d?:.*)?|\d\d?(:\d\d){1,2}( ?[ap]m)?"
 )
 
 
@@ -87,6 +90,8 @@ def _floats(table: Table, name: str) -> np.ndarray:
         table.notes.append(
             f"Cells of {name!r} that aren't numbers count as blank: {strays:,}, from {example}."
         )
+    if column.decimal and table.usual_decimal not in (None, column.decimal) and not table.told_decimal:
+        table.own_decimals[name] = column.decimal
     return column.values
 
 
@@ -112,7 +117,7 @@ def _holds_numbers(column: NumberColumn, cells: pd.Series) -> bool:
     if strays == 1 or share <= 0.02:
         return True
     if len(pd.unique(column.known)) > FEW:
-        return bool(share <= 0.1 or len(words) <= 3)
+        return bool(share <= 0.2 or len(words) <= 3)
     return bool(share <= 0.2 and len(words) == 1 and not re.search(r"\d", words.pop()))
 
 
@@ -121,7 +126,9 @@ def _guess_numbers(name: str, values: np.ndarray, rows: int) -> str:
     if low == high:  # a tick or a blank is a category
         return "category" if len(values) < 0.95 * rows else "constant"
     called_id = bool(_ID_NAME.fullmatch(name))
-    numbers_rows = len(values) >= FEW and 0.99 * len(values) <= high - low + 1 <= 1.1 * len(values)
+    # Rows are numbered from 0, 1 or a large number. Ages from 18 or years from 1990 only look the same.
+    unbroken = len(values) >= FEW and 0.99 * len(values) <= high - low + 1 <= 1.1 * len(values)
+    numbers_rows = unbroken and (low in (0, 1) or low >= 100) and not _QUANTITY_NAME.fullmatch(name)
     if (called_id or numbers_rows) and np.array_equal(values, values.round()):
         distinct = len(pd.unique(values)) / len(values)
         if distinct > (0.5 if called_id else 0.98):
@@ -140,15 +147,17 @@ def _guess_words(name: str, column: pd.Series) -> str:
         return "constant"
     if sum(bool(_DATE.fullmatch(key)) for key in keys) > 0.8 * len(keys):
         return "dates"
+    if 2 * len({choice for key in keys for choice in re.split(" ?[;,|] ?", key)}) < len(keys):
+        return "text"  # a survey's "tick all that apply": a few choices in many combinations
 
     words, share = _mean_words(sample), len(keys) / len(sample)
     called_name = _PERSON_NAME.fullmatch(name)
     varied = share > 0.5 and (len(keys) > FEW or called_name or _ID_NAME.fullmatch(name) or share == 1)
-    if varied and (called_name or (1.5 <= words <= 5 and _capitalised(sample))):
+    if varied and (called_name or (len(sample) > 4 and 1.5 <= words <= 5 and _capitalised(sample))):
         return "names"
     if (
         words >= 6
-        or (words >= 3 and len(keys) > FEW and not _capitalised(sample))
+        or (words >= 3 and (len(keys) > FEW or share > 0.5) and not _capitalised(sample))
         or (words >= 1.5 and varied)
     ):
         return "text"

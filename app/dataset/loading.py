@@ -24,7 +24,7 @@ class Dataset:
 
     def cells(self, rows: Sequence[int] | pd.Index) -> pd.DataFrame:
         """The feature columns of the rows with these numbers."""
-        return self.features.cells.iloc[pd.Index(rows) - 1]
+        return self.features.cells.iloc[self.table.places(rows)]
 
 
 def load_dataset(
@@ -34,9 +34,9 @@ def load_dataset(
     table = read_table(path, options, target)
     target = table.column(target)
     rulings = _rulings(table, overrides or Overrides())
-    if target in rulings:
+    if rulings.get(target, "category") != "category":
         raise ValueError(f"{target!r} is the target, so it can't be dropped or used as a feature.")
-    labels = read_labels(table, target)
+    labels = read_labels(table, target, literal=target in rulings)
     check_classes(labels)
     return Dataset(table, sort_columns(table, target, rulings), labels)
 

@@ -61,6 +61,8 @@ def objection(name: str, data: Dataset) -> tuple[str, bool] | None:
     offer = CATALOG[name]
     if not offer.purpose:
         return None
+    if name == "gaussian" and _count_categories(data) > TableEncoder.MAX_DENSE_CATEGORIES:
+        return "GaussianNB is for measurements, but the table has too many categories for it.", True
     contents = {column: _content(data, column) for column in data.features.kinds}
     for fatal, unfit in ((True, offer.fails_on), (False, offer.poor_on)):
         for column, content in contents.items():
@@ -70,6 +72,11 @@ def objection(name: str, data: Dataset) -> tuple[str, bool] | None:
                     fatal,
                 )
     return None
+
+
+def _count_categories(data: Dataset) -> int:
+    columns = [column for column, kind in data.features.kinds.items() if kind == "category"]
+    return int(data.features.cells[columns].nunique(dropna=False).sum())
 
 
 def _content(data: Dataset, column: str) -> str:
@@ -108,6 +115,7 @@ def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
         target=data.target,
         file_columns=data.table.cells.columns.tolist(),
         decimal=data.table.told_decimal or data.table.usual_decimal or ".",
+        decimals=data.table.own_decimals,
     )
     return Pipeline([("table", encoder), ("model", offer.estimator(**settings))])
 

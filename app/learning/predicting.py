@@ -1,4 +1,4 @@
-"""The `predict` and `explain` commands: a saved model meets a new table."""
+"""The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
 import re
 from dataclasses import replace
@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from tinygraph import models
-from tinygraph.models import Explanation, TableEncoder, cell_key, match_names, spellings, tidy
+from tinygraph.models import Column, Explanation, TableEncoder, cell_key, match_names, spellings, tidy
 
 from ..dataset.columns import read_columns
 from ..hints import did_you_mean
@@ -17,23 +16,20 @@ from ..options import ReadOptions
 from ..tables import Table, read_table
 from .evaluation import classify
 
-
-def encoder_of(model: Any) -> TableEncoder:
-    """The step that knows the model's columns."""
-    if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
-        return model[0]
-    raise ValueError(
-        "This model doesn't say which columns it reads. Use one that `tinygraph train` saved, "
-        "or a Pipeline that starts with a TableEncoder."
-    )
+# Letters that Windows-1258 can spell and Windows-1252 can't.
+_VIETNAMESE = re.compile("[ăđơưĩũĂĐƠƯ\u1ea0-\u1ef9]")
 
 
 def read_for(model: Any, path: Path, options: ReadOptions | None = None, target: str | None = None) -> Table:
     """Read a file of rows for `model`. One without a header must be laid out like the training file."""
-    encoder = encoder_of(model)
+    encoder = model[0]
     labelled = list(encoder.file_columns) or [*encoder.kinds, encoder.target]
     unlabelled = [[name for name in labelled if name != encoder.target], list(encoder.kinds)]
-    options = replace(options or ReadOptions(), presume_point=encoder.decimal == ".")
+    options = replace(
+        options or ReadOptions(), presume_point=encoder.decimal == ".", decimals=encoder.decimals or {}
+    )
+    if _knows_vietnamese(encoder):  # a few accents can't show the code page, but the model's own words do
+        options = replace(options, code_pages=["cp1258"])
     table = read_table(path, options, target, [labelled] if target else [labelled, *unlabelled])
     if not table.has_header and encoder.target in table.cells:
         found = spellings(table.cells[encoder.target].head(1000)).keys() - {""}
@@ -44,9 +40,15 @@ def read_for(model: Any, path: Path, options: ReadOptions | None = None, target:
     return table
 
 
+def _knows_vietnamese(encoder: TableEncoder) -> bool:
+    """Does Vietnamese make up a good share of the accented names, categories and words that it reads?"""
+    accented = [name for name in map(str, encoder.get_feature_names_out()) if not name.isascii()]
+    return sum(bool(_VIETNAMESE.search(name)) for name in accented) > len(accented) / 5
+
+
 def model_inputs(model: Any, table: Table) -> pd.DataFrame:
     """The model's columns of the table, under the model's names. Surprises go into the table's notes."""
-    encoder = encoder_of(model)
+    encoder = model[0]
     found = match_names(encoder.kinds, table.cells)
     if missing := [name for name in encoder.kinds if name not in found]:
         spare = [name for name in table.cells if name not in (*found.values(), *encoder.file_columns)]
@@ -57,6 +59,8 @@ def model_inputs(model: Any, table: Table) -> pd.DataFrame:
     inputs = read_columns(table, {found[name]: kind for name, kind in encoder.kinds.items()})
     inputs.columns = list(encoder.kinds)
     for column in encoder.columns_:
+        if column.kind == "number" and encoder.file_columns:  # only `train` records true ranges
+            _note_other_scale(column, inputs[column.name].dropna(), table.notes)
         if column.kind == "category":
             seen = {"", *map(cell_key, column.categories)}
             if new := [ways[0] for key, ways in spellings(inputs[column.name]).items() if key not in seen]:
@@ -64,6 +68,17 @@ def model_inputs(model: Any, table: Table) -> pd.DataFrame:
                     f"New values of {column.name!r}, which have no say: {len(new):,}, such as {new[0]!r}."
                 )
     return inputs
+
+
+def _note_other_scale(column: Column, values: pd.Series, notes: list[str]) -> None:
+    """Another unit or decimal mark than in training would otherwise go unseen."""
+    sizes, span = values.abs(), column.high - column.low
+    far = (sizes > max(-column.low, column.high) + 3 * span) | (sizes < column.low / 20)
+    if far.sum() > len(values) / 2:
+        notes.append(
+            f"Most of {column.name!r}, such as {values[far].iloc[0]:g}, is far outside the training range of "
+            f"{column.low:g} to {column.high:g}. Is it in the same unit?"
+        )
 
 
 def predict_table(model: Any, table: Table) -> pd.DataFrame:

@@ -84,7 +84,7 @@ def _test_rows(
     target = pipeline[0].target
     table = read_for(pipeline, path, options, target)
     y = read_labels(table, table.column(target), pipeline.classes_.tolist())
-    X = model_inputs(pipeline, table).iloc[y.index - 1]
+    X = model_inputs(pipeline, table).iloc[table.places(y.index)]
     if new := set(y.unique().tolist()).difference(pipeline.classes_.tolist()):
         table.notes.append(
             f"Labels never seen in training count as errors: {', '.join(sorted(map(repr, new)))}."

@@ -83,8 +83,8 @@ def print_explanation(
     say(_listed([f"{name} = {cell or '(blank)'}" for name, cell in cells.items()]))
     say()
     say(explanation.formula)
-    if model[0].encoding == "scaled" and "number" in model[0].kinds.values():
-        say("A number's value is in standard deviations from its mean; a blank counts as the median.")
+    if note := scaling_note(model):
+        say(note)
     print_table(explanation.header, explanation.rows)
     say()
     if prediction == explanation.prediction:
@@ -93,6 +93,13 @@ def print_explanation(
         say(
             f"Prediction: {prediction}, by the threshold; {explanation.prediction} is likeliest", style="bold"
         )
+
+
+def scaling_note(model: Any) -> str:
+    """Why the values in an explanation are not the row's own, if they aren't."""
+    if model[0].encoding == "scaled" and "number" in model[0].kinds.values():
+        return "A number's value is in standard deviations from its mean; a blank counts as the median."
+    return ""
 
 
 def _print_data(

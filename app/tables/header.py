@@ -15,7 +15,10 @@ from tinygraph.models import cell_key, name_key
 from .numbers import is_blank, read_number
 
 TOP_ROWS = 30  # the header is looked for among this many
-_UNIT = re.compile(r"(?i)\D{1,3}|[(\[].*|[^#]*[/%°²³^].*|(year|month|day|hour|unit|count)s?|mmhg|kcal")
+_UNIT = re.compile(
+    r"(?i)\D{1,3}|[(\[].*|[^#]*[/%°²³^].*|(year|month|day|hour|unit|count)s?|mmhg|kcal"
+    r"|.+\?|(open-ended )?response"  # what survey tools write there
+)
 
 
 class Votes(NamedTuple):
@@ -87,7 +90,8 @@ def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool)
     if _counts_up(rows[first]) and not any(map(_counts_up, rows[first + 1 : first + 2])):
         return first, True
     votes = body.votes(rows[first])
-    if votes.novel and not votes.repeated and len(filled) > TOP_ROWS:
+    tied = not names and 0 < votes.words + votes.novel >= votes.numbers + votes.sentences
+    if (tied or (votes.novel and len(filled) > TOP_ROWS)) and not votes.repeated:
         raise ValueError(
             f"Line {first + 1} could be column names or data. Give --header {first + 1} or --header none."
         )
@@ -102,7 +106,9 @@ def find_start(rows: list[list[str]], names: Sequence[str], likely_header: bool)
 
 
 def is_units_row(rows: list[list[str]], at: int) -> bool:
-    """Does this row hold only words such as "mm" and "kg" above numbers, or only dashes?"""
+    """Does this row hold only words such as "mm" and "kg" above numbers, only dashes, or (1), (2), (3)?"""
+    if rows[at][:3] == ["(1)", "(2)", "(3)"]:
+        return True
     if len(rows[at]) > 2 and set("".join(rows[at])) == {"-"}:
         return True
     cells = [cell for cell in rows[at] if not is_blank(cell)]
@@ -110,6 +116,20 @@ def is_units_row(rows: list[list[str]], at: int) -> bool:
         return False
     votes = Body([row for row in rows[at:] if any(row)]).votes(rows[at])
     return votes.words > (len(rows[at]) < 3) and not (votes.numbers or votes.sentences or votes.repeated)
+
+
+def is_lower_tier(rows: list[list[str]], at: int) -> bool:
+    """Do this row and the one above fill each other's gaps, as a header with merged cells does?"""
+    if at + 1 >= len(rows) or sum(map(bool, rows[at - 1])) < 2:
+        return False
+    pairs = list(zip_longest(rows[at - 1], rows[at], fillvalue=""))
+    merged_across = any(lower and not upper for upper, lower in pairs)
+    merged_down = any(upper and lower in ("", upper) for upper, lower in pairs)
+    if not (merged_across and merged_down):
+        return False
+    body = Body([row for row in rows[at:] if any(row)])
+    upper, lower = body.votes(rows[at - 1]), body.votes(rows[at])
+    return lower.words > 1 and not (upper.numbers or lower.numbers or lower.repeated)
 
 
 def _is_sparse_data(body: Body, row: list[str]) -> bool:

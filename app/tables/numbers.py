@@ -15,8 +15,12 @@ from tinygraph.models import cell_key
 NO_NUMBER = frozenset(["", "-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown"])
 
 _PARTS = re.compile(
-    r"([+-]?)([$€£¥₫]?) ?([+-]?[\d.,][\d.,' ’]*(?<! )(?:[eE][+-]?\d+)?) ?([^\d\s.,][^\d\s]{0,5})?"
+    r"([+-]?)((?:US|R)?[$€£¥₫₹₩]|USD|VND|EUR|GBP)? ?"  # a sign and a currency,
+    r"([+-]?[\d.,][\d.,' ’]*(?<! )(?:[eE][+-]?\d+)?) ?([^\d\s.,][^\d\s]{0,5})?"  # the digits and a unit
 )
+_BRACKETED = re.compile(r"^([^\d(]{0,4})\((.+)\)$")  # accountants' minus: (12) or $(12)
+_DONG = frozenset(["₫", "đ", "vnd", "vnđ", "đồng"])  # it has no fractions
+_MULTIPLIERS = frozenset(["%", "k", "tr", "triệu", "tỷ", "tỉ", "nghìn", "ngàn"])
 _FORMS = {
     decimal: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}' ’]\d{{3}})+)(?:[{decimal}]\d*)?"  # 1234.5 or 1,234.5
@@ -34,16 +38,18 @@ class Reading(NamedTuple):
 def read_number(cell: str) -> Reading:
     """What a cell could mean as a number."""
     cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
-    parts = _PARTS.fullmatch(f"-{cell[1:-1]}" if cell[:1] + cell[-1:] == "()" else cell)  # accountants' minus
+    parts = _PARTS.fullmatch(_BRACKETED.sub(r"-\1\2", cell) if cell[-1:] == ")" else cell)
     if not parts:
         return Reading({})
-    digits, unit = parts[1] + parts[3], parts[2] + (parts[4] or "")
+    digits, unit = parts[1] + parts[3], (parts[2] or "") + (parts[4] or "")
     values = {
         decimal: float(re.sub(rf"[^\deE+\-{decimal}]", "", digits).replace(",", "."))
         / (100 if unit == "%" else 1)
         for decimal, form in _FORMS.items()
         if form.fullmatch(digits)
     }
+    if unit.lower() in _DONG and len(values) > 1:
+        values = dict.fromkeys(values, max(values.values(), key=abs))
     return Reading(values, unit)
 
 
@@ -63,6 +69,7 @@ class NumberColumn(NamedTuple):
     values: np.ndarray  # NaN for blanks and strays
     stray: np.ndarray  # is it neither a number nor blank?
     doubtful: np.ndarray  # is it like 1.234, with nothing to settle its value?
+    decimal: str | None  # the mark that its text was read with
 
     @property
     def known(self) -> np.ndarray:
@@ -73,16 +80,18 @@ def read_numbers(cells: pd.Series, told: str | None, usual: str | None) -> Numbe
     """Read a column. `told` is the user's decimal mark, and `usual` the one that the file shows."""
     if cells.dtype.kind in "fiu":
         values, doubtful = cells.to_numpy(float), np.zeros(len(cells), bool)
-        stray = np.isinf(values)
+        stray, decimal = np.isinf(values), None
     else:
         codes, distinct = pd.factorize(cells)  # a NaN gets the code -1, and so the last entry
-        found = _read_distinct([*map(str, distinct.tolist()), ""], told, usual)
+        *found, decimal = _read_distinct([*map(str, distinct.tolist()), ""], told, usual)
         values, stray, doubtful = (part[codes] for part in found)
-    return NumberColumn(np.where(stray, np.nan, values) if stray.any() else values, stray, doubtful)
+    return NumberColumn(np.where(stray, np.nan, values) if stray.any() else values, stray, doubtful, decimal)
 
 
-def _read_distinct(cells: list[str], told: str | None, usual: str | None) -> tuple[np.ndarray, ...]:
-    """For each cell: its value, whether it is a stray, and whether it is in doubt."""
+def _read_distinct(
+    cells: list[str], told: str | None, usual: str | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, str | None]:
+    """The fields of a NumberColumn, for cells that all differ."""
     values = np.full(len(cells), np.nan)
     if (told or usual) == ".":  # pandas reads the plain cells, which are most, far faster
         values[:] = pd.to_numeric(cells, errors="coerce")
@@ -95,14 +104,19 @@ def _read_distinct(cells: list[str], told: str | None, usual: str | None) -> tup
         return _read_distinct(cells, ",", usual)
 
     # "12 kg" is a number where most of the column is in kg. "5k" or "3+" among plain numbers is not.
-    units = Counter(unit for meanings, unit in readings.values() if meanings) + Counter({"": plain.sum()})
-    accepted = {"", *(unit for unit, count in units.items() if count > units.total() / 2)}
+    units = Counter(unit.lower() for meanings, unit in readings.values() if meanings) + Counter(
+        {"": plain.sum()}
+    )
+    main = next((unit for unit, count in units.items() if count > units.total() / 2), "")
 
     stray, doubtful = np.zeros((2, len(cells)), bool)
     for at, (meanings, unit) in readings.items():
-        if meanings and unit in accepted:
+        if meanings and unit.lower() in ("", main):
             values[at] = meanings.get(decimal or ".", next(iter(meanings.values())))
             doubtful[at] = decimal is None and len(set(meanings.values())) > 1
         else:
             stray[at] = not is_blank(cells[at])
-    return values, stray | np.isinf(values), doubtful
+    if main in _MULTIPLIERS:  # beside 12% or 12k, a bare 12 could mean either of two sizes
+        bare = np.array([at not in readings or not readings[at].unit for at in range(len(cells))])
+        stray |= bare & (np.abs(values) > (main == "%"))
+    return values, stray | np.isinf(values), doubtful, decimal

@@ -10,6 +10,7 @@ from tinygraph.models import Column, explain
 
 from ..learning.evaluation import classify
 from ..reports.pages import render
+from ..reports.printing import scaling_note
 
 MAX_FIELDS = 200
 MAX_LETTERS = 100_000
@@ -72,13 +73,10 @@ def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None,
     notes = []
     if prediction != explanation.prediction:
         notes.append(f"The threshold decides: it is {model.threshold:g} for {model.positive}.")
-    text = "How it came about."
-    if encoder.encoding == "scaled" and "number" in encoder.kinds.values():
-        text += " A number's value is in standard deviations from its mean; a blank counts as the median."
     return (
         render("pane.html", target=encoder.target, prediction=prediction, notes=notes),
         dict(zip(map(str, model.classes_), shares.tolist(), strict=True)),
-        render("pane.html", text=text, explanation=explanation),
+        render("pane.html", text=f"How it came about. {scaling_note(model)}", explanation=explanation),
     )
 
 

@@ -113,6 +113,14 @@ def test_every_model_trains_predicts_and_explains(name, run, people):
     assert "weight" in run("explain m.tg new.csv --row 2").out
 
 
+def test_many_categories_are_too_many_for_gaussian_only(run):
+    pd.DataFrame({"shop": [f"S{i % 200}" for i in range(1000)], "label": ["a", "b"] * 500}).to_csv(
+        "shops.csv"
+    )
+    assert "too many categories" in run("train shops.csv --target label --model gaussian").err
+    assert run("train shops.csv --target label --json").json()["accuracy"] == 1
+
+
 def test_a_test_file(run, people):
     people[:10].assign(status=["New", " ill", "ILL"] + ["well"] * 7).to_csv("test.csv", index=False, sep=";")
     summary = run("train people.csv --target 4 --test test.csv --json").json()
@@ -150,6 +158,61 @@ def test_predict_copes_with_surprises_and_says_so(run, people):
     result = run("predict m.tg new.csv")
     assert result.csv().prediction.tolist() == ["Ill", "Well", "Well", "Well"]
     assert "'Paris'" in result.err and "'heavy'" in result.err
+
+
+@pytest.mark.parametrize(
+    ("content", "blank"),
+    [
+        ("weight,city\n,\n80,Vinh\n\n,\n80,Vinh\n,\n\n", [0, 2, 4]),
+        ("weight,city\n,\n", [0]),
+        ("weight,city\n80,Vinh\n,\n80,Vinh\n,\nTotal,\n", [1]),
+    ],
+)
+def test_an_empty_row_gets_a_prediction(content, blank, run, people):
+    Path("new.csv").write_text(content)
+    predicted = run("predict m.tg new.csv").csv().prediction
+    assert np.flatnonzero(predicted == "Well").tolist() == blank
+    assert len(predicted) == len(blank) + content.count("80")
+
+
+def test_a_blank_document_gets_a_prediction(run):
+    Path("sms").write_text("label,text\n" + "spam,win cash now\nham,see you soon\nham,ok see you\n" * 9)
+    run("train sms --target label --out m.tg")
+    Path("new").write_text('text\nwin cash\n\n  \n""\nwin cash\n\n')
+    pd.DataFrame({"text": ["win cash", None, " ", None, "win cash"]}).to_excel("new.xlsx", index=False)
+    for name in ("new", "new.xlsx"):
+        assert run(f"predict m.tg {name}").csv().prediction.tolist() == ["spam", "ham", "ham", "ham", "spam"]
+
+
+def test_every_command_counts_rows_alike(run, people):
+    Path("gaps.csv").write_text(Path("people.csv").read_text().replace("Ill\n", "Ill\n,,,\n"))
+    summary = run("train gaps.csv --target status --out m.tg --json").json()
+    predicted = run("predict m.tg gaps.csv").csv()
+    assert (summary["rows"], len(predicted)) == (100, 130)
+    for doubt in summary["least_certain"]:
+        assert predicted.iloc[doubt["row"] - 1, 1:].max() == pytest.approx(doubt["probability"])
+
+
+def test_a_column_keeps_its_own_decimal_mark(run):
+    Path("prices.csv").write_text(
+        "price,x,label\n" + "1.250.000,0.5,dear\n90.000,0.5,cheap\n9.000,1.5,cheap\n" * 9
+    )
+    run("train prices.csv --target label --out m.tg")
+    Path("new.csv").write_text("price,x\n990.000,0.5\n")
+    assert run("predict m.tg new.csv").csv().prediction.tolist() == ["dear"]
+
+
+def test_another_unit_is_noted(run, people):
+    Path("grams.csv").write_text("weight,city\n61000,Vinh\n")
+    assert "same unit" in run("predict m.tg grams.csv").err
+    assert run("predict m.tg people.csv").err == ""
+
+
+def test_a_vietnamese_model_settles_the_code_page(run):
+    Path("marks.csv").write_text("mark,label\n" + "Tốt,a\nChưa,b\nChưa,b\n" * 9, encoding="utf-8")
+    run("train marks.csv --target label --out m.tg")
+    Path("new.csv").write_bytes("mark\nTô\u0301t\n".encode("cp1258"))
+    assert run("predict m.tg new.csv").csv().prediction.tolist() == ["a"]
 
 
 def test_a_model_of_decimal_commas_does_not_presume_a_point(run):

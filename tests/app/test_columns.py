@@ -40,6 +40,11 @@ def load(tmp_path):
         ("remark", phrases(3), "text"),
         ("customerID", RANDOM.permutation(10**5)[:N], "identifier"),
         ("n", RANDOM.permutation(N), "row numbers"),
+        ("year", range(1960, 1960 + N), "number"),
+        ("warmth", range(18, 18 + N), "number"),
+        ("record", range(1001, 1001 + N), "row numbers"),
+        ("arrived", [f"{i % 24}:{i:02}" for i in range(N)], "dates"),
+        ("tools", [name.title().replace(" ", ";") for name in phrases(3)], "text"),
         ("email", [f"user{i}@example.org" for i in range(N)], "identifier"),
         ("who", [name.title() for name in phrases(3)], "names"),
         ("họ và tên", phrases(3), "names"),
@@ -52,6 +57,12 @@ def load(tmp_path):
 def test_what_a_column_is_taken_for(name, cells, verdict, load):
     features = load({"x": np.linspace(0, 1, N), name: cells}).features
     assert (features.kinds | features.left_out)[name] == verdict
+
+
+def test_the_user_can_make_na_a_class(load):
+    columns = {"label": ["NA", "EMEA", "APAC"] * 20, "x": np.linspace(0, 1, N)}
+    assert "--categorical 'label'" in load(columns).table.notes[0]
+    assert load(columns, categorical=["label"]).labels.tolist() == columns["label"]
 
 
 def test_a_lone_column_is_used_if_it_can_be(load):
@@ -76,6 +87,8 @@ def test_the_user_overrules(load):
     [
         (["None", "Mild", "", "NA"], ["None", "Mild"], 30),
         (["+", "-", "+", "?"], ["+", "-"], 45),
+        (["NA", "EU", "AS", "?"], ["NA", "EU", "AS"], 45),
+        (["NA", "Europe", "NA", ""], ["NA", "Europe"], 45),
         (["01", "02", "01", "-"], ["01", "02"], 45),
         (["1", "0", "1.0", "1"], [1, 0], 60),
         (["TRUE", "FALSE", "TRUE", "true "], ["TRUE", "FALSE"], 60),

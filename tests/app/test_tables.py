@@ -71,6 +71,11 @@ SAME = {
     "empty rows": CLEAN.replace("a\n", "a\n\n,,,\n  \n"),
     "totals": CLEAN + "Total,76870,,\n",
     "footer": CLEAN + "\nSource: the shop\n",
+    "totals and signatures": CLEAN + "Total,76870,,27\n,,,\n,Checked by,,The manager\n",
+    "header in two tiers": "In stock,,city,label\nsize,price,,\n" + BODY,
+    "survey questions": CLEAN.replace("\n", "\nHow big?,How much?,Where?,Sold?\n", 1),
+    "qualtrics": CLEAN.replace("\n", "\nSize,Price,Town,Sold\n" + written([['{"ImportId":"Q"}'] * 4]), 1),
+    "column numbers": CLEAN.replace("\n", "\n(1),(2),(3),(4)\n", 1),
     "code fence": f"```csv\n{CLEAN}```\n",
     "header twice": written([HEADER, *ROWS[:9], HEADER, *ROWS[9:]]),
     "padded cells": CLEAN.replace(",", " ,  "),
@@ -281,3 +286,52 @@ def test_a_wide_table(file):
         pd.DataFrame(np.random.default_rng(0).random((4, 1000))).add_prefix("gene").assign(label=list("abab"))
     )
     assert read_table(file(wide.to_csv(index=False))).cells.shape == (4, 1001)
+
+
+def test_a_merged_cell_holds_its_value_for_each_of_its_rows(tmp_path):
+    book = Workbook()
+    for row in [["Report"], ["group", "Marks", None, "label"], [None, "maths", "art"]]:
+        book.active.append(row)
+    for i in range(6):
+        book.active.append(["AB"[i // 3], i, 9 - i, "xy"[i % 2]])
+    for area in ["A1:D1", "A2:A3", "B2:C2", "D2:D3", "A4:A6", "A7:A9"]:
+        book.active.merge_cells(area)
+    book.save(tmp_path / "marks.xlsx")
+    cells = read_table(tmp_path / "marks.xlsx", target="label").cells
+    assert cells.columns.tolist() == ["group", "maths", "art", "label"]
+    assert "".join(cells["group"]) == "AAABBB"
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$(1.50)", "$2.50", "($3.50)"], [-1.5, 2.5, -3.5]),
+        (["250.000 ₫", "90.000 ₫", "500 ₫"], [250_000, 90_000, 500]),
+        (["VND 250,000", "VND 5,000", "VND 500"], [250_000, 5000, 500]),
+        (["2 KG", "3 kg", "4"], [2, 3, 4]),
+        (["12%", "15%", "20%", "0.5", "30"], [0.12, 0.15, 0.2, 0.5, np.nan]),
+        (["12k", "15k", "20k", "0", "30000"], [12, 15, 20, 0, np.nan]),
+    ],
+)
+def test_money_and_units(cells, values, file):
+    content = written([["x", "label"], *([cell, "ab"[at % 2]] for at, cell in enumerate(cells))])
+    np.testing.assert_array_equal(load_dataset(file(content), "label").features.cells["x"], values)
+
+
+@pytest.mark.parametrize("city", ["Málaga", "España", "crème", "Forlì", "não", "Tromsø"])
+def test_a_western_file_with_few_accents(city, file):
+    assert read_table(file(f"x,city\n1,{city}\n2,Bern\n".encode("cp1252"))).cells["city"].iloc[0] == city
+
+
+def test_a_small_file_whose_first_line_is_half_numbers_asks(file):
+    with pytest.raises(ValueError, match="--header 1 or --header none"):
+        read_table(file("2020,label\n" + "130,a\n673,b\n" * 4), target="2")
+
+
+def test_a_last_row_that_only_says_total_is_data(file):
+    assert len(read_table(file("brand,label\n" + "Shell,a\nEsso,b\n" * 3 + "Total,a\n")).cells) == 7
+
+
+def test_a_small_file_keeps_its_columns(file):
+    content = "city,note,label\nHà Nội,see you at home,a\nHuế,win cash now,b\n,win cash now,b\n,,a\n"
+    assert load_dataset(file(content), "label").features.left_out == {}

@@ -108,3 +108,8 @@ def test_vietnamese_sentiment(public_data):
     model = make_pipeline(BagOfWords(ngram_range=(1, 2)), models.LogisticRegression())
     predicted = model.fit(train.sentence, train.sentiment).predict(test.sentence)
     assert f1_score(test.sentiment, predicted, average="weighted") >= 0.88
+
+
+def test_a_mapping_is_not_read_as_its_keys():
+    with pytest.raises(ValueError, match="not a mapping"):
+        BagOfWords().fit({"text": ["win cash", "see you"]})
