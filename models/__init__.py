@@ -1,8 +1,10 @@
 """Estimators, their solvers, text features and model files."""
 
 from .base import Classifier
-from .cells import MISSING, cell_key, match_names, name_key, spellings, tidy
 from .explanation import Explanation
+from .features.cells import MISSING, cell_key, match_names, name_key, spellings, tidy
+from .features.table import Column, Encoding, Kind, TableEncoder
+from .features.text import BagOfWords, tokenize
 from .files import ModelFileError, load, replacing, save
 from .logistic import LogisticRegression, SeparationWarning
 from .mlp import MLPClassifier
@@ -16,8 +18,6 @@ from .naive_bayes import (
     WrongVariantWarning,
 )
 from .one_row import explain
-from .table import Column, Encoding, Kind, TableEncoder
-from .text import BagOfWords, tokenize
 from .threshold import ThresholdPipeline
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 import pandas as pd
 
-from tinygraph.models import Column, explain
+from tinygraph.models import Column, TableEncoder, explain
 
 from ..learning.evaluation import classify
 from ..reports.pages import render
@@ -14,7 +14,6 @@ from ..reports.printing import scaling_note
 
 MAX_FIELDS = 200
 MAX_LETTERS = 100_000
-BLANK = "(blank)"
 
 
 def add_form(model: Any) -> None:
@@ -84,7 +83,7 @@ def _field(column: Column, value: Any) -> Any:
     if column.kind == "number":
         return gr.Number(value, label=column.name, step="any", min_width=150)  # type: ignore[arg-type]
     if column.kind == "category":
-        choices = [(category or BLANK, category) for category in column.categories]
+        choices = [(category or TableEncoder.BLANK, category) for category in column.categories]
         return gr.Dropdown(choices, value=value, label=column.name, min_width=150)
     return gr.Textbox(value, label=column.name, max_lines=12, min_width=320)
 

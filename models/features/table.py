@@ -10,14 +10,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from ..inputs import Array
 from .cells import cell_key, match_names, spellings, tidy
-from .inputs import Array
 from .text import BagOfWords
 
 Kind = Literal["number", "category", "text"]
 Encoding = Literal["scaled", "plain", "cells", "categories"]
-
-BLANK = "(blank)"
 
 
 @dataclass
@@ -50,6 +48,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     After `fit`, `columns_` describes each column, and `examples_` holds a typical row for each class.
     """
 
+    BLANK = "(blank)"
     MAX_DENSE_CATEGORIES = 100  # more 0/1 columns than this are kept sparse
 
     def __init__(
@@ -112,7 +111,7 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
                 prefix = f"{column.name}: " if len(self.columns_) > 1 else ""
                 names += [prefix + term for term in column.words.get_feature_names_out()]
             else:
-                names += [f"{column.name} = {category or BLANK}" for category in column.categories]
+                names += [f"{column.name} = {category or self.BLANK}" for category in column.categories]
         return np.array(names, dtype=object)
 
     @property
@@ -136,11 +135,9 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         if column.kind == "category":
             places = _places(column.categories, cells)
             if self._keeps_cells:
-                blank = np.nan if self.encoding == "cells" else BLANK
+                blank, unseen = (np.nan, np.nan) if self.encoding == "cells" else (self.BLANK, "(unseen)")
                 known = [category or blank for category in column.categories]
-                return np.array([*known, blank if self.encoding == "cells" else "(unseen)"], dtype=object)[
-                    places
-                ]
+                return np.array([*known, unseen], dtype=object)[places]
             rows = np.flatnonzero(places >= 0)
             shape = len(cells), len(column.categories)
             return sparse.coo_matrix((np.ones(len(rows)), (rows, places[rows])), shape)
@@ -148,7 +145,11 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             return column.words.transform(cells)
         values = cells.to_numpy()
         if self._keeps_cells:
-            return values if self.encoding == "cells" else [tidy(value) or BLANK for value in values.tolist()]
+            return (
+                values
+                if self.encoding == "cells"
+                else [tidy(value) or self.BLANK for value in values.tolist()]
+            )
         values = np.where(np.isnan(values), column.typical, values)[:, None]
         if self.encoding == "scaled":
             values -= column.mean
@@ -225,7 +226,8 @@ def _examples(columns: list[Column], cells: dict[str, pd.Series], y: Any) -> lis
             if column.words:
                 inside = np.ravel(counts[classes == number].mean(axis=0))
                 outside = np.ravel(counts[classes != number].sum(axis=0)) / len(sample)
-                example[column.name] = " ".join(terms[np.argsort(4 * outside - inside, kind="stable")[:5]])
+                telling = " ".join(terms[np.argsort(4 * outside - inside, kind="stable")[:5]])
+                example[column.name] = " ".join(dict.fromkeys(telling.split()))  # word pairs overlap
             else:
                 example[column.name] = _describe(column.name, column.kind, sampled[classes == number]).typical
     return list(examples.values())
