@@ -111,7 +111,8 @@ class MLPClassifier(Classifier):
             graph.value_and_grad, graph.parameters, batches, optimizer, self.max_iter, stop, self.verbose
         )
         if not (stop.reached or history.overflowed):
-            advice = "Raise max_iter." if history.diagnosis == "converging" else history.advice
+            is_slow = history.diagnosis in ("converging", "flat")
+            advice = "Raise max_iter or learning_rate_init." if is_slow else history.advice
             message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 

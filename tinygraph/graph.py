@@ -12,8 +12,8 @@ from .feeds import Feeder
 from .nodes import Node, Parameter
 from .passes import topological_order
 from .program import Program
+from .runner import Runner
 from .shapes import ShapeError, bind_sizes, format_shape
-from .splitting import SplitProgram
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,18 +52,15 @@ class Graph:
         self.parameters = tuple(node for node in self.order if isinstance(node, Parameter))
         chosen = self.parameters if wrt is None else [wrt] if isinstance(wrt, Node | str) else wrt
         self.wrt = tuple(dict.fromkeys(map(self._find, chosen)))
-        self._wrt_names = [self.names[node] for node in self.wrt]
         self._feeder = Feeder(self.order)
 
     def forward(self, /, **feeds: Any) -> Any:
         """The output's value."""
-        (value,) = self._forward_program.run(self._feeder.arrays(feeds))
-        return np.array(value)[()]  # a copy, or a plain number
+        return self._forward.run(feeds)[0]
 
     def value_and_grad(self, /, **feeds: Any) -> tuple[float, dict[str, Array]]:
         """The output's value, which must be a scalar, and its gradients by name."""
-        value, *grads = self._gradient_program.run(self._feeder.arrays(feeds))
-        return np.float64(value), dict(zip(self._wrt_names, map(np.array, grads)))  # noqa: B905
+        return self._gradient.run(feeds)
 
     def trace(self, /, **feeds: Any) -> Trace:
         """Every value and, if the output is a scalar, every gradient on the way to `wrt`."""
@@ -82,17 +79,17 @@ class Graph:
         return tuple(node for node in self.order if node in reached)
 
     @cached_property
-    def _forward_program(self) -> SplitProgram:
-        return SplitProgram(self.order, ())
+    def _forward(self) -> Runner:
+        return Runner(self.order, {}, self._feeder)
 
     @cached_property
-    def _gradient_program(self) -> SplitProgram:
+    def _gradient(self) -> Runner:
         if self.output.shape:
             raise ShapeError(
                 f"a gradient needs a scalar output, but {self.output} has shape "
                 f"{format_shape(self.output.shape)}; reduce it with Sum or Mean"
             )
-        return SplitProgram(self.order, self.wrt)
+        return Runner(self.order, {self.names[node]: node for node in self.wrt}, self._feeder)
 
     @cached_property
     def _trace_program(self) -> Program:

@@ -1,6 +1,6 @@
 """A graph's calls as a flat list, planned once, so that a run costs little more than its NumPy."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from itertools import count
 from typing import Any
 
@@ -13,9 +13,8 @@ from .nodes import Node
 from .ops import Op
 from .shapes import Shape, bind_sizes
 
-_ONE = np.float64(1)  # ∂L/∂L
+ONE = np.float64(1)  # ∂L/∂L
 _SHAPES_KEPT = 8  # a program remembers its checks for this many different sets of feed shapes
-_RUNS_TO_COMPILE = 20  # compiling costs about as much as the loop wastes in these
 
 
 class Program:
@@ -35,40 +34,18 @@ class Program:
         wanted = [all_values[node] for node in values] + [all_grads[node] for node in grads]
         self._calls = calls_behind(wanted)
         slots = _assign_slots([one, *leaves.values()], self._calls, wanted)
-        self._steps = [(c.method, [slots[each] for each in c.arguments], slots[c]) for c in self._calls]
-        self._wanted = [slots[each] for each in wanted]
-        self._owners_by_shapes: dict[tuple[Shape, ...], list[Any]] = {}
-        self._compiled: Callable[..., Sequence[Any]] | None = None
-        self._runs = count(1)
+        self.steps = [(c.method, [slots[each] for each in c.arguments], slots[c]) for c in self._calls]
+        self.wanted = [slots[each] for each in wanted]
+        self.owners_by_shapes: dict[tuple[Shape, ...], list[Any]] = {}
 
     def run(self, arrays: Sequence[Any]) -> Sequence[Any]:
         """The values and then the gradients, given an array for each leaf. They may share memory."""
-        shapes, floats = [], [_ONE]
-        for array in arrays:
-            shapes.append(array.shape)
-            floats.append(array if array.dtype is FLOAT else array.astype(FLOAT, copy=False))
-        owners = self._owners_by_shapes.get(tuple(shapes)) or self._owners(tuple(shapes))
-        if self._compiled:
-            return self._compiled(owners, *floats)
-        if next(self._runs) == _RUNS_TO_COMPILE and len(self._steps) < 50_000:
-            self._compiled = self._compile()
-        slots = dict(enumerate(floats))
-        for owner, (method, reads, writes) in zip(owners, self._steps, strict=True):
+        shapes = tuple(array.shape for array in arrays)
+        owners = self.owners_by_shapes.get(shapes) or self._owners(shapes)
+        slots = dict(enumerate([ONE, *(array.astype(FLOAT, copy=False) for array in arrays)]))
+        for owner, (method, reads, writes) in zip(owners, self.steps, strict=True):
             slots[writes] = getattr(owner, method)(*[slots[slot] for slot in reads])
-        return [slots[slot] for slot in self._wanted]
-
-    def _compile(self) -> Callable[..., Sequence[Any]]:
-        """The loop in `run`, written out as lines such as `s1 = owners[0].forward(s1, s2)`."""
-
-        def variables(slots: Sequence[int]) -> str:
-            return "".join(f"s{slot}, " for slot in slots)
-
-        lines = [f"def run(owners, {variables(range(len(self.leaves) + 1))}):"]
-        for number, (method, reads, writes) in enumerate(self._steps):
-            lines.append(f"    s{writes} = owners[{number}].{method}({variables(reads)})")
-        namespace: dict[str, Callable[..., Sequence[Any]]] = {}
-        exec("\n".join([*lines, f"    return {variables(self._wanted)}"]), namespace)
-        return namespace["run"]
+        return [slots[slot] for slot in self.wanted]
 
     def shapes(self, leaf_shapes: Sequence[Any]) -> dict[Node, Shape]:
         """Every node's shape in numbers. Raises ShapeError if the leaves' shapes aren't as declared."""
@@ -85,9 +62,9 @@ class Program:
         """Check the leaves' shapes, and put each call's op behind a guard for the shape that it must give."""
         shapes = self.shapes(leaf_shapes)
         owners = [guarded(c.owner, c.method, shapes[c.node]) if c.node else c.owner for c in self._calls]
-        if len(self._owners_by_shapes) >= _SHAPES_KEPT:
-            self._owners_by_shapes.clear()
-        self._owners_by_shapes[leaf_shapes] = owners
+        if len(self.owners_by_shapes) >= _SHAPES_KEPT:
+            self.owners_by_shapes.clear()
+        self.owners_by_shapes[leaf_shapes] = owners
         return owners
 
 

@@ -40,18 +40,18 @@ class SplitProgram:
 
     def __init__(self, order: Sequence[Node], wrt: Sequence[Node]) -> None:
         self._order, self._wrt = order, wrt
-        self._whole = Program(order, order[-1:], wrt)
+        self.whole = Program(order, order[-1:], wrt)
         self._rows = row_size(order)
-        self._data = [i for i, leaf in enumerate(self._whole.leaves) if self._rows in leaf.shape]
+        self._data = [i for i, leaf in enumerate(self.whole.leaves) if self._rows in leaf.shape]
 
     def run(self, arrays: list[Any]) -> Sequence[Any]:
         if self._data and arrays[self._data[0]].shape[:1] >= (_FEWEST_ROWS,) and self._parts:
             blocks = self._blocks(arrays)
             if len(blocks) > 1:
                 return self._run_blocks(
-                    dict(zip(self._whole.leaves, arrays, strict=True)), blocks, *self._parts
+                    dict(zip(self.whole.leaves, arrays, strict=True)), blocks, *self._parts
                 )
-        return self._whole.run(arrays)
+        return self.whole.run(arrays)
 
     @cached_property
     def _parts(self) -> tuple[Program, Program] | None:
@@ -79,9 +79,9 @@ class SplitProgram:
         return [node for node in self._wrt if node in members]
 
     def _blocks(self, arrays: list[Any]) -> list[slice]:
-        shapes: Any = self._whole.shapes([array.shape for array in arrays])
+        shapes: Any = self.whole.shapes([array.shape for array in arrays])
         cells = {node: math.prod(shape) for node, shape in shapes.items()}
-        cells |= {leaf: a.nnz for leaf, a in zip(self._whole.leaves, arrays, strict=True) if is_sparse(a)}
+        cells |= {leaf: a.nnz for leaf, a in zip(self.whole.leaves, arrays, strict=True) if is_sparse(a)}
         widest = max(count for node, count in cells.items() if self._rows in node.shape)
         # Each block gives a full set of gradients, so it has to be well larger than they are.
         block = max(BLOCK_CELLS, 8 * sum(cells[node] for node in self._wrt))

@@ -141,7 +141,7 @@ def test_sparse_stays_sparse_and_only_multiplies():
 )
 def test_bad_feeds_are_named_on_a_first_run_and_a_later_one(feeds, message):
     graph = logistic()
-    for _ in range(3):
+    for _ in range(30):
         with pytest.raises(ValueError, match=message):
             graph.value_and_grad(**feeds)
         graph.value_and_grad(X=X, y=Y)
@@ -157,7 +157,7 @@ def test_feeding_a_parameter_lasts_one_call():
 def test_a_parameter_can_be_changed_between_runs():
     w = tg.Parameter("w", [1, 2])
     graph = tg.Graph(tg.Sum(w))
-    sums = [graph.forward(), graph.forward()]
+    sums = [graph.forward() for _ in range(30)][-2:]
     w.value -= 0.5
     sums.append(graph.forward())
     w.value = [5, 5]
@@ -181,7 +181,7 @@ def test_results_own_their_arrays():
     graph, fed = tg.Graph(tg.Sum(tg.Transpose(a + b))), np.ones(2)
     trace = graph.trace(a=fed)
     arrays = [fed, b.value, tg.Graph(a.T).forward(a=fed), *trace.values.values(), *trace.grads.values()]
-    arrays += [grad for _ in range(3) for grad in graph.value_and_grad(a=fed)[1].values()]
+    arrays += [grad for _ in range(30) for grad in graph.value_and_grad(a=fed)[1].values()]
     assert all(array.flags.writeable for array in arrays)
     assert not any(np.shares_memory(x, y) for i, x in enumerate(arrays) for y in arrays[:i])
 
