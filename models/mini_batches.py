@@ -13,6 +13,7 @@ from .inputs import Array, with_values
 from .rows import Block, LocalRows, Rows
 
 Feeds = dict[str, Any]
+_FETCHED = 20_000  # cells: few enough to be in cache still when their turn comes
 
 
 class MiniBatches:
@@ -28,7 +29,7 @@ class MiniBatches:
         self._mean_weight = rows.class_totals.sum() / (len(self._held_out) + len(self._training))
         self.batch_weight = float(self._size * self._mean_weight)
         is_small = rows.is_sparse or rows.n_rows * rows.n_features < 2 * BLOCK_CELLS
-        self._all = self._read(np.arange(rows.n_rows)) if is_small else None
+        self._all = self._read(np.arange(rows.n_rows)) if is_small else {}
 
     def __iter__(self) -> Iterator[tuple[Feeds, float]]:
         return self._batches(self._random.permutation(self._training), self._size)
@@ -38,20 +39,13 @@ class MiniBatches:
 
     def _batches(self, numbers: Array, size: int) -> Iterator[tuple[Feeds, float]]:
         # Many batches are fetched at once, since each fetch has a cost of its own.
-        fetched = size * max(
-            1, (10_000 if self._rows.is_sparse else BLOCK_CELLS // 2 // len(self.scale)) // size
-        )
+        fetched = size * max(1, (10_000 if self._rows.is_sparse else _FETCHED // len(self.scale)) // size)
         for first in range(0, len(numbers), fetched):
             chosen = numbers[first : first + fetched]
-            feeds = (
-                {name: all_[chosen] for name, all_ in self._all.items()} if self._all else self._read(chosen)
-            )
+            feeds = {name: every[chosen] for name, every in self._all.items()} or self._read(chosen)
             for start in range(0, len(chosen), size):
-                stop = min(start + size, len(chosen))
-                yield (
-                    {name: array[start:stop] for name, array in feeds.items()},
-                    (stop - start) / len(numbers),
-                )
+                share = min(size, len(chosen) - start) / len(numbers)
+                yield {name: array[start : start + size] for name, array in feeds.items()}, share
 
     def _read(self, numbers: Array) -> Feeds:
         X, y, weights, _ = self._rows.take(numbers)

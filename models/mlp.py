@@ -112,7 +112,7 @@ class MLPClassifier(Classifier):
         )
         if not (stop.reached or history.overflowed):
             is_slow = history.diagnosis in ("converging", "flat")
-            advice = "Raise max_iter or learning_rate_init." if is_slow else history.advice
+            advice = "Longer or faster training might fit better." if is_slow else history.advice
             message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 

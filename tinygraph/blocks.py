@@ -27,13 +27,20 @@ def row_slices(rows: int, cells: int) -> list[slice]:
 
 def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
     """Yield `work(block)` for each block, in order, on as many threads as BLAS was allowed."""
-    if len(blocks) == 1 or _in_block.get():  # a block that waited for the pool could wait for ever
+    if len(blocks) <= 1 or _in_block.get():  # a block that waited for the pool could wait for ever
         yield from map(work, blocks)
         return
     context = copy_context()  # carries the caller's np.errstate into the threads
     context.run(_in_block.set, True)
+
+    def run(block: Block) -> Result:
+        return context.copy().run(work, block)
+
     with single_threaded_blas() as threads:
-        yield from _pool(threads, os.getpid()).map(lambda block: context.copy().run(work, block), blocks)
+        own = int(len(blocks) <= threads)  # with so few, the caller takes one instead of waiting for a thread
+        rest = _pool(threads, os.getpid()).map(run, blocks[own:])
+        yield from map(run, blocks[:own])
+        yield from rest
 
 
 @cache

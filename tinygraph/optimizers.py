@@ -25,7 +25,7 @@ class Optimizer:
                 raise ValueError(f"{setting} must be at least 0 and below 1, unlike {getattr(self, setting)}")
 
     def start(self, size: int) -> Stepper:
-        """A function for one training run: from the gradient of `size` weights to the step to subtract."""
+        """A function for one run, from the gradient of `size` weights (its to overwrite) to the step down."""
         raise NotImplementedError
 
 
@@ -59,21 +59,21 @@ class Adam(Optimizer):
     def start(self, size: int) -> Stepper:
         # Decayed sums stand in for the means, and are divided by their total weights only as scalars:
         # that saves several passes over the weights.
-        grads, squares, work = np.zeros(size), np.zeros(size), np.zeros(size)
+        grads, squares = np.zeros(size), np.zeros(size)
         grads_weight = squares_weight = 0.0
 
         def step(grad: Array) -> Array:
-            nonlocal grads, squares, work, grads_weight, squares_weight
+            nonlocal grads, squares, grads_weight, squares_weight
             grads *= self.beta1
             grads += grad
             grads_weight = self.beta1 * grads_weight + 1
             squares *= self.beta2
-            squares += np.square(grad, out=work)
+            squares += np.square(grad, out=grad)
             squares_weight = self.beta2 * squares_weight + 1
-            np.sqrt(squares, out=work)
-            work += self.epsilon * math.sqrt(squares_weight)
-            np.divide(grads, work, out=work)
-            work *= self.learning_rate * math.sqrt(squares_weight) / grads_weight
-            return work
+            divisor = np.sqrt(squares, out=grad)
+            divisor += self.epsilon * math.sqrt(squares_weight)
+            change = np.divide(grads, divisor, out=grad)
+            change *= self.learning_rate * math.sqrt(squares_weight) / grads_weight
+            return change
 
         return step

@@ -66,7 +66,7 @@ def descend(
             for feeds, share in batches:
                 loss, grads = value_and_grad(**feeds, **weights.by_name)  # forward, loss, gradient
                 if not (math.isfinite(loss) and weights.update(step(weights.flatten(grads)))):  # update
-                    weights.undo()
+                    weights.swap()  # back to the last weights whose loss was finite
                     return _give_up(history, feeds)
                 epoch_loss += share * float(loss)
                 history.batched |= share < 1

@@ -26,9 +26,9 @@ def draw_sample(objective: Objective, size: int) -> tuple[Objective, float] | No
     if n_rows < size / 4:
         return None
     mean_weight = sum(weights.sum() for *_, weights in picks) / n_rows
-    # At least two blocks, for two threads. The picks are let go as they are joined.
+    # The picks are joined into blocks, and let go as they are.
     blocks: list[Block] = []
-    per_block = max(1, len(picks) // max(2, 2 * n_rows * objective.n_features // BLOCK_CELLS))
+    per_block = max(1, len(picks) // max(1, 2 * n_rows * objective.n_features // BLOCK_CELLS))
     while picks:
         X, y, weights = map(np.concatenate, zip(*picks[:per_block], strict=True))
         blocks.append(Block(X, y, weights / mean_weight, sum(len(block.y) for block in blocks)))

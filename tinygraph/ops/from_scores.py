@@ -55,14 +55,12 @@ class SoftmaxCrossEntropy(Op):
 
     def prepare(self, z: Array, y: Array) -> Prepared:
         require_labels(y, self)
-        top = np.arange(0, z.size, z.shape[-1]).reshape(z.shape[:-1]) + z.argmax(-1)  # flat positions
+        top = z.argmax(-1) + np.arange(0, z.size, z.shape[-1]).reshape(z.shape[:-1])  # flat positions
         with np.errstate(over="ignore"):
             shifted = z - z.take(top)[..., None]
         others = np.exp(shifted)
         others.put(top, 0)
-        ones = np.ones(
-            z.shape[-1]
-        )  # a product with these sums short rows much quicker than sum does
+        ones = np.ones(z.shape[-1])  # a product with these sums short rows much quicker than sum does
         rest = others.dot(ones)
         return top, others, rest, ones, shifted - np.log1p(rest)[..., None]
 
