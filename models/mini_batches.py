@@ -82,10 +82,8 @@ def _scaling(rows: Rows) -> tuple[Array, Array]:
         shift = np.where((low > 0) | (high < 0), (low + high) / 2, 0)  # only columns with no zeros are moved
         scale = np.maximum(high - shift, shift - low)
     else:
-        width, total = (
-            np.where(high > low, high - low, 1),
-            rows.class_totals.sum(),
-        )  # units that can't overflow
+        width = np.where(high > low, high - low, 1)  # in these units no square can overflow
+        total = rows.class_totals.sum()
         shift = low + width * rows.reduce(partial(_power_sums, low, width, 1)) / total
         scale = width * np.sqrt(rows.reduce(partial(_power_sums, shift, width, 2)) / total)
     return shift, np.where(high > low, scale, np.inf)  # a constant column has no say

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 import tinygraph as tg
+from tinygraph.blocks import single_threaded_blas
 from tinygraph.training import descend
 
 from .base import Classifier
@@ -107,9 +109,12 @@ class MLPClassifier(Classifier):
 
         graph = self._graph(*self._random_layers(random))
         stop = _Stopping(graph, batches, self.tol, self.n_iter_no_change)
-        history = descend(
-            graph.value_and_grad, graph.parameters, batches, optimizer, self.max_iter, stop, self.verbose
-        )
+        # On small products BLAS's threads gain nothing, and on a busy machine they wait for each other.
+        is_small = size * sum(parameter.value.size for parameter in graph.parameters) < 5e6
+        with single_threaded_blas() if is_small else nullcontext():
+            history = descend(
+                graph.value_and_grad, graph.parameters, batches, optimizer, self.max_iter, stop, self.verbose
+            )
         if not (stop.reached or history.overflowed):
             is_slow = history.diagnosis in ("converging", "flat")
             advice = "Longer or faster training might fit better." if is_slow else history.advice

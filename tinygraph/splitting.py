@@ -23,14 +23,14 @@ from .shapes import Size, axes_of
 _FEWEST_ROWS = 2000  # below this, not even looking for a split pays
 _ELEMENTWISE = {ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Neg, ops.Power, ops.Exp, ops.Log}
 _ELEMENTWISE |= {ops.Sigmoid, ops.Tanh, ops.ReLU, ops.BCE}
+_TOTALS = {ops.Sum, ops.Mean, ops.SumOfSquares}
 
 
 def row_size(order: Sequence[Node]) -> Size | None:
     """The name of the size that counts the data's rows: the one that most Inputs start with."""
-    learned = {
-        size for node in order if not node.inputs and not isinstance(node, Input) for size in node.shape
-    }
-    firsts = [node.shape[0] for node in order if isinstance(node, Input) and node.shape]
+    leaves = [node for node in order if not node.inputs]
+    learned = {size for leaf in leaves if not isinstance(leaf, Input) for size in leaf.shape}
+    firsts = [node.shape[0] for node in leaves if isinstance(node, Input) and node.shape]
     names = [size for size in firsts if isinstance(size, str) and size not in learned]
     return max(dict.fromkeys(names), key=names.count, default=None)
 
@@ -48,9 +48,8 @@ class SplitProgram:
         if self._data and arrays[self._data[0]].shape[:1] >= (_FEWEST_ROWS,) and self._parts:
             blocks = self._blocks(arrays)
             if len(blocks) > 1:
-                return self._run_blocks(
-                    dict(zip(self.whole.leaves, arrays, strict=True)), blocks, *self._parts
-                )
+                by_leaf = dict(zip(self.whole.leaves, arrays, strict=True))
+                return self._run_blocks(by_leaf, blocks, *self._parts)
         return self.whole.run(arrays)
 
     @cached_property
@@ -59,14 +58,11 @@ class SplitProgram:
         rows = self._rows
         if any(node.inputs or rows in node.shape for node in self._wrt) or rows in self._order[-1].shape:
             return None
-        users = [node for node in self._order if any(rows in source.shape for source in node.inputs)]
-        totals = [node for node in users if not _treats_rows_alone(node, rows)]
-        if len(totals) != 1 or type(totals[0]) not in (ops.Sum, ops.Mean) or totals[0].shape:
+        if any(rows in node.shape[1:] for node in self._order):
             return None
-        if any(
-            rows in node.shape[1:] or (rows in node.shape and node.inputs and node not in users)
-            for node in self._order
-        ):
+        on_rows = [op for op in self._order if op.inputs and any(rows in n.shape for n in (op, *op.inputs))]
+        totals = [op for op in on_rows if not _treats_rows_alone(op, rows)]
+        if len(totals) != 1 or type(totals[0]) not in _TOTALS or totals[0].shape:
             return None
         inner, outer = topological_order(totals[0]), topological_order(self._order[-1], given=totals)
         return (
@@ -90,14 +86,12 @@ class SplitProgram:
     def _run_blocks(
         self, arrays: dict[Node, Any], blocks: list[slice], inner: Program, outer: Program
     ) -> list[Any]:
-        total = inner.order[-1]
+        total, cut = inner.order[-1], {leaf for leaf in inner.leaves if self._rows in leaf.shape}
         arrays = {leaf: array.tocsr() if is_sparse(array) else array for leaf, array in arrays.items()}
 
         def run_block(rows: slice) -> list[Any]:
             share = (rows.stop - rows.start) / blocks[-1].stop if type(total) is ops.Mean else 1
-            block = [
-                arrays[leaf][rows] if self._rows in leaf.shape else arrays[leaf] for leaf in inner.leaves
-            ]
+            block = [arrays[each][rows] if each in cut else arrays[each] for each in inner.leaves]
             return [share * result for result in inner.run(block)]
 
         sums: list[Any] = [0] * (1 + len(self._wrt_in(inner.order)))

@@ -50,16 +50,14 @@ def _made_up_rows(step: Any) -> pd.DataFrame:
     categories, measures = iter(getattr(step, "categories_", ())), zip(*_means_and_spreads(step), strict=True)
     count = max([min(200, 1 + 200_000 // width), *map(len, getattr(step, "categories_", ()))])
     rng = np.random.default_rng(0)
-    shared = rng.normal(
-        size=count
-    )  # real columns tend to rise together, and so the rows fall in several classes
+    # Real columns tend to rise together, and so the rows fall in several classes.
+    shared = rng.normal(size=count)
     columns = {}
     for name, kind in zip(names, kinds, strict=True):
         if kind == "number":
             mean, spread = next(measures)
-            spread = (
-                min(spread, abs(mean) / 2) if abs(mean) > spread / 100 else spread
-            )  # mostly keeps the sign
+            # This mostly keeps the sign.
+            spread = min(spread, abs(mean) / 2) if abs(mean) > spread / 100 else spread
             cells = mean + spread * (shared + rng.normal(size=count)).clip(-2, 2) / 2
         else:
             cells = rng.permutation(np.resize(next(categories), count))

@@ -130,9 +130,8 @@ def _parse(
 ) -> pd.DataFrame:
     """One row for each line from `start` on, blank or not, with a spare column for a trailing separator."""
     *_, body = text.split("\n", start)
-    content = (
-        sep * width + "\n" + body
-    ).encode()  # a header of the full width, which no row can outgrow unseen
+    # A header of the full width, which no row can outgrow unseen.
+    content = (sep * width + "\n" + body).encode()
     columns = range(width + 1)
     try:
         cells = pd.read_csv(

@@ -1,6 +1,5 @@
 """Newton steps for models too wide for a Hessian: conjugate gradients need only its product with a vector."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,15 +25,14 @@ class ConjugateGradients:
         if self._hessian:
             return self._hessian.step_at(point)
         objective, size = self._objective, point.theta.size
-        precondition, gap_bound = self._preconditioner(point.theta)
+        precondition = _Preconditioner(objective, point.theta)
         step, residual = np.zeros(objective.shape), -point.grad
         direction = precondition(residual)
         progress = np.vdot(residual, direction)
-        enough = progress * min(
-            0.05, (progress / point.loss) ** 0.5
-        )  # far from the minimum, a rough step will do
+        # Far from the minimum, a rough step will do.
+        enough, allowed = progress * min(0.05, (progress / point.loss) ** 0.5), self._tol * point.loss / 2
         for _ in range(250 if size <= LARGEST_HESSIAN else 5000):
-            if progress <= enough or gap_bound(residual, progress) <= 0.5 * self._tol * point.loss:
+            if progress <= enough or precondition.gap_bound(residual, progress) <= allowed:
                 break
             curved = objective.total(partial(_times, point.theta, direction))
             curved[: objective.n_features] += objective.strength * direction[: objective.n_features]
@@ -51,41 +49,43 @@ class ConjugateGradients:
             if size <= LARGEST_HESSIAN:  # so badly conditioned that the Hessian is cheaper after all
                 self._hessian = Hessian(objective)
                 return self.step_at(point)
-        return Step(step, -np.vdot(point.grad, step) / 2 + gap_bound(residual, progress))
+        fall = -float(np.vdot(point.grad, step)) / 2
+        return Step(step, fall + precondition.gap_bound(residual, progress))
 
-    def _preconditioner(self, theta: Array) -> tuple[Callable[[Array], Array], Callable[[Array, Any], float]]:
-        """A rough H⁻¹, from each column's mean and variance; and a bound on the fall that a residual hides."""
-        objective, strength, d = self._objective, self._objective.strength, self._objective.n_features
+
+class _Preconditioner:
+    """A rough H⁻¹, from each column's mean and variance under the rows' curvature."""
+
+    def __init__(self, objective: Objective, theta: Array) -> None:
+        self._objective = objective
         mass, sums, squares = objective.total(partial(_moments, theta))
-        mass = max(mass, 1e-300)
-        means = sums / mass * objective.intercept
-        variances = np.maximum(squares - means * sums, 1e-14 * squares)
-        diagonal = np.append(TRUST * variances + strength, [TRUST * mass + strength] * objective.intercept)[
-            :, None
-        ]
-        inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)
+        self._mass = max(mass, 1e-300)
+        self._means = sums / self._mass * objective.intercept
+        variances = np.maximum(squares - self._means * sums, 1e-14 * squares)
+        diagonal = TRUST * np.append(variances, [self._mass] * objective.intercept) + objective.strength
+        self._inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)[:, None]
 
-        def centred(residual: Array) -> Array:
-            result = residual.copy()
-            if objective.intercept:
-                result[:-1] -= means[:, None] * residual[-1]
-            return result
+    def __call__(self, residual: Array) -> Array:
+        result = self._centred(residual)
+        result *= self._inverse
+        if self._objective.intercept:
+            result[-1] -= self._means @ result[:-1]
+        return result
 
-        def precondition(residual: Array) -> Array:
-            result = centred(residual)
-            result *= inverse
-            if objective.intercept:
-                result[-1] -= means @ result[:-1]
-            return result
+    def gap_bound(self, residual: Array, progress: Any) -> float:
+        """The most fall that the residual can hide. The penalty bounds it, since it curves every weight."""
+        strength, bound = self._objective.strength, float(WORST_CONDITION * progress)
+        if not strength or progress > 1e-6:  # too far off for a tighter bound to matter
+            return bound
+        weights, intercepts = np.split(self._centred(residual), [self._objective.n_features])
+        by_penalty = np.vdot(weights, weights) / strength + np.vdot(intercepts, intercepts) / self._mass
+        return min(float(by_penalty) / 2, bound)
 
-        def gap_bound(residual: Array, progress: float) -> float:
-            if not strength or progress > 1e-6:
-                return WORST_CONDITION * progress
-            slopes = centred(residual)
-            by_penalty = np.vdot(slopes[:d], slopes[:d]) / strength + np.vdot(slopes[d:], slopes[d:]) / mass
-            return float(min(by_penalty / 2, WORST_CONDITION * progress))
-
-        return precondition, gap_bound
+    def _centred(self, residual: Array) -> Array:
+        result = residual.copy()
+        if self._objective.intercept:
+            result[:-1] -= self._means[:, None] * residual[-1]
+        return result
 
 
 def _state(theta: Array, batch: Batch) -> tuple[Any, Array | None, Array]:

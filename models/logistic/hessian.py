@@ -86,9 +86,7 @@ class Hessian:
         triangle = objective.total(partial(_triangle, objective.shape[0], objective.centre), _merge_triangles)
         triangle = np.vstack([triangle, np.sqrt(self._penalty)])
         size = abs(triangle).max(axis=0)
-        size[: objective.n_features] += abs(
-            objective.centre + objective.shift
-        )  # what rounding is relative to
+        size[: objective.n_features] += abs(objective.centre + objective.shift)  # rounding grows with these
         size[size == 0] = 1
         _, spreads, directions = np.linalg.svd(triangle / size, full_matrices=False)
         kept = spreads > ROUNDING

@@ -28,7 +28,7 @@ def objective(model, X, y, C=1.0, weights=1.0):
 
 
 def reference(X, y, weights=None, solver="newton-cholesky", **options):
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), threadpool_limits(1):  # its BLAS threads would fight the other tests
         warnings.simplefilter("ignore")
         model = linear_model.LogisticRegression(solver=solver, tol=1e-13, max_iter=200, **options)
         return model.fit(X, y, weights)
@@ -222,7 +222,7 @@ def tall_problems():
     yield "three classes", *noisy(60_000, 20, 3), {}
 
 
-@pytest.mark.parametrize("problem", tall_problems(), ids=lambda problem: problem[0])
+@pytest.mark.parametrize("problem", [*tall_problems()], ids=lambda problem: problem[0])
 def test_tall_data(problem):
     _, X, y, options = problem
     assert_optimal(X, y, **options)

@@ -29,6 +29,7 @@ class Centre(tg.Neg):
     ("loss", "splits"),
     [
         (tg.Mean(LOSSES), True),
+        (tg.SumOfSquares(X @ w - y), True),
         (tg.Sum(LOSSES) + tg.Sum(w**2) + tg.Sum(W), True),
         (tg.Log(tg.Mean(LOSSES)) * tg.Sum(w), True),
         (tg.Mean(y * tg.Sum(tg.Softmax(tg.Tanh(X @ W) * w) ** 2, axis=1)), True),
