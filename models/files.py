@@ -22,28 +22,31 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from .features.table import Column, TableEncoder
+from .features.text import BagOfWords
 from .inputs import Array
+from .logistic import LogisticRegression
+from .mlp import MLPClassifier
+from .naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MixedNB, MultinomialNB
+from .threshold import ThresholdPipeline
 
 FORMAT, VERSION = "tinygraph-model", 1
 MAX_EXPANSION = 200  # `save` doesn't compress, but someone may have zipped the file again
 
-_OURS = (
-    "BagOfWords BernoulliNB CategoricalNB Column ComplementNB GaussianNB LogisticRegression MixedNB "
-    "MLPClassifier MultinomialNB TableEncoder ThresholdPipeline"
-)
+# The only classes that a file may hold. Nothing is ever imported by a name from a file.
+_CLASSES: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (
+        *(LogisticRegression, MLPClassifier),
+        *(BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MixedNB, MultinomialNB),
+        *(BagOfWords, Column, TableEncoder, ThresholdPipeline),
+        *(Pipeline, StandardScaler, MinMaxScaler),
+    )
+}
 
 
 class ModelFileError(ValueError):
     """The file is damaged, not a model file, or from a newer release."""
-
-
-@cache
-def _classes() -> dict[str, Any]:
-    """The only classes that a file may hold. Nothing is ever imported by a name from a file."""
-    from tinygraph import models
-
-    ours = {name: getattr(models, name) for name in _OURS.split()}
-    return ours | {kind.__name__: kind for kind in (Pipeline, StandardScaler, MinMaxScaler)}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -120,10 +123,10 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.random.RandomState):
         return {"type": "random", "state": _describe(value.get_state(), arrays)}
     name = type(value).__name__
-    if _classes().get(name) is not type(value):
+    if _CLASSES.get(name) is not type(value):
         raise TypeError(
             f"A model file can't hold a {type(value).__module__}.{name}. "
-            f"It holds plain data and these: {', '.join(_classes())}."
+            f"It holds plain data and these: {', '.join(_CLASSES)}."
         )
     attributes = {key: _describe(item, arrays) for key, item in _attributes(value).items()}
     return {"type": "object", "class": name, "attributes": attributes}
@@ -166,8 +169,8 @@ def _rebuild(node: Any, read_array: Callable[[str], Array]) -> Any:
             generator = np.random.RandomState()
             generator.set_state(_rebuild(state, read_array))
             return generator
-        case {"type": "object", "class": name, "attributes": attributes} if name in _classes():
-            return _construct(_classes()[name], {k: _rebuild(v, read_array) for k, v in attributes.items()})
+        case {"type": "object", "class": name, "attributes": attributes} if name in _CLASSES:
+            return _construct(_CLASSES[name], {k: _rebuild(v, read_array) for k, v in attributes.items()})
         case dict():
             raise ValueError(f"it holds an unknown {node.get('class', node.get('type'))!r}")
     return node
