@@ -79,7 +79,8 @@ def api_page():
             if not is_op(thing := getattr(module, name)):
                 page += entry(name, thing)
                 for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-                    is_ours = getattr(getattr(value, "fget", value), "__module__", "").startswith("tinygraph")
+                    code = getattr(value, "fget", getattr(value, "func", value))  # behind a property
+                    is_ours = getattr(code, "__module__", "").startswith("tinygraph")
                     if not member.startswith(("_", "set_")) and is_ours and value.__doc__:
                         page += "    " + entry(f".{member}", value)
     return page

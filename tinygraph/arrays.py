@@ -37,6 +37,11 @@ def as_numbers(value: Any, what: str) -> Array:
     return array
 
 
+def matmul(a: Array, b: Array) -> Array:
+    """a @ b. When the result is small, `@` stops other threads while it works, and `dot` doesn't."""
+    return a.dot(b) if type(a) is np.ndarray and a.flags.forc else a @ b  # dot would copy a strided array
+
+
 def read_only(value: Any) -> Any:
     """A view of an array that can't be written to. Anything else, such as a sparse matrix, is left alone."""
     if isinstance(value, np.ndarray | np.generic):

@@ -69,6 +69,8 @@ def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Any:
         return grad
     if not shape:
         return np.add.reduce(grad, None)
+    if type(grad) is np.ndarray and grad.ndim == 2 and grad.shape[1:] == shape:
+        return np.ones(len(grad)).dot(grad)  # a bias: this sums short rows much quicker than sum does
     added = grad.ndim - len(shape)
     stretched = [added + axis for axis, size in enumerate(shape) if size == 1]
     return np.add.reduce(grad, (*range(added), *stretched)).reshape(shape)

@@ -46,7 +46,7 @@ class Table:
 
     def places(self, row_numbers: Sequence[int] | pd.Index) -> np.ndarray:
         """Where in `cells` the rows with these numbers are."""
-        return self.row_numbers.searchsorted(np.asarray(row_numbers))
+        return np.asarray(self.row_numbers.searchsorted(np.asarray(row_numbers)))
 
 
 def find_column(wanted: str, names: list[str]) -> str:

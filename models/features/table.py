@@ -216,7 +216,7 @@ def _examples(columns: list[Column], cells: dict[str, pd.Series], y: Any) -> lis
     sample = np.arange(0, len(y), 1 + len(y) // 2000)
     classes = pd.factorize(np.asarray(y)[sample])[0]
     examples: dict[int, dict[str, float | str]] = {
-        n: {} for n in np.flatnonzero(np.bincount(classes) >= 10)[:5]
+        n: {} for n in np.flatnonzero(np.bincount(classes) >= 10)[:5].tolist()
     }
     for column in columns:
         sampled = cells[column.name].iloc[sample]

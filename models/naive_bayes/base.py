@@ -138,6 +138,6 @@ def _joint_block(model: NaiveBayes, X: Matrix, start: int) -> Array:
     return model._joint(model._read(X, start))
 
 
-def _exp(log: float) -> str:
+def _exp(log: Any) -> str:
     """Show a probability, even one that is too small for a float."""
     return f"exp({number(log)})" if 700 < abs(log) < np.inf else number(np.exp(log))

@@ -44,7 +44,7 @@ class MultinomialNB(LinearNB):
         counts, totals = self._smoothed()
 
         def describe(place: int, label: int) -> str:
-            word = words[place]
+            word = int(words[place])
             return self._describe(fraction(counts[label, word], totals[label, 0]), row[word], label, word)
 
         return Likelihoods(words, row[words], (self.feature_log_prob_[:, words] * row[words]).T, describe)

@@ -63,7 +63,8 @@ def estimate(moments: Moments, smoothing: float, names: Any) -> tuple[Array, Arr
 def log_densities(X: Array, mean: Array, variance: Array) -> Array:
     """The definition, cell by cell, for arrays that broadcast. Missing cells and constant columns give 0."""
     logs = -0.5 * (np.log(2 * np.pi * variance) + (X - mean) ** 2 / variance)
-    return np.where((variance > 0) & ~np.isnan(X), logs, 0.0)
+    kept: Array = np.where((variance > 0) & ~np.isnan(X), logs, 0.0)
+    return kept
 
 
 def log_likelihood(X: Array, mean: Array, variance: Array) -> Array:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, matmul
 from ..shapes import Shape, ShapeError, Size, as_shape
 from .base import Op
 
@@ -26,7 +26,7 @@ class MatMul(Op):
         return grad @ b.T if b.ndim == 2 else np.multiply.outer(grad, b)
 
     def backward_b(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
-        return a.T @ grad if a.ndim == 2 else np.multiply.outer(a, grad)
+        return matmul(a.T, grad) if a.ndim == 2 else np.multiply.outer(a, grad)
 
 
 class Transpose(Op):

@@ -64,7 +64,7 @@ class Judge:
             if counts[Verdict.UNKNOWN] and self.case.inputs[name].size > self.few:
                 # One element on a kink can spoil a whole direction, so try some alone.
                 sample = self.rng.integers(span.start, span.stop, min(self.few, 32))
-                counts.update(map(self._try, map(Direction.of, sample)))
+                counts.update(map(self._try, map(Direction.of, sample.tolist())))
         for direction in self._ties():
             self._try(direction)
         return verdicts

@@ -102,7 +102,7 @@ class Search:
 
         def fill(shapes: Shapes, seed: int) -> Case:
             rng = np.random.default_rng([seed, self.seed, self.tried])
-            common, sign = next(styles), rng.choice([0, 1, -1], p=[0.6, 0.3, 0.1])
+            common, sign = next(styles), int(rng.choice([0, 1, -1], p=[0.6, 0.3, 0.1]))
             arrays = [
                 each.fill(common if rng.random() < 0.7 else STYLES[rng.integers(len(STYLES))], sign)
                 for each in self._fillers(rng, shapes)
