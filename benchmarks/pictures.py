@@ -10,7 +10,7 @@ from pytensor.printing import debugprint, pydotprint
 
 import tinygraph as tg
 from tinygraph.viz import draw
-from tinygraph.viz.layout import render
+from tinygraph.viz.diagrams.layout import render
 
 
 def our_network(layers):
