@@ -49,6 +49,7 @@ class Node:
         return f"<{self} {format_shape(self.shape)}>"
 
     __array_ufunc__ = None  # makes `array + node` come to us instead of looping over the array
+    __pandas_priority__ = 5000  # and likewise `series + node`
     __add__, __radd__ = _operator("Add")
     __sub__, __rsub__ = _operator("Sub")
     __mul__, __rmul__ = _operator("Mul")

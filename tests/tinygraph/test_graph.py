@@ -94,6 +94,7 @@ def test_operators_take_numbers_and_arrays_on_either_side():
         )
 
     np.testing.assert_allclose(tg.Graph(formula(tg.Parameter("x", v + 1))).forward(), formula(v + 1))
+    np.testing.assert_allclose(tg.Graph(pd.Series(v) * tg.Constant(2)).forward(), 2 * v)
 
 
 @pytest.mark.parametrize(
