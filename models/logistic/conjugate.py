@@ -62,6 +62,8 @@ class _Preconditioner:
         self._mass = max(mass, 1e-300)
         self._means = sums / self._mass * objective.intercept
         variances = np.maximum(squares - self._means * sums, 1e-14 * squares)
+        # Softmax's classes each have their own means, which may be a standard deviation from these.
+        self._mean_doubt = variances.sum() / self._mass if theta.shape[1] > 1 else 0.0
         diagonal = TRUST * np.append(variances, [self._mass] * objective.intercept) + objective.strength
         self._inverse = np.divide(1, diagonal, out=np.zeros_like(diagonal), where=diagonal > 1e-300)[:, None]
 
@@ -78,7 +80,8 @@ class _Preconditioner:
         if not strength or progress > 1e-6:  # too far off for a tighter bound to matter
             return bound
         weights, intercepts = np.split(self._centred(residual), [self._objective.n_features])
-        by_penalty = np.vdot(weights, weights) / strength + np.vdot(intercepts, intercepts) / self._mass
+        in_weights, in_intercepts = np.vdot(weights, weights), np.vdot(intercepts, intercepts)
+        by_penalty = (in_weights + self._mean_doubt * in_intercepts) / strength + in_intercepts / self._mass
         return min(float(by_penalty) / 2, bound)
 
     def _centred(self, residual: Array) -> Array:
