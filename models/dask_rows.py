@@ -26,7 +26,7 @@ class DaskRows(Rows):
         self.n_rows, self.n_features = sum(lengths), X.shape[1]
         if not self.n_rows:
             raise ValueError("X has no rows.")
-        self.is_sparse = sparse.issparse(X._meta)
+        self.is_sparse, self.is_weighted = sparse.issparse(X._meta), weights is not None
         self._read, self._checked = read, False
 
         y = y if is_dask(y) else np.asarray(as_labels(y))

@@ -8,7 +8,6 @@ import numpy as np
 import tinygraph as tg
 
 from .inputs import Array, Matrix
-from .rows import Rows
 
 
 def classification_loss(
@@ -52,34 +51,3 @@ def require_two_classes(classes: Array, totals: Array) -> None:
         only = classes[totals > 0].tolist()
         cause = "y has" if len(classes) == 1 else "The weights leave"
         raise ValueError(f"{cause} only one class, {only}, but at least two are needed to tell them apart.")
-
-
-def is_weighted(rows: Rows) -> bool:
-    return rows.take(np.zeros(1, int)).weights is not None
-
-
-def typical_rows(rows: Rows, count: int = 15) -> Matrix:
-    """A few rows from all over the data, leaving out those of no weight if there are others."""
-    block = rows.take(np.arange(1, 2 * count, 2) * rows.n_rows // (2 * count))
-    return block.X if block.weights is None or not block.weights.any() else block.X[block.weights > 0]
-
-
-def subtract(X: Matrix, shift: Array) -> Matrix:
-    """X − shift. A sparse X stays sparse, apart from the columns that are shifted."""
-    if isinstance(X, np.ndarray):
-        return X - shift
-    columns = np.flatnonzero(shift)
-    starts = np.arange(X.shape[0] + 1) * len(columns)
-    cells = (np.tile(shift[columns], X.shape[0]), np.tile(columns, X.shape[0]), starts)
-    return X - type(X)(cells, shape=X.shape)
-
-
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_count(name: str, value: Any) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
-    return int(value)

@@ -4,6 +4,7 @@
 checked later, a block at a time, so that large data is never copied and takes no pass of its own.
 """
 
+from collections.abc import Sequence
 from copy import copy
 from functools import lru_cache
 from numbers import Real
@@ -30,6 +31,17 @@ def check_number(name: str, value: Any, low: float = 0.0, high: float = np.inf) 
     if not isinstance(value, Real) or not low <= float(value) <= high or np.isinf(float(value)):
         raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: Any) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
+    return int(value)
 
 
 def check_features(model: Any, X: Any, *, reset: bool, text: bool = False) -> Matrix:
@@ -140,6 +152,16 @@ def without_duplicates(X: Matrix) -> Matrix:
     X = X.copy()
     X.sum_duplicates()
     return X
+
+
+def subtract(X: Matrix, shift: Array) -> Matrix:
+    """X − shift. A sparse X stays sparse, apart from the columns that are shifted."""
+    if isinstance(X, np.ndarray):
+        return X - shift
+    columns = np.flatnonzero(shift)
+    starts = np.arange(X.shape[0] + 1) * len(columns)
+    cells = (np.tile(shift[columns], X.shape[0]), np.tile(columns, X.shape[0]), starts)
+    return X - type(X)(cells, shape=X.shape)
 
 
 def stored_values(X: Matrix) -> Array:

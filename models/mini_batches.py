@@ -8,8 +8,8 @@ import numpy as np
 
 from tinygraph.blocks import BLOCK_CELLS
 
-from .graph_model import graph_feeds, subtract
-from .inputs import Array, with_values
+from .graph_model import graph_feeds
+from .inputs import Array, subtract, with_values
 from .rows import Block, LocalRows, Rows
 
 Feeds = dict[str, Any]

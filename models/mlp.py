@@ -17,15 +17,8 @@ from tinygraph.training import descend
 
 from .base import Classifier
 from .explanation import Working, linear_working
-from .graph_model import (
-    check_choice,
-    check_count,
-    class_scores,
-    classification_loss,
-    is_weighted,
-    require_two_classes,
-)
-from .inputs import Array, Matrix, check_number
+from .graph_model import class_scores, classification_loss, require_two_classes
+from .inputs import Array, Matrix, check_choice, check_count, check_number
 from .mini_batches import MiniBatches
 from .rows import Rows
 
@@ -103,7 +96,7 @@ class MLPClassifier(Classifier):
         size = 200 if self.batch_size == "auto" else check_count("batch_size", self.batch_size)
         held_out = check_number("validation_fraction", self.validation_fraction, 1e-9, 0.9)
         batches = MiniBatches(rows, size, held_out if self.early_stopping else 0, random)
-        self.activation_, self.weighted_ = self.activation, is_weighted(rows)
+        self.activation_, self.weighted_ = self.activation, rows.is_weighted
         self.scale_ = np.nan_to_num(batches.scale, posinf=1)
         self.l2_strength_ = check_number("alpha", self.alpha) / batches.batch_weight
 

@@ -42,6 +42,7 @@ class Rows(ABC):
     n_rows: int
     n_features: int
     is_sparse: bool
+    is_weighted: bool
     classes: Array  # (classes,): the labels, sorted
     class_totals: Array  # (classes,): the weight of each class, or its number of rows
 
@@ -63,7 +64,7 @@ class LocalRows(Rows):
         self, X: Matrix, y: Any, weights: Any, read: Reader, classes: Array | None = None, start: int = 0
     ) -> None:
         self.n_rows, self.n_features = X.shape
-        self.is_sparse = sparse.issparse(X)
+        self.is_sparse, self.is_weighted = sparse.issparse(X), weights is not None
         labels = as_labels(y)
         check_length("y", len(labels), self.n_rows)
         self.classes, self._y = encode_labels(labels, classes)

@@ -14,8 +14,8 @@ from tinygraph.training import descend
 
 from ..base import Classifier
 from ..explanation import Working, linear_working
-from ..graph_model import check_choice, check_count, class_scores, is_weighted, require_two_classes
-from ..inputs import Array, Matrix, check_number
+from ..graph_model import class_scores, require_two_classes
+from ..inputs import Array, Matrix, check_choice, check_count, check_number
 from ..rows import Rows
 from .objective import Objective, logistic_graph
 from .solver import minimise
@@ -84,7 +84,7 @@ class LogisticRegression(Classifier):
         )
         self.n_iter_ = np.array([len(self.loss_curve_)])
         self.l2_strength_ = float(objective.strength)
-        self.weighted_ = class_weights is not None or is_weighted(rows)
+        self.weighted_ = class_weights is not None or rows.is_weighted
 
     def _solve(self, objective: Objective) -> tuple[Array, list[float]]:
         if objective.intercept:

@@ -15,8 +15,8 @@ import numpy as np
 import tinygraph as tg
 from tinygraph.blocks import BLOCK_CELLS, map_blocks
 
-from ..graph_model import classification_loss, graph_feeds, subtract, typical_rows
-from ..inputs import Array, Matrix
+from ..graph_model import classification_loss, graph_feeds
+from ..inputs import Array, Matrix, subtract
 from ..rows import Block, LocalRows, Rows, add
 
 FAR_OFFSET = 1e3  # a column this many times further from 0 than it is wide loses digits in X @ w
@@ -82,7 +82,7 @@ class Objective:
 
     def find_centre(self) -> None:
         """Find the columns' medians, and `shift` the far ones to 0: the intercept makes up for it."""
-        typical = typical_rows(self._rows)
+        typical = _typical_rows(self._rows)
         if self.is_sparse:  # only a column that is full can be far from 0
             columns = np.flatnonzero(np.bincount(typical.indices) > typical.shape[0] // 2)
             typical = typical[:, columns].toarray()
@@ -151,6 +151,12 @@ class Objective:
             return _batch(Block(subtract(X, shift) if shifted else X, y, weights, start), n_classes, n_rows)
 
         return prepare
+
+
+def _typical_rows(rows: Rows, count: int = 15) -> Matrix:
+    """A few rows from all over the data, leaving out those of no weight if there are others."""
+    block = rows.take(np.arange(1, 2 * count, 2) * rows.n_rows // (2 * count))
+    return block.X if block.weights is None or not block.weights.any() else block.X[block.weights > 0]
 
 
 def _batch(block: Block, n_classes: int, n_rows: int) -> Batch:
