@@ -84,10 +84,11 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
     """Refuse, before any work is done, to write over another file of the same command or into no folder."""
     taken = [path.resolve() for path in inputs if path]
     for path in filter(None, outputs):
-        if path.resolve() in taken or (path.exists() and any(o.exists() and path.samefile(o) for o in taken)):
+        is_link = path.exists() and any(other.exists() and path.samefile(other) for other in taken)
+        if is_link or path.resolve() in taken:
             raise ValueError(f"This command already uses {path}. Give the output another name.")
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise ValueError(
-                f"Can't write {path}: " + ("it is a folder." if path.is_dir() else "no such folder.")
-            )
+        if path.is_dir():
+            raise ValueError(f"Can't write {path}: it is a folder.")
+        if not path.resolve().parent.is_dir():
+            raise ValueError(f"Can't write {path}: no such folder.")
         taken.append(path.resolve())

@@ -15,7 +15,7 @@ from tinygraph.testing import GradientError, check_op
 from .terminal import plain, print_table, progress, say
 
 
-class Result(NamedTuple):
+class OpResult(NamedTuple):
     """`rules` gives, for each input, the number of points that confirmed its rule, or None if it has none."""
 
     op: str
@@ -46,20 +46,20 @@ def check_ops(target: str, strict: bool = False, as_json: bool = False) -> bool:
     return passed
 
 
-def _check(op: type[Op], strict: bool) -> Result:
+def _check(op: type[Op], strict: bool) -> OpResult:
     try:
         required = [name for name in op.input_names if not isinstance(op.domain.get(name), Indices)]
         report = check_op(op, require=required if strict else ())
     except GradientError as error:
-        return Result(op.__name__, False, message=str(error))
+        return OpResult(op.__name__, False, message=str(error))
     except (Exception, SystemExit) as error:  # one broken op mustn't hide the results of the others
-        return Result(op.__name__, False, message=f"{op.__name__} could not be checked: {error!r}")
-    return Result(
+        return OpResult(op.__name__, False, message=f"{op.__name__} could not be checked: {error!r}")
+    return OpResult(
         op.__name__, True, report.examples, {name: report.judged.get(name) for name in op.input_names}
     )
 
 
-def _print_results(results: list[Result]) -> None:
+def _print_results(results: list[OpResult]) -> None:
     """A table, and then the message of each failure."""
     print_table(["Op", "Result", "Rules"], map(_row, results), left=3)
     for message in filter(None, (each.message for each in results)):
@@ -69,7 +69,7 @@ def _print_results(results: list[Result]) -> None:
     say(f"{sum(each.passed for each in results)} of {len(results)} passed.", style="bold")
 
 
-def _row(result: Result) -> list[object]:
+def _row(result: OpResult) -> list[object]:
     if result.rules is None:
         return [result.op, plain("FAILED", "bold red"), str(result.message).splitlines()[0]]
     notes = (

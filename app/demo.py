@@ -23,7 +23,9 @@ def run_demo(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     tumours = Tumours()
     model = tumours.descend()
-    graph, feeds, losses = model[-1].graph_, tumours.feeds(model), model[-1].loss_curve_
+    graph = model[-1].graph_
+    feeds = tumours.feeds(model)
+    losses = model[-1].loss_curve_
     say("Logistic regression on the Wisconsin breast cancer data", style="bold")
     say(
         f"{len(tumours.y_train)} rows to train on and {len(tumours.held_out)} to test; class 1 is {POSITIVE}."
@@ -65,7 +67,7 @@ def run_demo(out: Path) -> None:
         surfaces=_surfaces(tumours, feeds["y"]),
         graph=graph,
         ops=[viz.plot_op(tg.Sigmoid), viz.plot_op(tg.BCE, y=1)],
-        slopes=_slopes(graph, feeds),
+        derivatives=_derivatives(graph, feeds),
         loss=viz.plot_loss(model),
         evaluation=evaluation,
         evaluation_plots=evaluation_plots(evaluation, POSITIVE),
@@ -99,11 +101,11 @@ def _surfaces(tumours: Tumours, y: Any) -> list[Any]:
     return plots
 
 
-def _slopes(graph: tg.Graph, feeds: dict[str, Any], h: float = 1e-5) -> list[list[str]]:
-    """For the reader to compare: the first few of ∂L/∂w, by the rules and by nudging the weight."""
+def _derivatives(graph: tg.Graph, feeds: dict[str, Any], h: float = 1e-5) -> list[list[str]]:
+    """For the reader to compare: the first few of ∂L/∂w, by the rules and by central differences."""
     w, grad = graph.parameters[0].value, graph.value_and_grad(**feeds)[1]["w"]
     rows = []
-    for at, nudge in enumerate(h * np.eye(len(w))[:4]):
-        rise = graph.forward(**feeds, w=w + nudge) - graph.forward(**feeds, w=w - nudge)
+    for at, step in enumerate(h * np.eye(len(w))[:4]):
+        rise = graph.forward(**feeds, w=w + step) - graph.forward(**feeds, w=w - step)
         rows.append([f"∂L/∂w[{at}]", f"{grad[at]:.10f}", f"{rise / (2 * h):.10f}"])
     return rows

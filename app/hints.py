@@ -1,6 +1,8 @@
-"""Pieces of messages: a list of names, and help with a mistyped one."""
+"""Pieces of messages: a list of names, help with a mistyped one, and the text of warnings."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from tinygraph.models import name_key
@@ -20,5 +22,15 @@ def did_you_mean(wanted: str, names: Sequence[str]) -> str:
 
 def suggest(wanted: str, names: Sequence[str]) -> str:
     """The closest name, or else the names to choose from."""
-    choices = ", ".join(repr(name[:40]) for name in names[:30]) + ", …" * (len(names) > 30)
+    choices = listed([repr(name[:40]) for name in names], 30)
     return did_you_mean(wanted, names) or f"Choose from {choices}."
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Yield a list, which at the end holds each warning's text once."""
+    texts: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield texts
+    texts += dict.fromkeys(str(warning.message) for warning in caught)

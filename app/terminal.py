@@ -9,10 +9,12 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Column, Table
 from rich.text import Text
 
+from tinygraph.text import printable
+
 
 def plain(value: object, style: str = "") -> Text:
     """A value as text that Rich finds no markup in, with control characters spelt out."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)), style=style)
+    return Text(printable(str(value)), style=style)
 
 
 def say(*parts: object, style: str = "", stderr: bool = False) -> None:
@@ -43,7 +45,8 @@ def progress(first: str, steps: int) -> Iterator[Callable[[str], None]]:
     """Show a bar in the terminal, and yield the function that moves it on to the next step."""
     console = Console(stderr=True)
     console.quiet = not console.is_terminal
-    spinner, doing = SpinnerColumn("line"), TextColumn("{task.description}", markup=False)
+    spinner = SpinnerColumn("line")
+    doing = TextColumn("{task.description}", markup=False)
     with Progress(spinner, doing, BarColumn(), TimeElapsedColumn(), console=console, transient=True) as bar:
         task = bar.add_task(first, total=steps)
         yield lambda step: bar.update(task, description=step, advance=1, refresh=True)

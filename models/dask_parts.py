@@ -48,9 +48,9 @@ def labelled_parts(X: Any, y: Any, weights: Any) -> tuple[list[Part], int]:
     def cut_like_X(name: str, check: Callable[[Any], Any]) -> list[Any]:
         if name in parts:
             check_length(name, sum(lengths[name]), n_rows)
-            return (
-                parts[name] if lengths[name] == lengths["X"] else _recut(parts[name], lengths[name], starts)
-            )
+            if lengths[name] == lengths["X"]:
+                return parts[name]
+            return _recut(parts[name], lengths[name], starts)
         column = check(given[name])
         if column is None:
             return [None] * len(parts["X"])

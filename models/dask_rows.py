@@ -23,7 +23,8 @@ class DaskRows(Rows):
     def __init__(self, X: Any, y: Any, weights: Any, read: Reader, classes: Array | None = None) -> None:
         self._parts, self.n_rows = labelled_parts(X, y, weights)
         self.n_features = X.shape[1]
-        self.is_sparse, self.is_weighted = sparse.issparse(X._meta), weights is not None
+        self.is_sparse = sparse.issparse(X._meta)
+        self.is_weighted = weights is not None
         self._read, self._checked = read, False
         tallies = compute(*(delayed(_tally)(part.y, part.weights, part.start) for part in self._parts))
         self.classes = sorted_classes([labels for labels, _ in tallies]) if classes is None else classes
@@ -41,7 +42,10 @@ class DaskRows(Rows):
     def _reduce(
         self, parts: list[Part], work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        read, classes, checked, errors = self._read, self.classes, self._checked, np.geterr()
+        read = self._read
+        classes = self.classes
+        checked = self._checked
+        errors = np.geterr()
 
         def reduce_partition(X: Matrix, y: Array, weights: Array | None, start: int) -> Result:
             rows = LocalRows(as_matrix(X), y, weights, read, classes, start)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from tinygraph.text import printable
+
 from .inputs import Array, Matrix
 
 MAX_TERMS = 20  # features shown one by one; the rest share a line
@@ -70,14 +72,14 @@ class Explanation:
         from rich.console import Console
         from rich.table import Column, Table
 
-        name, *others = map(_printable, self.header)
+        name, *others = map(printable, self.header)
         table = Table(name, *(Column(title, justify="right") for title in others), box=box.HORIZONTALS)
         for line, cells in enumerate(self.rows, start=1):
-            table.add_row(*map(_printable, cells), end_section=line == len(self.terms))
+            table.add_row(*map(printable, cells), end_section=line == len(self.terms))
         page = io.StringIO()
         plain: dict[str, Any] = {"markup": False, "emoji": False, "color_system": None}
         Console(file=page, width=100_000, force_jupyter=False, **plain).print(table)
-        lines = [_printable(self.formula), *page.getvalue().splitlines(), _printable(self.verdict)]
+        lines = [printable(self.formula), *page.getvalue().splitlines(), printable(self.verdict)]
         return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str:
@@ -89,9 +91,8 @@ class Explanation:
             )
             return f"<tr>{''.join(boxes)}</tr>"
 
-        rule = "border-top:1px solid #888"
-        ruled = (0, len(self.terms))
-        body = "".join(line(cells, "td", rule * (at in ruled)) for at, cells in enumerate(self.rows))
+        styles = dict.fromkeys([0, len(self.terms)], "border-top:1px solid #888")
+        body = "".join(line(cells, "td", styles.get(at, "")) for at, cells in enumerate(self.rows))
         return (
             f'<div class="explanation"><p>{html.escape(self.formula)}</p>'
             '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">'
@@ -134,7 +135,7 @@ def _feature_terms(working: Working, max_terms: int | None) -> list[Term]:
         for feature in shown.tolist()
     ]
     if len(folded):
-        name = f"{len(folded):,} other feature{'s' * (len(folded) > 1)}"
+        name = "1 other feature" if len(folded) == 1 else f"{len(folded):,} other features"
         terms.append(Term(name, "", contributions[folded].sum(axis=0).tolist(), [""] * n_scores))
     return terms
 
@@ -170,8 +171,3 @@ def number(value: Any) -> str:
 
 def _cell(working: str, score: float) -> str:
     return f"{working} → {number(score)}" if working else number(score)
-
-
-def _printable(text: str) -> str:
-    """Spell out line breaks and terminal escapes in users' text."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

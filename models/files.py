@@ -124,7 +124,8 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, tuple):
         return {"type": "tuple", "items": _items(list(value), arrays)}
     if isinstance(value, dict):
-        keys, values = _items(list(value), arrays), _items(list(value.values()), arrays)
+        keys = _items(list(value), arrays)
+        values = _items(list(value.values()), arrays)
         return {"type": "dict", "keys": keys, "values": values}
     if isinstance(value, np.random.RandomState):
         return {"type": "random", "state": _describe(value.get_state(), arrays)}

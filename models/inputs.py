@@ -103,7 +103,8 @@ def _check_columns(model: Any, X: Matrix, reset: bool) -> None:
     if reset and names is None:
         model.n_features_in_ = X.shape[1]
     elif reset and all(type(name) is str for name in names) and len(set(names)) == len(names):
-        model.n_features_in_, model.feature_names_in_ = len(names), np.array(names, dtype=object)
+        model.n_features_in_ = len(names)
+        model.feature_names_in_ = np.array(names, dtype=object)
     else:
         known = getattr(model, "feature_names_in_", None)
         if reset or X.shape[1] != model.n_features_in_ or names != (None if known is None else list(known)):
@@ -195,7 +196,8 @@ def first_cell(X: Matrix, marked: Array, start: int, names: Any) -> str:
     if isinstance(X, np.ndarray):
         row, column = divmod(first, X.shape[1])
     else:
-        row, column = int(np.searchsorted(X.indptr, first, side="right")) - 1, X.indices[first]
+        row = int(np.searchsorted(X.indptr, first, side="right")) - 1
+        column = X.indices[first]
     value = stored_values(X).flat[first]
     shown = "NaN" if np.isnan(value) else f"{value:g}".replace("inf", "infinity")
     return f"{shown} in column {column_name(names, column)}, row {start + row} (counting from 0)"

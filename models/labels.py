@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from tinygraph.fast.blocks import row_slices
+from tinygraph.fast.parallel import row_slices
 
 from .inputs import Array, is_dask
 

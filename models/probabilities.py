@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tinygraph.ops import logarithms
+
 from .inputs import Array
 
 
@@ -39,13 +41,7 @@ def softmax(scores: Array) -> Array:
 
 
 def log_softmax(scores: Array) -> Array:
-    """The top class's share, exactly 1, stays out of the sum, so that a log of −1e-22 is not lost in it."""
-    gaps = _below_top(scores)
-    others = np.exp(gaps)
-    tops = gaps == 0
-    others -= tops
-    gaps -= np.log1p(others.sum(axis=0) + (tops.sum(axis=0) - 1))
-    return gaps.T
+    return logarithms.log_softmax(_below_top(scores), axis=0).T
 
 
 def _below_top(scores: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tinygraph.fast.blocks import map_blocks, row_slices
+from tinygraph.fast.parallel import map_blocks, row_slices
 
 from .inputs import Array, Matrix, csr_view
 from .labels import as_labels, check_length, check_weights, class_totals, encode_labels
@@ -64,7 +64,8 @@ class LocalRows(Rows):
         self, X: Matrix, y: Any, weights: Any, read: Reader, classes: Array | None = None, start: int = 0
     ) -> None:
         self.n_rows, self.n_features = X.shape
-        self.is_sparse, self.is_weighted = sparse.issparse(X), weights is not None
+        self.is_sparse = sparse.issparse(X)
+        self.is_weighted = weights is not None
         labels = as_labels(y)
         check_length("y", len(labels), self.n_rows)
         self.classes, self._y = encode_labels(labels, classes)
@@ -73,7 +74,7 @@ class LocalRows(Rows):
         self._X, self._read, self._start = X, read, start
         self.checked = False
 
-        # A block's result is about as large as the model, so a wide model needs larger blocks to repay it.
+        # A block's result is about as large as the model, so a wide model needs larger blocks.
         model_cells = self.n_features * len(self.classes)
         widest = max(X.size, self.n_rows * len(self.classes))  # the cells, or their scores
         self._slices = row_slices(self.n_rows, widest, 4 * model_cells)

@@ -9,22 +9,22 @@ from itertools import count
 from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class BlockCall:
     """One call of a function that is marked with `block`."""
 
     function_name: str
     serial: int = field(default_factory=count().__next__)  # only its order matters
 
 
-open_blocks: ContextVar[tuple[Block, ...]] = ContextVar("open_blocks", default=())
+open_blocks: ContextVar[tuple[BlockCall, ...]] = ContextVar("open_blocks", default=())
 """The calls that this thread is inside, outermost first. A new node records them."""
 
 
-def block(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def block(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Make each call of `function` one box in a diagram, and keep the names that it gives apart.
 
     Where several nodes of a graph share a name, those made in a block get its name and the number of the call
@@ -35,8 +35,8 @@ def block(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     name = getattr(function, "__name__", type(function).__name__)
 
     @wraps(function)
-    def call(*args: Arguments.args, **options: Arguments.kwargs) -> Result:
-        token = open_blocks.set((*open_blocks.get(), Block(name)))
+    def call(*args: Arguments.args, **options: Arguments.kwargs) -> Returned:
+        token = open_blocks.set((*open_blocks.get(), BlockCall(name)))
         try:
             return function(*args, **options)
         finally:
@@ -45,9 +45,9 @@ def block(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return call
 
 
-def number_blocks(paths: Iterable[tuple[Block, ...]]) -> dict[Block, str]:
+def number_blocks(paths: Iterable[tuple[BlockCall, ...]]) -> dict[BlockCall, str]:
     """Each block's number among the calls of its function in the same outer block. An only call gets ""."""
-    calls: dict[object, dict[Block, None]] = defaultdict(dict)
+    calls: dict[object, dict[BlockCall, None]] = defaultdict(dict)
     for path in dict.fromkeys(paths):
         for depth, each in enumerate(path):
             calls[path[:depth], each.function_name][each] = None

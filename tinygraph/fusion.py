@@ -44,6 +44,8 @@ def _gives_the_same(chain: list[Op], fused: Op) -> bool:
         return np.concatenate([values[output], *(grads[leaf] for leaf in leaves)], axis=None)
 
     try:
-        return bool(abs(run(lambda op: op) - run(lambda op: op.computed_as())).max() < 1e-12)
+        as_written = run(lambda op: op)
+        as_fused = run(lambda op: op.computed_as())
+        return bool(abs(as_written - as_fused).max() < 1e-12)
     except Exception:  # the real run, as written, will raise it with the user's own names
         return False

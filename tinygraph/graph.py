@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from . import weights
 from .arrays import FLOAT, ONE, Array, as_numbers, is_sparse, read_only
-from .blocks import number_blocks, numbered
 from .fast import row_blocks
 from .fast.small_products import has_only_small_products
 from .fast.threads import single_threaded_blas
 from .feeds import Feeder, Sizes, infer_sizes
 from .fusion import running_op
+from .naming import name_nodes
 from .nodes import Input, Node, Parameter, Statistic
 from .ops.base import Op, OpType
 from .order import gradient_nodes, topological_order
@@ -27,7 +26,6 @@ from .passes import Values, run_passes
 from .plan import Plan
 from .shapes import ShapeError, format_shape
 from .sizes import evaluate_all
-from .text import printable
 
 LARGEST_JACOBIAN = 10**9  # elements
 
@@ -62,10 +60,12 @@ class Graph:
             raise TypeError(f"a Graph is made from its output node, not from a {type(output).__name__}")
         self.output = output
         self.order = tuple(topological_order([output]))
-        self.names = _name_nodes(self.order)
+        self.names = name_nodes(self.order)
         self.nodes = {name: node for node, name in self.names.items()}
         self.parameters = tuple(node for node in self.order if isinstance(node, Parameter))
-        chosen = self.parameters if wrt is None else [wrt] if isinstance(wrt, Node | str) else wrt
+        if isinstance(wrt, Node | str):
+            wrt = [wrt]
+        chosen = self.parameters if wrt is None else wrt
         self.wrt = tuple(dict.fromkeys(map(self._find, chosen)))
         self.seed = 0  # for dropout
         self.feeder = Feeder(self.names)
@@ -189,11 +189,8 @@ class Graph:
         for leaf in plan.leaves:
             array = arrays[leaf]
             leaves[leaf] = read_only(array if array.dtype is FLOAT else as_leaf_type(array, leaf))
-        return run_passes(
-            plan.for_sizes(Plan.schedule_at, sizes),
-            leaves,
-            upstream if upstream is ONE else read_only(upstream),
-        )
+        schedule = plan.for_sizes(Plan.schedule_at, sizes)
+        return run_passes(schedule, leaves, upstream if upstream is ONE else read_only(upstream))
 
     def plan(self, kind: str) -> Plan:
         plan: Plan = self._cached(kind, self._new_plan)
@@ -230,7 +227,8 @@ class Graph:
             new[node] = node
             if isinstance(node, Op):
                 inputs = tuple(new[source] for source in node.inputs)
-                new[node] = (node if inputs == node.inputs else node.with_inputs(inputs)).in_training()
+                rebuilt = node if inputs == node.inputs else node.with_inputs(inputs)
+                new[node] = rebuilt.in_training()
         if new[self.output] is self.output:
             return self
         return type(self)(new[self.output], [new[node] for node in self.wrt])
@@ -264,37 +262,3 @@ def as_leaf_type(array: Any, leaf: Node) -> Any:
     if array.dtype is FLOAT:
         return array
     return array.astype(leaf.dtype if isinstance(leaf, Input) else FLOAT, copy=False)
-
-
-def _name_nodes(order: Sequence[Node]) -> dict[Node, str]:
-    """Each node's own name or, for one that has none, its kind and position, such as "MatMul_2"."""
-    given = _given_names(order)
-    taken: set[str] = set()
-    for name in given.values():
-        if name in taken:
-            raise ValueError(
-                f"two different nodes are named '{printable(name)}'; names are unique within a graph, "
-                "or within each call of a function that is marked with @tg.block"
-            )
-        taken.add(name)
-    names = {}
-    for position, node in enumerate(order):
-        name = given.get(node, f"{type(node).__name__}_{position}")
-        if isinstance(node, Statistic):  # weights are saved by name, so its position must not matter
-            name = f"{given.get(node.owner, 'BatchNorm')}.{node.role}"
-        while node.name is None and name in taken:
-            name += "_"
-        taken.add(name)
-        names[node] = name
-    return names
-
-
-def _given_names(order: Sequence[Node]) -> dict[Node, str]:
-    """The names that the user gave. One that is shared gets its node's blocks in front: "cell2.h"."""
-    names = {node: node.name for node in order if node.name is not None}
-    uses, numbers = Counter(names.values()), number_blocks(node.made_in for node in order)
-    for node, name in names.items():
-        if uses[name] > 1:
-            blocks = [numbered(each.function_name, numbers[each]) for each in node.made_in]
-            names[node] = ".".join([*blocks, name])
-    return names

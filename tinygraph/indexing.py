@@ -6,13 +6,14 @@ from typing import Any
 from .shapes import Shape, ShapeError
 from .sizes import NamedSize, as_size
 
-Index = tuple[Any, ...]
+BasicIndex = tuple[Any, ...]
 ALL = slice(None)
 
 
-def basic_index(index: Any, ndim: int) -> Index:
+def basic_index(index: Any, ndim: int) -> BasicIndex:
     """`index` as a tuple without the `...`, with one number or slice for each of `ndim` axes."""
-    entries = [_checked(each) for each in (index if isinstance(index, tuple) else [index])]
+    given = index if isinstance(index, tuple) else (index,)
+    entries = [_checked(each) for each in given]
     used = sum(each is not None and each is not ... for each in entries)
     if used > ndim or entries.count(...) > 1:
         raise ShapeError(f"the index [{format_index(tuple(entries))}] has too many entries")
@@ -68,12 +69,16 @@ def _slice_length(entry: slice, size: Any) -> Any:
     return (distance + abs(step) - 1) // abs(step)
 
 
-def format_index(index: Index, write: Any = str) -> str:
+def format_index(index: BasicIndex, write: Any = str) -> str:
     """The text between the brackets. `write` gives the text of a number or a named size."""
 
     def entry_text(entry: Any) -> str:
+        if entry is None:
+            return "None"
+        if entry is ...:
+            return "..."
         if not isinstance(entry, slice):
-            return "None" if entry is None else "..." if entry is ... else str(write(entry))
+            return str(write(entry))
         bounds = [entry.start, entry.stop] if entry.step is None else [entry.start, entry.stop, entry.step]
         return ":".join("" if each is None else write(each) for each in bounds)
 

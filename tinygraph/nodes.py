@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import FLOAT, INTEGER, Array, as_numbers
-from .blocks import Block, open_blocks
+from .blocks import BlockCall, open_blocks
 from .shapes import Shape, as_shape, bind_sizes, format_shape
 from .sizes import Size, as_size, evaluate, evaluate_all
 from .text import printable
@@ -34,7 +34,7 @@ class Node:
 
     shape: Shape
     inputs: tuple["Node", ...] = ()
-    made_in: tuple[Block, ...] = ()
+    made_in: tuple[BlockCall, ...] = ()
     """The calls of `tg.block` functions in which it was made, outermost first."""
     _name: str | None = None
 
@@ -91,9 +91,8 @@ class Node:
     __pandas_priority__ = 5000  # `series + node` calls the node's method
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return _operators().from_numpy(
-            ufunc if method == "__call__" else getattr(ufunc, method), inputs, options
-        )
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        return _operators().from_numpy(function, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
         return _operators().from_numpy(function, inputs, options)
@@ -189,7 +188,10 @@ class Statistic(Stored, Derived):
     """
 
     def __init__(self, role: str, symbol: str, owner: Node, start: float) -> None:
-        self.role, self.symbol, self.owner, self.shape = role, symbol, owner, owner.shape
+        self.role = role
+        self.symbol = symbol
+        self.owner = owner
+        self.shape = owner.shape
         known = owner.value.shape if isinstance(owner, Parameter | Constant) else ()
         self._value = np.full(known, start, FLOAT)
 

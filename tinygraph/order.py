@@ -34,11 +34,10 @@ def differentiable_inputs(node: Node) -> list[tuple[int, Node]]:
     """Its inputs with their positions, except for indices, through which no gradient flows."""
     if not (isinstance(node, Op) and node.domain):
         return list(enumerate(node.inputs))
-    domains = (node.domain.get(node.input_name(position)) for position in range(len(node.inputs)))
     return [
-        each
-        for each, domain in zip(enumerate(node.inputs), domains, strict=True)
-        if not isinstance(domain, Indices)
+        (position, source)
+        for position, source in enumerate(node.inputs)
+        if not isinstance(node.domain.get(node.input_name(position)), Indices)
     ]
 
 

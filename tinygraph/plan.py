@@ -77,17 +77,18 @@ class Plan:
 
         written = topological_order(values, lambda node: () if node in given else node.inputs)
         ops = {node: running_op(node) for node in written if isinstance(node, Op) and node not in given}
-        chains = [
-            fused_chain(node, op) for node, op in ops.items() if op is not node and node in has_gradient
-        ]
+        # Fused ops skip nodes. Those whose gradients are asked for are also run as written.
+        fused = [node for node, op in ops.items() if op is not node and node in has_gradient]
+        chains = [fused_chain(node, ops[node]) for node in fused]
         chains = [chain for chain in chains if not set(chain[:-1]).isdisjoint(grads)]
         results = dict.fromkeys([*values, *grads, *(node for chain in chains for node in chain)])
 
         wanted = [*values, *(node for chain in chains for node in (*chain, *chain[-1].inputs))]
         needed = topological_order(wanted, lambda node: ops[node].inputs if node in ops else ())
         self.leaves = [node for node in needed if node not in ops]
-        rules = _needed_rules([(node, ops[node]) for node in needed if node in ops], has_gradient, output)
-        steps = [step for node in needed if node in ops for step in _steps(node, ops[node], rules, results)]
+        running = [(node, ops[node]) for node in needed if node in ops]
+        rules = _needed_rules(running, has_gradient, output)
+        steps = [step for node, op in running for step in _steps(node, op, rules, results)]
         unfused = [_unfused_steps(chain) for chain in chains]
         self.schedule = Schedule(output, steps if grads else _freeing_values(steps, results), unfused)
 
@@ -118,7 +119,8 @@ class Plan:
     def by_node(self, results: Sequence[Any]) -> tuple[dict[Node, Any], dict[Node, Any]]:
         """The values and the gradients, from one list of both."""
         remaining = iter(results)
-        return dict(zip(self.values, remaining)), dict(zip(self.grads, remaining))  # noqa: B905
+        values = dict(zip(self.values, remaining, strict=False))
+        return values, dict(zip(self.grads, remaining, strict=False))
 
 
 def fused_chain(node: Op, fused: Op) -> list[Node]:
@@ -127,7 +129,7 @@ def fused_chain(node: Op, fused: Op) -> list[Node]:
 
 
 def _needed_rules(
-    ops: list[tuple[Node, Op]], has_gradient: set[Node], output: Node
+    ops: Sequence[tuple[Node, Op]], has_gradient: set[Node], output: Node
 ) -> dict[Node, list[Rule]]:
     """For each node that a gradient arrives at, the rules that carry it on towards `wrt`."""
     rules, reached = {}, {output}

@@ -1,5 +1,5 @@
-"""What a table means: its columns' kinds (kinds), their values (reading), its classes (labels), and which
-rows may be tested on (splitting, leaks).
+"""What a table means: its columns' kinds (kinds), their values (reading, notes), its classes (labels), and
+which rows may be tested on (splitting, leaks).
 """
 
 from .loading import Dataset, load_dataset

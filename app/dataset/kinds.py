@@ -11,7 +11,7 @@ from tinygraph.models import Kind, ParsedCells, cell_key, main_unit, parse_numbe
 
 from .threads import map_columns
 
-Ruling = Kind | Literal["drop"]
+Role = Kind | Literal["drop"]
 
 FEW = 20  # this many distinct values can always be categories
 SAMPLE = 5000  # the cells looked at to tell what a long column holds
@@ -36,30 +36,30 @@ _DATE = re.compile(
 
 def sort_columns(
     columns: Mapping[str, pd.Series],
-    rulings: Mapping[str, Ruling],
+    given_roles: Mapping[str, Role],
     parse: Callable[[str], ParsedCells],
     has_header: bool,
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """The kind of each column to learn from, and why each other is left out.
 
-    `rulings` are the user's. `parse` gives a whole column as numbers.
+    `given_roles` are the user's. `parse` gives a whole column as numbers.
     """
     names = list(columns)
 
-    def verdict(name: str) -> str:
-        return rulings.get(name) or _guess(name, columns[name], parse, has_header)
+    def role_of(name: str) -> str:
+        return given_roles.get(name) or _guess(name, columns[name], parse, has_header)
 
     rows = max(map(len, columns.values()), default=0)
-    verdicts = dict(zip(names, map_columns(verdict, names, rows), strict=True))
-    used = [name for name in names if verdicts[name] in ("number", "category", "text")]
+    roles = dict(zip(names, map_columns(role_of, names, rows), strict=True))
+    used = [name for name in names if roles[name] in ("number", "category", "text")]
     if not used:
-        used = [name for name in names if verdicts[name] in _LAST_RESORTS]
-        verdicts |= {name: _LAST_RESORTS[verdicts[name]] for name in used}
-    elif len(used) == 1 and used[0] not in rulings and _mean_words(_sample(columns[used[0]])) >= 2:
-        verdicts[used[0]] = "number" if verdicts[used[0]] == "number" else "text"  # a few short messages
+        used = [name for name in names if roles[name] in _LAST_RESORTS]
+        roles |= {name: _LAST_RESORTS[roles[name]] for name in used}
+    elif len(used) == 1 and used[0] not in given_roles and _mean_words(_sample(columns[used[0]])) >= 2:
+        roles[used[0]] = "number" if roles[used[0]] == "number" else "text"  # a few short messages
 
-    kinds: dict[str, Kind] = {name: verdicts[name] for name in used}  # type: ignore[misc]
-    left_out = {name: verdicts[name].replace("drop", "--drop") for name in names if name not in kinds}
+    kinds: dict[str, Kind] = {name: roles[name] for name in used}  # type: ignore[misc]
+    left_out = {name: roles[name].replace("drop", "--drop") for name in names if name not in kinds}
     if not kinds:
         reasons = ", ".join(f"{name} ({why})" for name, why in left_out.items())
         raise ValueError(
@@ -96,7 +96,8 @@ def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
     few_values = len(pd.unique(parsed.values[exact])) <= min(FEW, exact.sum() / 2) + 1
     words = cells[parsed.where(lambda each: each.kind == "word")]
     if len(words) == others:
-        share, distinct = others / filled, len(set(map(cell_key, words.unique())))
+        share = others / filled
+        distinct = len(set(map(cell_key, words.unique())))
         if few_values:
             return share <= 0.2 and distinct == 1
         return share <= 0.2 or distinct <= 3
@@ -155,11 +156,8 @@ def _guess_words(name: str, column: pd.Series) -> str:
     varied = share > 0.5 and (len(keys) > FEW or called_name or _ID_NAME.fullmatch(name) or share == 1)
     if varied and (called_name or (len(sample) > 4 and 1.5 <= words <= 5 and _capitalised(sample))):
         return "names"
-    if (
-        words >= 6
-        or (words >= 3 and (len(keys) > FEW or share > 0.5) and not _capitalised(sample))
-        or (words >= 1.5 and varied)
-    ):
+    are_phrases = words >= 3 and (len(keys) > FEW or share > 0.5) and not _capitalised(sample)
+    if words >= 6 or are_phrases or (words >= 1.5 and varied):
         return "text"
     return "identifier" if varied and len(sample) > 4 else "category"
 

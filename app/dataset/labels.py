@@ -33,7 +33,10 @@ def read_labels(
     blanks = set() if literal else _blanks(names, missing)
     classes: list[Any] = []  # None for no label
     for name, place in zip(names, Categories(map(str, known)).codes(names), strict=True):
-        classes.append(known[place] if place >= 0 else None if name in blanks else name)
+        if place >= 0:
+            classes.append(known[place])
+        else:
+            classes.append(None if name in blanks else name)
     if all(label is None for label in classes):
         raise ValueError(f"{table.name}: the column {target!r} holds no labels.")
     classes.append(None)  # for the code of an empty cell, −1
@@ -41,9 +44,8 @@ def read_labels(
     notes = []
     firsts = np.flatnonzero(~cells.duplicated())
     pairs = dict.fromkeys((tidy(cells.iloc[row]), classes[codes[row]]) for row in firsts)
-    if merged := [
-        f"{cell!r} as {str(label)!r}" for cell, label in pairs if label is not None and cell != str(label)
-    ]:
+    respelt = [(cell, str(label)) for cell, label in pairs if label is not None]
+    if merged := [f"{cell!r} as {label!r}" for cell, label in respelt if cell != label]:
         notes.append(f"Among the labels, counted {listed(merged, 5)}.")
     labelled = np.array([label is not None for label in classes])[codes]
     if unlabelled := np.count_nonzero(~labelled):

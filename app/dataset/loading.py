@@ -13,10 +13,11 @@ from tinygraph.models import Kind, NumberFormat, blank_out, parse_numbers, tidy,
 from ..hints import listed
 from ..options import Overrides, ReadOptions
 from ..tables import Table, read_table
-from .kinds import Ruling, sort_columns
+from .kinds import Role, sort_columns
 from .labels import check_classes, read_labels
 from .leaks import leak_notes
-from .reading import naming_options, number_notes, outlier_notes
+from .notes import number_notes, outlier_notes
+from .reading import naming_options
 from .splitting import find_originals
 
 
@@ -55,13 +56,13 @@ def load_dataset(
     options, overrides = options or ReadOptions(), overrides or Overrides()
     table = read_table(path, options, target)
     target = table.column(target)
-    rulings = _rulings(table, overrides)
-    if rulings.get(target, "category") != "category":
+    given_roles = _given_roles(table, overrides)
+    if given_roles.get(target, "category") != "category":
         raise ValueError(f"{target!r} is the target, so it can't be dropped or used as a feature.")
-    table.check_formulas(name for name in table.cells if rulings.get(name) != "drop")
-    labels, label_notes = read_labels(table, target, options.missing, literal=target in rulings)
+    table.check_formulas(name for name in table.cells if given_roles.get(name) != "drop")
+    labels, label_notes = read_labels(table, target, options.missing, literal=target in given_roles)
     check_classes(labels)
-    features, feature_notes = _read_features(table, target, rulings, options)
+    features, feature_notes = _read_features(table, target, given_roles, options)
     # The numbers' text takes twice the memory of their values, and is no longer needed.
     others = table.cells.drop(columns=list(features.kinds))
     table = replace(table, cells=pd.concat([others, features.cells], axis=1)[table.cells.columns])
@@ -74,14 +75,14 @@ def load_dataset(
 
 
 def _read_features(
-    table: Table, target: str, rulings: Mapping[str, Ruling], options: ReadOptions
+    table: Table, target: str, given_roles: Mapping[str, Role], options: ReadOptions
 ) -> tuple[Features, list[str]]:
     """Decide, once and for all later files, what each column holds and how it writes its numbers."""
     columns = {
         name: blank_out(cells, options.missing) for name, cells in table.cells.items() if name != target
     }
     parse = cache(lambda name: parse_numbers(columns[name]))
-    kinds, left_out = sort_columns(columns, rulings, parse, table.has_header)
+    kinds, left_out = sort_columns(columns, given_roles, parse, table.has_header)
     numbers = {name: parse(name) for name, kind in kinds.items() if kind == "number"}
     # A comma-separated file or a workbook has a decimal point by custom.
     usual = usual_decimal(numbers.values()) or ("." if table.sep in (",", "") else None)
@@ -101,16 +102,16 @@ def _read_features(
     return Features(cells, kinds, formats, options.missing, left_out), notes
 
 
-def _rulings(table: Table, overrides: Overrides) -> dict[str, Ruling]:
-    asked: dict[Ruling, Sequence[str]] = {
+def _given_roles(table: Table, overrides: Overrides) -> dict[str, Role]:
+    asked: dict[Role, Sequence[str]] = {
         "drop": overrides.drop,
         "number": overrides.numeric,
         "category": overrides.categorical,
         "text": overrides.text,
     }
-    rulings: dict[str, Ruling] = {}
-    for ruling, entries in asked.items():
+    given_roles: dict[str, Role] = {}
+    for role, entries in asked.items():
         for name in table.columns(entries):
-            if rulings.setdefault(name, ruling) != ruling:
-                raise ValueError(f"The column {name!r} is given as both {rulings[name]} and {ruling}.")
-    return rulings
+            if given_roles.setdefault(name, role) != role:
+                raise ValueError(f"The column {name!r} is given as both {given_roles[name]} and {role}.")
+    return given_roles

@@ -85,6 +85,6 @@ def split_folds(labels: pd.Series, seed: int, originals: np.ndarray) -> tuple[li
 
 def _copies_notes(originals: np.ndarray) -> list[str]:
     copies = np.count_nonzero(originals != np.arange(len(originals)))
-    return (
-        [f"Duplicate rows: {copies:,}. All copies of a row are on one side of the split."] if copies else []
-    )
+    if not copies:
+        return []
+    return [f"Duplicate rows: {copies:,}. All copies of a row are on one side of the split."]

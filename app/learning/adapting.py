@@ -68,7 +68,8 @@ def _made_up_rows(step: Any) -> pd.DataFrame:
     width = step.n_features_in_
     names = getattr(step, "feature_names_in_", [f"x{column}" for column in range(width)])
     kinds = getattr(step, "kinds_", ["category" if hasattr(step, "categories_") else "number"] * width)
-    categories, measures = iter(getattr(step, "categories_", ())), zip(*_means_and_spreads(step), strict=True)
+    categories = iter(getattr(step, "categories_", ()))
+    measures = zip(*_means_and_spreads(step), strict=True)
     count = max([min(200, 1 + 200_000 // width), *map(len, getattr(step, "categories_", ()))])
     rng = np.random.default_rng(0)
     # Real columns tend to rise together, and so the rows fall in several classes.

@@ -1,8 +1,5 @@
 """The models on offer: which columns each suits, and how a table is prepared for it."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +16,7 @@ from ..hints import suggest
 
 
 @dataclass(frozen=True)
-class Offer:
+class CatalogEntry:
     estimator: Any
     encoding: Encoding
     purpose: str = ""
@@ -30,24 +27,27 @@ class Offer:
 _NOT_COUNTS = ("measurements", "ratings")
 _SIGNED = ("negative numbers",)
 
+_TEXT = ("free text",)
 CATALOG = {
-    "logistic": Offer(models.LogisticRegression, "scaled"),
-    "mlp": Offer(models.MLPClassifier, "scaled"),
-    "gaussian": Offer(models.GaussianNB, "imputed", "measurements", ("categories", "0 or 1"), ("free text",)),
-    "multinomial": Offer(models.MultinomialNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
-    "complement": Offer(models.ComplementNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
-    "bernoulli": Offer(models.BernoulliNB, "binary", "words and yes/no columns", _NOT_COUNTS + _SIGNED),
-    "categorical": Offer(
-        models.CategoricalNB, "categories", "categories", ("measurements", "counts", *_SIGNED), ("free text",)
+    "logistic": CatalogEntry(models.LogisticRegression, "scaled"),
+    "mlp": CatalogEntry(models.MLPClassifier, "scaled"),
+    "gaussian": CatalogEntry(models.GaussianNB, "imputed", "measurements", ("categories", "0 or 1"), _TEXT),
+    "multinomial": CatalogEntry(models.MultinomialNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
+    "complement": CatalogEntry(models.ComplementNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
+    "bernoulli": CatalogEntry(
+        models.BernoulliNB, "binary", "words and yes/no columns", _NOT_COUNTS + _SIGNED
     ),
-    "mixed": Offer(models.MixedNB, "cells", "numbers and categories", (), ("free text",)),
+    "categorical": CatalogEntry(
+        models.CategoricalNB, "categories", "categories", ("measurements", "counts", *_SIGNED), _TEXT
+    ),
+    "mixed": CatalogEntry(models.MixedNB, "cells", "numbers and categories", (), _TEXT),
 }
 
 
 def find_model(wanted: str) -> str:
     """The catalog's name for "gaussian", "GaussianNB", "gaussian-nb" and the like."""
-    for name, offer in CATALOG.items():
-        if name_key(wanted) in (name, offer.estimator.__name__.lower()):
+    for name, entry in CATALOG.items():
+        if name_key(wanted) in (name, entry.estimator.__name__.lower()):
             return name
     raise ValueError(f"There is no model {wanted!r}. {suggest(wanted, list(CATALOG))}")
 
@@ -57,19 +57,19 @@ def default_model(data: Dataset) -> str:
     return "multinomial" if set(data.features.kinds.values()) == {"text"} else "logistic"
 
 
-def objection(name: str, data: Dataset) -> tuple[str, bool] | None:
+def why_unsuited(name: str, data: Dataset) -> tuple[str, bool] | None:
     """Why the model doesn't suit the data, and whether it can't even run; or None if it suits."""
-    offer = CATALOG[name]
-    if not offer.purpose:
+    entry = CATALOG[name]
+    if not entry.purpose:
         return None
     if name == "gaussian" and _count_categories(data) > TableEncoder.MAX_DENSE_CATEGORIES:
         return "GaussianNB is for measurements, but the table has too many categories for it.", True
     contents = {column: _content(data, column) for column in data.features.kinds}
-    for fatal, unfit in ((True, offer.fails_on), (False, offer.poor_on)):
+    for fatal, unfit in ((True, entry.fails_on), (False, entry.poor_on)):
         for column, content in contents.items():
             if content in unfit:
                 return (
-                    f"{offer.estimator.__name__} is for {offer.purpose}, but {column!r} holds {content}.",
+                    f"{entry.estimator.__name__} is for {entry.purpose}, but {column!r} holds {content}.",
                     fatal,
                 )
     return None
@@ -98,7 +98,7 @@ def _content(data: Dataset, column: str) -> str:
 
 def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
     """The model, with its preprocessing in front."""
-    offer, kinds = CATALOG[name], data.features.kinds
+    entry, kinds = CATALOG[name], data.features.kinds
     words, settings = BagOfWords(), dict[str, Any]()
     if name == "logistic":  # word pairs such as "not good" help it; naive Bayes would count them twice
         texts = [data.features.cells[column].count() for column in kinds if kinds[column] == "text"]
@@ -113,7 +113,7 @@ def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
         settings = {"categorical": [column for column, kind in kinds.items() if kind == "category"]}
     encoder = TableEncoder(
         kinds,
-        encoding=offer.encoding,
+        encoding=entry.encoding,
         words=words,
         target=data.target,
         file_columns=data.table.cells.columns.tolist(),
@@ -121,14 +121,4 @@ def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
         missing=list(data.features.missing),
         label_names={value: label for label, value in label_values(data.labels).items() if value != label},
     )
-    return Pipeline([("table", encoder), ("model", offer.estimator(**settings))])
-
-
-@contextmanager
-def recording_warnings() -> Iterator[list[str]]:
-    """Yield a list, which at the end holds each warning's text once."""
-    texts: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield texts
-    texts += dict.fromkeys(str(warning.message) for warning in caught)
+    return Pipeline([("table", encoder), ("model", entry.estimator(**settings))])

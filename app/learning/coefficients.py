@@ -9,7 +9,7 @@ from scipy import sparse
 
 from tinygraph.models import LogisticRegression
 
-from .catalog import recording_warnings
+from ..hints import recording_warnings
 
 MAX_ROWS = 200
 
@@ -41,13 +41,14 @@ def coefficient_table(pipeline: Any, cells: pd.DataFrame, y: pd.Series) -> Coeff
     if len(table) > MAX_ROWS:
         notes.append(f"These are the first {MAX_ROWS} of {len(table):,} coefficients.")
     shown, names = table.head(MAX_ROWS).reset_index(), table.index.nlevels
-    rows = [
-        [*map(str, row[:names]), *("n/a" if np.isnan(value) else f"{value:.4g}" for value in row[names:])]
-        for row in shown.to_numpy(object).tolist()
-    ]
+    rows = [[*map(str, row[:names]), *map(_number, row[names:])] for row in shown.to_numpy(object).tolist()]
     titles = {"low": "95% low", "high": "95% high"}
     header = [titles.get(title, title.replace("_", " ")) for title in shown.columns]
     return Coefficients(outcome, header, rows, names, notes)
+
+
+def _number(value: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.4g}"
 
 
 def _in_own_units(pipeline: Any, cells: pd.DataFrame) -> tuple[LogisticRegression, Any, list[str]]:
@@ -77,7 +78,8 @@ def _in_own_units(pipeline: Any, cells: pd.DataFrame) -> tuple[LogisticRegressio
         terms += names
 
     kept = np.setdiff1d(np.arange(len(terms)), references)
-    model.coef_, model.intercept_ = (coef / scales)[:, kept], intercept - (coef / scales) @ means
+    model.coef_ = (coef / scales)[:, kept]
+    model.intercept_ = intercept - (coef / scales) @ means
     model.n_features_in_ = len(kept)
     X = encoder.transform(cells)
     if sparse.issparse(X):

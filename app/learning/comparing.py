@@ -9,9 +9,10 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 from ..dataset import Dataset
-from ..dataset.reading import review
+from ..dataset.notes import review
 from ..dataset.splitting import split_folds
-from .catalog import CATALOG, build_pipeline, objection, recording_warnings
+from ..hints import recording_warnings
+from .catalog import CATALOG, build_pipeline, why_unsuited
 from .evaluation import classify, score_probabilities
 
 
@@ -46,7 +47,7 @@ def compare(data: Dataset, seed: int = 0, step: Callable[[str], None] = lambda d
     standings, unsuited = [], {}
     for name in CATALOG:
         step(f"Trying {name}")
-        if found := objection(name, data):
+        if found := why_unsuited(name, data):
             unsuited[name] = found[0]
             continue
         try:
@@ -63,7 +64,8 @@ def compare(data: Dataset, seed: int = 0, step: Callable[[str], None] = lambda d
 
 
 def _cross_validate(name: str, data: Dataset, folds: list[np.ndarray], seed: int) -> ModelScore:
-    pipeline, cells = build_pipeline(name, data, seed), data.cells(data.labels.index)
+    pipeline = build_pipeline(name, data, seed)
+    cells = data.cells(data.labels.index)
     actual = data.labels.to_numpy()
     predicted, scores = actual.copy(), []
     for tested in folds:

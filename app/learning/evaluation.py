@@ -85,7 +85,9 @@ def evaluate(
     rows = np.arange(1, len(actual) + 1) if rows is None else np.asarray(rows)
     predicted, probabilities = classify(model, X)
     classes = pd.Index(model.classes_).union(pd.unique(actual), sort=False)
-    truth, answers, places = classes.get_indexer(actual), classes.get_indexer(predicted), range(len(classes))
+    truth = classes.get_indexer(actual)
+    answers = classes.get_indexer(predicted)
+    places = range(len(classes))
     labels = classes.tolist()
 
     *rates, sizes = precision_recall_fscore_support(truth, answers, labels=places, zero_division=np.nan)

@@ -13,7 +13,8 @@ import pandas as pd
 from tinygraph import models
 from tinygraph.models import Categories, Explanation, cell_key, match_names, tidy
 
-from ..dataset.reading import naming_options, read_columns, review
+from ..dataset.notes import review
+from ..dataset.reading import naming_options, read_columns
 from ..hints import did_you_mean
 from ..options import ReadOptions
 from ..tables import Table, read_table

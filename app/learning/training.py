@@ -12,11 +12,12 @@ from tinygraph.models import ThresholdPipeline
 
 from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values, read_labels
-from ..dataset.reading import review
+from ..dataset.notes import review
 from ..dataset.splitting import split_rows
+from ..hints import recording_warnings
 from ..options import ReadOptions
 from .adapting import with_label_names
-from .catalog import build_pipeline, default_model, find_model, objection, recording_warnings
+from .catalog import build_pipeline, default_model, find_model, why_unsuited
 from .evaluation import evaluate
 from .predicting import model_inputs, read_for
 from .result import TrainingResult
@@ -41,15 +42,19 @@ def train(
     `options` say how to read that file. With `refit`, the result holds a second model, fitted on all rows.
     `step` is told as each stage begins.
     """
-    labels, values, notes = data.labels, label_values(data.labels), list(data.notes)
-    name = find_model(model) if model else "logistic" if C is not None else default_model(data)
-    if model and (found := objection(name, data)):
+    labels = data.labels
+    values = label_values(data.labels)
+    notes = list(data.notes)
+    default = default_model(data) if C is None else "logistic"
+    name = find_model(model) if model else default
+    if model and (found := why_unsuited(name, data)):
         reason, fatal = found
         if fatal:
             raise ValueError(f"{reason} Pick another model, or leave the column out with --drop.")
         notes.append(reason)
     _check_settings(name, C, class_weight)
-    pipeline, label = build_pipeline(name, data, seed), _positive_label(positive, threshold, labels)
+    pipeline = build_pipeline(name, data, seed)
+    label = _positive_label(positive, threshold, labels)
     if name == "logistic":
         pipeline[-1].set_params(C=1.0 if C is None else C, class_weight=class_weight)
     if threshold is not None:
@@ -57,15 +62,15 @@ def train(
 
     def fit(rows: Any) -> tuple[pd.DataFrame, pd.Series]:
         X, y = data.cells(rows), labels.loc[rows].map(values)
-        weighted = class_weight and name != "logistic"
-        pipeline.fit(
-            X, y, **{"model__sample_weight": compute_sample_weight("balanced", y)} if weighted else {}
-        )
+        if class_weight and name != "logistic":  # which has the setting itself
+            pipeline.fit(X, y, model__sample_weight=compute_sample_weight("balanced", y))
+        else:
+            pipeline.fit(X, y)
         return X, y
 
-    training, held_out, split_notes = (
-        (labels.index, (), []) if test else split_rows(labels, seed, data.originals)
-    )
+    training, refit = labels.index, refit and not test
+    if not test:
+        training, held_out, split_notes = split_rows(labels, seed, data.originals)
     step(f"Training {type(pipeline[-1]).__name__}")
     with recording_warnings() as warned:
         fitted_on = fit(training)
@@ -77,7 +82,7 @@ def train(
         else:
             X, y = data.cells(held_out), labels.loc[held_out]
         evaluation = evaluate(named, X, y, labels.loc[training], y.index)
-        if refit := refit and not test:
+        if refit:
             fitted_on = fit(labels.index)
 
     return TrainingResult(
@@ -122,9 +127,8 @@ def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[pd.DataFra
     target = table.column(model[0].target)
     table.check_formulas([target])
     y, label_notes = read_labels(table, target, options.missing, model.classes_.tolist())
-    inputs, notes = model_inputs(
-        model, table, replace(options, decimal=None)
-    )  # the formats already allow for --decimal
+    # The columns' formats already allow for --decimal.
+    inputs, notes = model_inputs(model, table, replace(options, decimal=None))
     X = table.rows_of(inputs, y.index)
     notes = [*table.notes, *label_notes, *notes, *review(model[0], X)]
     if new := set(y.unique().tolist()).difference(model.classes_.tolist()):

@@ -10,6 +10,7 @@ import tinygraph as tg
 from tinygraph import viz
 from tinygraph.files import replacing
 
+from .printing import percent
 from .symbols import symbol_table
 
 _WIDEST_DIAGRAM = 680  # points. On A4, its smallest text is then 9 pt
@@ -36,10 +37,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(derive=tg.explain, diagram_of=_diagram_of, symbols_of=symbol_table)
-    environment.filters.update(
-        count="{:,}".format,
-        percent=lambda share: "n/a" if share is None else f"{share:.1%}",
-    )
+    environment.filters.update(count="{:,}".format, percent=percent)
     return environment
 
 

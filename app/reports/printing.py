@@ -43,24 +43,26 @@ def print_evaluation(evaluation: Evaluation, positive: Any = None) -> None:
     if positive is not None:
         at = evaluation.classes.index(positive)
         counts = evaluation.confusion
-        missed, alarms = counts[at].sum() - counts[at, at], counts[:, at].sum() - counts[at, at]
+        missed = counts[at].sum() - counts[at, at]
+        alarms = counts[:, at].sum() - counts[at, at]
         say(f"For {positive}: false negatives {missed:,} of {counts[at].sum():,}, false positives {alarms:,}")
     say()
     print_table(
         ["class", "precision", "recall", "F1", "rows"],
-        ([s.label, *map(_percent, (s.precision, s.recall, s.f1)), f"{s.rows:,}"] for s in evaluation.scores),
+        ([s.label, *map(percent, (s.precision, s.recall, s.f1)), f"{s.rows:,}"] for s in evaluation.scores),
     )
     _print_confusion(evaluation)
     _heading("Least certain rows")
     print_table(
         ["row", "actual", "predicted", "P(predicted)"],
-        ([*row[:3], _percent(row.probability)] for row in evaluation.least_certain),
+        ([*row[:3], percent(row.probability)] for row in evaluation.least_certain),
         left=3,
     )
 
 
 def print_comparison(data: Dataset, comparison: Comparison) -> None:
-    counts, features = data.labels.value_counts().sort_index().to_dict(), data.features
+    counts = data.labels.value_counts().sort_index().to_dict()
+    features = data.features
     _print_data(
         data.table.name, len(data.table.cells), data.target, counts, features.kinds, features.left_out
     )
@@ -73,7 +75,7 @@ def print_comparison(data: Dataset, comparison: Comparison) -> None:
                 s.model,
                 s.estimator,
                 f"{s.accuracy:.1%} ± {s.spread:.1%}",
-                _percent(s.macro_f1),
+                percent(s.macro_f1),
                 _decimals(s.auc),
                 _decimals(s.log_loss),
             ]
@@ -153,5 +155,5 @@ def _decimals(score: float | None) -> str:
     return "n/a" if score is None else f"{score:.3f}"
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.1%}"

@@ -2,12 +2,10 @@
 
 import csv
 import io
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -18,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tinygraph.fast.parallel import map_blocks
 from tinygraph.models import name_key
 
 from ..options import ReadOptions
@@ -49,13 +48,12 @@ class Delimited:
         if self._quote or self.sep == " ":
             rows = _csv_rows(self._data, self.sep, self._quote)
             lists = iter(lambda: list(islice(rows, BLOCK_ROWS)), [])
-            blocks = (pa.array(block, pa.list_(pa.string())) for block in lists)
+            blocks = [pa.array(block, pa.list_(pa.string())) for block in lists]
         else:  # Arrow splits plain lines several times faster than csv
             lines = _lines(self._data)
-            blocks = (lines[start : start + BLOCK_ROWS] for start in range(0, len(lines), BLOCK_ROWS))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            results = pool.map(partial(_read_block, self.sep, width), blocks)
-            columns, lengths, too_long = zip(*results, strict=True)
+            blocks = [lines[start : start + BLOCK_ROWS] for start in range(0, len(lines), BLOCK_ROWS)]
+        results = map_blocks(partial(_read_block, self.sep, width), blocks)
+        columns, lengths, too_long = zip(*results, strict=True)
         texts = [pd.array(pa.chunked_array(parts), _TEXT) for parts in zip(*columns, strict=True)]
         cells = pd.DataFrame(dict(enumerate(texts)), copy=False)
         return cells, np.concatenate(lengths), np.concatenate(too_long)
@@ -73,12 +71,14 @@ def _read_block(sep: str, width: int, rows: Any) -> tuple[list[Any], np.ndarray,
     if rows.type == pa.large_string():
         lines = pc.ascii_rtrim(rows, " \n")
         rows = pc.split_pattern(pc.if_else(pc.equal(lines, ""), None, lines), sep)  # a bare line has no cells
-    cells, offsets = pc.ascii_trim_whitespace(rows.values).cast(pa.large_string()), np.asarray(rows.offsets)
+    cells = pc.ascii_trim_whitespace(rows.values).cast(pa.large_string())
+    offsets = np.asarray(rows.offsets)
     filled = np.append(np.asarray(pc.binary_length(cells)) > 0, False)
     places = offsets[:-1] + np.arange(width)[:, None]  # (columns, rows)
     present = (places < offsets[1:]) & filled.take(places, mode="clip")
     columns = [cells.take(pa.array(each, mask=~known)) for each, known in zip(places, present, strict=True)]
-    lengths, counts = np.diff(offsets), np.add.reduceat(filled, offsets[:-1], dtype=int)
+    lengths = np.diff(offsets)
+    counts = np.add.reduceat(filled, offsets[:-1], dtype=int)
     return columns, lengths, (lengths > width) & (counts > present.sum(axis=0))
 
 
@@ -135,7 +135,7 @@ def _find_separator(data: bytes, names: Sequence[str], lone: bool) -> str:
         return declared[1].decode()
     keys = set(map(name_key, names))
 
-    def merit(sep: str) -> tuple[int, float]:
+    def score(sep: str) -> tuple[int, float]:
         rows = [row for row in _sample(_csv_rows(data, sep, '"')) if any(row)]
         if sep == ONE_COLUMN:  # of sentences, commas and all
             return (lone and bool(rows) and name_key(rows[0][0]) in keys), 0.9 if lone else 1e-9
@@ -146,7 +146,7 @@ def _find_separator(data: bytes, names: Sequence[str], lone: bool) -> str:
             return (named, 0.8 * regular) if regular > 0.8 and not lone else (0, 0.0)
         return named, regular
 
-    return max([*SEPARATORS, ONE_COLUMN], key=merit)
+    return max([*SEPARATORS, ONE_COLUMN], key=score)
 
 
 def _find_quote(data: bytes, sep: str) -> tuple[str | None, int]:

@@ -126,7 +126,8 @@ def is_units_row(rows: list[list[str]], at: int) -> bool:
     if sum(bool(_UNIT.fullmatch(cell)) for cell in cells) <= len(cells) / 2:
         return False
     votes = Body([row for row in rows[at:] if any(row)]).votes(rows[at])
-    return votes.words > (len(rows[at]) < 3) and not (votes.numbers or votes.sentences or votes.repeated)
+    least_words = 2 if len(rows[at]) < 3 else 1
+    return votes.words >= least_words and not (votes.numbers or votes.sentences or votes.repeated)
 
 
 def is_lower_tier(rows: list[list[str]], at: int) -> bool:

@@ -53,7 +53,9 @@ class Table:
 
     def check_formulas(self, names: Iterable[str]) -> None:
         """Refuse these columns of a workbook if their formulas were never computed."""
-        for name in () if self.sep else names:
+        if self.sep:  # a text file has none
+            return
+        for name in names:
             if len(lines := self.cells.index[self.cells[name] == UNSAVED]):
                 raise ValueError(
                     f"{self.name}: in the column {name!r}, the cell on line {lines[0]} is a formula with no "
@@ -103,7 +105,8 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
             f"Line {start + 1 + too_long[start:].argmax()} has more cells than the table has columns. "
             "Put quotes around a cell that holds the separator, or give --sep or --header."
         )
-    cells.index, cells.columns = pd.RangeIndex(1, len(cells) + 1, name="line"), names
+    cells.index = pd.RangeIndex(1, len(cells) + 1, name="line")
+    cells.columns = names
     cells = cells.iloc[start:].infer_objects()
     cells, empty, row_notes = trim_rows(cells, pd.Series(lengths[start:], cells.index), header)
     row_numbers = np.arange(1, len(cells) + 1)

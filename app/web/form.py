@@ -9,7 +9,8 @@ import pandas as pd
 
 from tinygraph.models import CellError, Column, TableEncoder, explain
 
-from ..dataset.reading import read_columns, review
+from ..dataset.notes import review
+from ..dataset.reading import read_columns
 from ..learning.evaluation import classify
 from ..options import ReadOptions
 from ..reports.pages import render

@@ -30,7 +30,8 @@ def export_space(model: Path | None, folder: Path) -> None:
             for title, example in example_models().items():
                 save(example, draft / f"{title}.tg")
         for name in ("tinygraph", "tinygraph.models", "tinygraph.viz", "tinygraph.app"):
-            source, place = import_module(name).__path__[0], draft.joinpath(*name.split("."))
+            source = import_module(name).__path__[0]
+            place = draft.joinpath(*name.split("."))
             shutil.copytree(source, place, ignore=_NOT_SOURCE, dirs_exist_ok=True)
         needs = [need for need in metadata.requires("tinygraph") or () if "extra ==" not in need]
         gradio_version = metadata.version("gradio")

@@ -64,6 +64,6 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
     result = Path(tempfile.mkdtemp(dir=Path(upload).parent)) / "predictions.csv"
     with replacing(result) as draft:  # Excel needs the BOM for accents
         draft.write_text(predicting.to_csv(predictions), encoding="utf-8-sig")
-    text = f"Predicted {len(predictions):,} row{'s' * (len(predictions) > 1)}."
+    text = "Predicted 1 row." if len(predictions) == 1 else f"Predicted {len(predictions):,} rows."
     preview = predictions.head(_PREVIEW_ROWS).round(4)
     return str(result), render("pane.html", text=text, notes=notes, preview=preview)

@@ -56,7 +56,13 @@ class Column:
         return found
 
 
-def describe_numbers(name: str, cells: pd.Series) -> Column:
+def describe(name: str, kind: Kind, cells: pd.Series) -> Column:
+    if kind == "text":
+        return Column(name, kind)
+    return _describe_numbers(name, cells) if kind == "number" else _describe_categories(name, cells)
+
+
+def _describe_numbers(name: str, cells: pd.Series) -> Column:
     values = cells.to_numpy()
     values = values[~np.isnan(values)]
     if not len(values):
@@ -74,7 +80,7 @@ def median(values: Array) -> float:
     return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else 0.0
 
 
-def describe_categories(name: str, cells: pd.Series) -> Column:
+def _describe_categories(name: str, cells: pd.Series) -> Column:
     codes, labels = find_categories(cells)
     empty, *counts = np.bincount(codes - BLANK, minlength=len(labels) + 1).tolist()
     count_of = dict(zip(map(tidy, labels), counts, strict=True))

@@ -51,7 +51,8 @@ class NumberFormat:
 
         There is no `span` for the training cells themselves. `told` is a decimal mark that the user gave.
         """
-        cells, unit = parsed.cells, main_unit(parsed) if self.unit is None else self.unit
+        cells = parsed.cells
+        unit = main_unit(parsed) if self.unit is None else self.unit
         refuse(cells, parsed.where(lambda each: each.kind == "unreadable"), "is not a number")
         problem = f"is not in the column's unit, {unit}" if unit else "has a unit, but the column has none"
         refuse(cells, parsed.where(lambda each: each.unit not in ("", unit)), problem)
@@ -75,7 +76,9 @@ class NumberFormat:
 
     def _read_marks(self, parsed: ParsedCells, low: float, high: float, told: str | None) -> Array:
         """New cells' values. One such as 1.234 is read as told, or as in training, or else by its size."""
-        cells, size, other = parsed.cells, abs(parsed.values), OTHER_MARK[self.decimal]
+        cells = parsed.cells
+        size = abs(parsed.values)
+        other = OTHER_MARK[self.decimal]
         too_large = 1000 * size > HEADROOM * max(-low, high)
         only_fraction = too_large & self.fractions  # 7,125 among fractions that go up to 30
         only_thousands = ~too_large & (30 * size < low)  # 45,000 among numbers from 9000 up
@@ -122,7 +125,8 @@ def _learn_decimal(parsed: ParsedCells, told: str | None, usual: str | None) -> 
         return firm[0] if len(firm) == 1 and not parsed.unexplained_marks() else told
     if usual and not firm:
         signs.append(usual)
-    for mark in parsed.unexplained_marks() if signs else ():
+    unexplained = parsed.unexplained_marks() if signs else set()
+    for mark in unexplained:
         others = parsed.values[~parsed.ambiguous(mark)]
         if largest := np.fmax.reduce(abs(others), initial=0):  # 1.250 beside 850, or beside 0,85
             signs.append(OTHER_MARK[mark] if largest >= 100 else mark)

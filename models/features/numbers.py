@@ -142,7 +142,8 @@ def parse_numbers(cells: pd.Series) -> ParsedCells:
         numbers, spelt = zip(*map(parse_number, [*distinct.tolist(), math.nan]), strict=True)
         spelling_codes, more = pd.factorize(np.fromiter(spelt, object))
         codes = codes.astype(np.min_scalar_type(len(spellings) + len(more)))
-        values[others], codes[others] = np.array(numbers)[places], len(spellings) + spelling_codes[places]
+        values[others] = np.array(numbers)[places]
+        codes[others] = len(spellings) + spelling_codes[places]
         spellings += more.tolist()
     counts: Counter[Spelling] = Counter()
     for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..categories import BLANK, tidy
 from ..inputs import Array, check_choice
 from .cells import blank_out, match_names, refuse
-from .columns import Column, Kind, blanks_predict, describe_categories, describe_numbers, median
+from .columns import Column, Kind, blanks_predict, describe
+from .examples import typical_rows
 from .formats import NumberFormat, Span
 from .numbers import parse_numbers
 from .text import BagOfWords
@@ -127,7 +128,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             check_choice(f"The kind of {name!r}", kind, get_args(Kind))
             number_format = self._format(name, table[name]) if kind == "number" else NumberFormat()
             cells = values[name] = _read(table[name], kind, number_format)
-            column = _describe(name, kind, cells)
+            column = describe(name, kind, cells)
             column.format = number_format
             if kind == "number" and self.encoding == "scaled":
                 column.blank_indicator = blanks_predict(cells, classes)
@@ -142,8 +143,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.columns_ = columns
         self.feature_names_in_ = np.array(list(self.kinds), dtype=object)
         self.n_features_in_ = len(columns)
-        examples = {} if y is None else _examples(columns, values, y)
-        self.example_classes_, self.examples_ = list(examples), list(examples.values())
+        examples = {} if y is None else typical_rows(columns, values, y)
+        self.example_classes_ = list(examples)
+        self.examples_ = list(examples.values())
         parts = (
             word_counts[column.name] if column.words else self._encode(column, values[column.name])
             for column in columns
@@ -201,9 +203,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self._keeps_cells:
             return pd.DataFrame(dict(zip(self.kinds, parts, strict=True)), index)
         categories = sum(len(column.categories) for column in self.columns_)
-        output = getattr(self, "_sklearn_output_config", {}).get(
-            "transform", get_config()["transform_output"]
-        )
+        chosen = getattr(self, "_sklearn_output_config", {})
+        output = chosen.get("transform", get_config()["transform_output"])
         if output == "default" and ("text" in self.kinds.values() or categories > self.MAX_DENSE_CATEGORIES):
             return sparse.hstack([sparse.csr_matrix(part) for part in parts], "csr", np.float64)
         features = np.empty((len(index), len(self.get_feature_names_out())), order="F")
@@ -235,34 +236,3 @@ def _read(cells: pd.Series, kind: Kind, number_format: NumberFormat, span: Span 
     parsed = parse_numbers(cells)
     refuse(cells, parsed.where(lambda spelling: spelling.kind == "word"), "is not a number")
     return pd.Series(number_format.read(parsed, span))
-
-
-def _describe(name: str, kind: Kind, cells: pd.Series) -> Column:
-    if kind == "text":
-        return Column(name, kind)
-    return describe_numbers(name, cells) if kind == "number" else describe_categories(name, cells)
-
-
-def _examples(
-    columns: list[Column], cells: dict[str, pd.Series], y: Any
-) -> dict[Any, dict[str, float | str]]:
-    """A made-up row for each of a few classes. Models get shared, so none stands for under ten rows."""
-    sample = np.arange(0, len(y), 1 + len(y) // 2000)
-    codes, classes = pd.factorize(np.ravel(y)[sample])
-    members = {classes.tolist()[code]: codes == code for code in np.flatnonzero(np.bincount(codes) >= 10)[:5]}
-    examples: dict[Any, dict[str, float | str]] = {label: {} for label in members}
-    for column in columns:
-        sampled = cells[column.name].array[sample]
-        if column.words:
-            counts, terms = column.words.transform(list(sampled)), column.words.get_feature_names_out()
-        for label, rows in members.items():
-            if column.words:
-                inside = np.ravel(counts[rows].mean(axis=0))
-                outside = np.ravel(counts[~rows].sum(axis=0)) / len(sample)
-                telling = " ".join(terms[np.argsort(4 * outside - inside, kind="stable")[:5]])
-                examples[label][column.name] = " ".join(dict.fromkeys(telling.split()))  # word pairs overlap
-            elif column.kind == "number":
-                examples[label][column.name] = median(np.asarray(sampled)[rows])
-            else:
-                examples[label][column.name] = _describe("", column.kind, pd.Series(sampled[rows])).typical
-    return examples

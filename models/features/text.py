@@ -22,7 +22,11 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
     """
 
     # CountVectorizer's remaining options, which are fixed here.
-    input, analyzer, dtype, encoding, decode_error = "content", "word", np.int64, "utf-8", "strict"
+    input = "content"
+    analyzer = "word"
+    dtype = np.int64
+    encoding = "utf-8"
+    decode_error = "strict"
     preprocessor = strip_accents = token_pattern = vocabulary = None
 
     def __init__(

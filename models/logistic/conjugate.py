@@ -8,7 +8,7 @@ import numpy as np
 from ..inputs import Array
 from ..moments import Moments, column_moments
 from .hessian import LARGEST_HESSIAN, Hessian
-from .newton import Step
+from .newton import NewtonStep
 from .objective import Batch, Objective, Point
 
 WORST_CONDITION = 1e11  # assumed of the preconditioned Hessian where there is no penalty to bound it
@@ -24,15 +24,17 @@ class ConjugateGradients:
         self._hessian: Hessian | None = None
         self._newton_steps = 0
 
-    def step_at(self, point: Point) -> Step:
-        objective, hessian_fits = self._objective, point.theta.size <= LARGEST_HESSIAN
+    def step_at(self, point: Point) -> NewtonStep:
+        objective = self._objective
+        hessian_fits = point.theta.size <= LARGEST_HESSIAN
         self._newton_steps += 1
         if hessian_fits and self._newton_steps == NEWTON_STEPS_BEFORE_HESSIAN:
             self._hessian = self._hessian or Hessian(objective)
         if self._hessian:
             return self._hessian.step_at(point)
         precondition = _Preconditioner(objective, point.theta)
-        step, residual = np.zeros(objective.shape), _without_common_part(-point.grad)
+        step = np.zeros(objective.shape)
+        residual = _without_common_part(-point.grad)
         direction = precondition(residual)
         error = np.vdot(residual, direction)  # the residual's squared norm, under the preconditioner
         enough = error * min(0.05, (error / point.loss) ** 0.5)  # far from the minimum, a rough step will do
@@ -60,7 +62,9 @@ class ConjugateGradients:
             if hessian_fits:
                 self._hessian = Hessian(objective)
                 return self.step_at(point)
-        return Step(_without_common_part(step), float(decrease) + precondition.gap_bound(residual, error))
+        return NewtonStep(
+            _without_common_part(step), float(decrease) + precondition.gap_bound(residual, error)
+        )
 
 
 def _without_common_part(values: Array) -> Array:
@@ -101,7 +105,8 @@ class _Preconditioner:
         if not strength or error > 1e-6:  # too far off for a tighter bound to matter
             return float(WORST_CONDITION * error)
         weights, intercepts = np.split(self._centred(residual), [self._objective.n_features])
-        in_weights, in_intercepts = np.vdot(weights, weights), np.vdot(intercepts, intercepts)
+        in_weights = np.vdot(weights, weights)
+        in_intercepts = np.vdot(intercepts, intercepts)
         bound = (in_weights + self._mean_error * in_intercepts) / strength + in_intercepts / self._total
         return float(bound) / 2
 

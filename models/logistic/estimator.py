@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 import tinygraph as tg
-from tinygraph.fast.blocks import BLOCK_CELLS, single_threaded_blas
+from tinygraph.fast.parallel import BLOCK_CELLS
+from tinygraph.fast.threads import single_threaded_blas
 
 from ..base import Classifier
 from ..explanation import Working, linear_working
@@ -109,7 +110,8 @@ class LogisticRegression(Classifier):
         rows = self._rows(X, y, sample_weight, self.classes_)
         theta, terms = self.coef_.T, list(self._shown_names(feature_names))
         if self.fit_intercept:
-            theta, terms = np.vstack([theta, self.intercept_]), ["intercept", *terms]
+            theta = np.vstack([theta, self.intercept_])
+            terms = ["intercept", *terms]
         index = pd.Index(terms, name="term")
         if len(self.classes_) > 2:
             index = pd.MultiIndex.from_product([self.classes_[1:], terms], names=["class", "term"])

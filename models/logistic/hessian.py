@@ -11,10 +11,10 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from tinygraph.fast.blocks import row_slices
+from tinygraph.fast.parallel import row_slices
 
 from ..inputs import Array, as_dense
-from .newton import Step
+from .newton import NewtonStep
 from .objective import Batch, Objective, Point
 from .outliers import EXTREME, usual_sizes
 
@@ -41,9 +41,9 @@ class Hessian:
         self.undetermined = np.zeros(width, bool)  # the rows of θ that collinear columns leave free
         self.flat_steps = np.empty((width, 0))  # a column for each way in which they are free
 
-    def step_at(self, point: Point) -> Step:
+    def step_at(self, point: Point) -> NewtonStep:
         direction = -self.inverse_at(point.theta)(point.grad)
-        return Step(direction, -float(np.vdot(point.grad, direction)) / 2)
+        return NewtonStep(direction, -float(np.vdot(point.grad, direction)) / 2)
 
     def inverse_at(self, theta: Array) -> Solver:
         solver = None if self._needs_qr else self._by_cholesky(theta)

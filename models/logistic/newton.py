@@ -13,7 +13,7 @@ from .outliers import extreme_cell
 NEGLIGIBLE = 1e-11  # a decrease of this share of the loss
 
 
-class Step(NamedTuple):
+class NewtonStep(NamedTuple):
     direction: Array
     gap: float  # how far the loss is above its minimum, by the quadratic model
 
@@ -24,7 +24,7 @@ class Solution(NamedTuple):
     outcome: Literal["converged", "separable", "unfinished"]
 
 
-class Trial(NamedTuple):
+class LinePoint(NamedTuple):
     """The loss and its derivative at one step length."""
 
     length: float
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
 
 def newton(
-    objective: Objective, point: Point, step_at: Callable[[Point], Step], tol: float, max_iter: int
+    objective: Objective, point: Point, step_at: Callable[[Point], NewtonStep], tol: float, max_iter: int
 ) -> Solution:
     """Stop when the gap is under `tol` of the loss. That test is the same in any units."""
     losses: list[float] = []
@@ -69,13 +69,15 @@ def line_search(objective: Objective, start: Point, direction: Array) -> Point |
     if not initial < 0:
         return None
     best, length = None, 1.0
-    short = long = Trial(0.0, start.loss, initial)  # on either side of the minimum
+    short = long = LinePoint(0.0, start.loss, initial)  # on either side of the minimum
     for _ in range(30):
         point = objective.at(start.theta + length * direction)
-        trial = Trial(length, point.loss, float(np.vdot(point.grad, direction)))
+        trial = LinePoint(length, point.loss, float(np.vdot(point.grad, direction)))
         change, steepness = point.loss - start.loss, trial.derivative / initial
-        # Armijo's condition; or, where the decrease is too small to show in the loss, the derivative's word.
-        if not (change <= 1e-4 * length * initial or (steepness >= -0.1 and change <= 1e-9 * start.loss)):
+        meets_armijo = change <= 1e-4 * length * initial
+        # A decrease may be too small to show in the loss. Then the derivative decides.
+        is_downhill = steepness >= -0.1 and change <= 1e-9 * start.loss
+        if not (meets_armijo or is_downhill):
             long = trial
         elif length == 1 and steepness > 0.2:  # the loss flattens out, so full steps fall short
             further = objective.at(start.theta + min(2.5, 1 + 3 * steepness) * direction)
@@ -88,7 +90,7 @@ def line_search(objective: Objective, start: Point, direction: Array) -> Point |
     return best
 
 
-def _where_tangents_meet(short: Trial, long: Trial) -> float:
+def _where_tangents_meet(short: LinePoint, long: LinePoint) -> float:
     """Far out the loss is nearly two straight lines, so its minimum is about where they cross."""
     width = long.length - short.length
     height = long.derivative * width - (long.loss - short.loss)

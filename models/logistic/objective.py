@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygraph.fast.blocks import map_blocks
+from tinygraph.fast.parallel import map_blocks
 
 from ..graph_model import training_feeds
 from ..inputs import Array, Matrix, subtract
@@ -71,12 +71,16 @@ class Objective:
 
     def __init__(self, rows: Rows, class_weights: Array | None, C: float, intercept: bool) -> None:
         totals = rows.class_totals * (1 if class_weights is None else class_weights)
-        self.priors, self.strength = totals / totals.sum(), 1 / (C * totals.sum())
+        self.priors = totals / totals.sum()
+        self.strength = 1 / (C * totals.sum())
         self.total_weight = totals.sum()
-        self.n_rows, self.n_features, self.n_classes = rows.n_rows, rows.n_features, len(totals)
+        self.n_rows = rows.n_rows
+        self.n_features = rows.n_features
+        self.n_classes = len(totals)
         self.intercept, self.is_sparse = intercept, rows.is_sparse
-        self.shape = (self.n_features + intercept, 1 if self.n_classes == 2 else self.n_classes)
-        self._class_weights, self._mean_weight = class_weights, totals.sum() / rows.n_rows
+        self.shape = (self.n_features + int(intercept), 1 if self.n_classes == 2 else self.n_classes)
+        self._class_weights = class_weights
+        self._mean_weight = totals.sum() / rows.n_rows
         self.centre = self.shift = np.zeros(self.n_features)
         self._rows, self._batches = rows, list[Batch]()
         self._keeps_batches = isinstance(rows, LocalRows) and rows.is_compact
@@ -111,7 +115,8 @@ class Objective:
         """The same loss and penalty on other blocks, such as a sample. Their weights have a mean of 1."""
         sample = copy(self)
         if (width := blocks[0].X.shape[1]) != self.n_features:
-            sample.n_features, sample.shape = width, (width + self.intercept, self.shape[1])
+            sample.n_features = width
+            sample.shape = width + self.intercept, self.shape[1]
             sample.centre = sample.shift = np.zeros(width)
         sample.n_rows = sum(len(block.y) for block in blocks)
         sample._batches = [Batch(block, len(block.y) / sample.n_rows) for block in blocks]
@@ -122,7 +127,9 @@ class Objective:
         return float(self.total(partial(_largest_move, theta, step), max))
 
     def _preparer(self) -> Callable[[Block], Batch]:
-        shift, class_weights, mean_weight = self.shift, self._class_weights, self._mean_weight
+        shift = self.shift
+        class_weights = self._class_weights
+        mean_weight = self._mean_weight
         n_rows, shifted = self.n_rows, self.shift.any()
 
         def prepare(block: Block) -> Batch:
@@ -143,5 +150,5 @@ def _largest_move(theta: Array, step: Array, batch: Batch) -> float:
     before, moves = class_scores(batch.scores(theta)), class_scores(moves)
     top = before.argmax(axis=1, keepdims=True)
     before, moves = (each - np.take_along_axis(each, top, axis=1) for each in (before, moves))
-    counts = (np.maximum(before, before + moves) > -UNDERFLOW) & (batch.weights > 0)
-    return float(abs(moves).max(initial=0, where=counts))
+    matters = (np.maximum(before, before + moves) > -UNDERFLOW) & (batch.weights > 0)
+    return float(abs(moves).max(initial=0, where=matters))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tinygraph.fast.blocks import BLOCK_CELLS
+from tinygraph.fast.parallel import BLOCK_CELLS
 
 from ..inputs import Array, as_dense
 from ..rows import Block
@@ -16,15 +16,15 @@ from .newton import Solution, line_search
 from .objective import Batch, Objective, Point
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so sorted or periodic rows are sampled fairly
-MOST_PASSES = 15
+MAX_PASSES = 15
 
 
-class Sample(NamedTuple):
+class RowSample(NamedTuple):
     objective: Objective
     thinning: float  # the most rows of the data that one of its rows stands for
 
 
-def draw_sample(objective: Objective, size: int) -> Sample | None:
+def draw_sample(objective: Objective, size: int) -> RowSample | None:
     """About `size` rows, as many of each class as of any other."""
     expected = objective.priors * objective.n_rows
     chances = size / np.maximum(expected * objective.n_classes, size)
@@ -41,7 +41,7 @@ def draw_sample(objective: Objective, size: int) -> Sample | None:
         X, y, weights = map(np.concatenate, zip(*picks[:per_block], strict=True))
         blocks.append(Block(X, y, weights / mean_weight, sum(len(block.y) for block in blocks)))
         del picks[:per_block]
-    return Sample(objective.on(blocks), 1 / chances.min())
+    return RowSample(objective.on(blocks), 1 / chances.min())
 
 
 def _pick(chances: Array, batch: Batch) -> list[tuple[Array, Array, Array]]:
@@ -52,7 +52,7 @@ def _pick(chances: Array, batch: Batch) -> list[tuple[Array, Array, Array]]:
     return [(as_dense(X[picked]), y[picked], weights[picked] / chances[y[picked]])]
 
 
-def refine(objective: Objective, point: Point, sample: Sample, tol: float, max_iter: int) -> Solution:
+def refine(objective: Objective, point: Point, sample: RowSample, tol: float, max_iter: int) -> Solution:
     """Quasi-Newton steps from the sample's Hessian. Gives up as soon as the sample proves a poor guide.
 
     The sample's rows are among the data's, so the true curvature is at least theirs over the thinning. That
@@ -62,7 +62,7 @@ def refine(objective: Objective, point: Point, sample: Sample, tol: float, max_i
     measured_at, inverse = point.theta, hessian.inverse_at(point.theta)
     losses, gaps = [point.loss], [np.inf, np.inf]
     pairs: list[tuple[Array, Array]] = []
-    while len(losses) < min(MOST_PASSES, max_iter):
+    while len(losses) < min(MAX_PASSES, max_iter):
         step = -inverse(point.grad)
         gap = -float(np.vdot(point.grad, step)) / 2
         if sample.thinning * gap <= tol * point.loss:

@@ -15,7 +15,7 @@ from .sampling import draw_sample, refine
 ROWS_PER_PARAMETER = 30  # in a sample whose Hessian is to stand for all the rows'
 SAMPLE_CELLS = 4_000_000
 ROW_SPACE_CELLS = 16_000_000  # that route holds all the rows at once
-SMALL_WORK = 2e7  # multiplications, below which no cleverness pays
+SMALL_WORK = 2e7  # multiplications, below which the whole Hessian is always quickest
 
 
 def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = False) -> Solution:
@@ -43,7 +43,8 @@ def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = Fals
 
     if hessian_work + size**3 < max(SMALL_WORK, conjugate_work):
         # Near the minimum each exact step doubles the right digits, so the last few come almost free.
-        step_at, tol = Hessian(objective).step_at, tol if rough else max(tol / 100, 1e-15)
+        step_at = Hessian(objective).step_at
+        tol = tol if rough else max(tol / 100, 1e-15)
     else:
         step_at = ConjugateGradients(objective, tol).step_at
     earlier = start.losses[:-1]  # Newton's method notes the last one again

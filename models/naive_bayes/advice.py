@@ -7,7 +7,7 @@ import numpy as np
 from ..inputs import Array, Matrix, column_name, stored_values
 from ..rows import Rows
 
-FEWEST_ROWS = 20  # a smaller batch of a stream says too little about the rest
+MIN_ROWS = 20  # a smaller batch of a stream says too little about the rest
 SAMPLE_ROWS, SAMPLE_CELLS = 64, 50_000
 
 

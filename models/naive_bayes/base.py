@@ -12,7 +12,7 @@ from ..explanation import Term, Working, number
 from ..inputs import Array, Matrix
 from ..labels import as_labels, encode_labels
 from ..rows import Block, Rows, add
-from .advice import FEWEST_ROWS, WrongVariantWarning
+from .advice import MIN_ROWS, WrongVariantWarning
 
 
 class Likelihoods(NamedTuple):
@@ -96,14 +96,15 @@ class NaiveBayes(Classifier):
         with np.errstate(all="ignore"):  # log 0 is meant, and whatever overflows is refused by name
             counts, class_count = rows.reduce(self._count), rows.class_totals
             if hasattr(self, "class_count_"):
-                counts, class_count = add(self._counts_so_far(), counts), self.class_count_ + class_count
+                counts = add(self._counts_so_far(), counts)
+                class_count = self.class_count_ + class_count
             else:
                 self._has_warned = False
             self.class_count_ = class_count
             self.class_log_prior_ = self._log_prior()
             self._smooth(counts)
             self._prepare()
-            may_warn = not self._has_warned and (whole or rows.n_rows >= FEWEST_ROWS)
+            may_warn = not self._has_warned and (whole or rows.n_rows >= MIN_ROWS)
             advice = self._advice(rows) if may_warn else None
         if advice:
             self._has_warned = True
@@ -158,7 +159,8 @@ def log_share(counts: Array, totals: Array, outcomes: int | Array) -> Array:
     if not np.isfinite(totals).all():
         raise ValueError("The counts or the weights are too large to add up. Rescale them.")
     if not totals.all():
-        counts, totals = np.where(totals, counts, 1.0), np.where(totals, totals, outcomes)
+        counts = np.where(totals, counts, 1.0)
+        totals = np.where(totals, totals, outcomes)
     shares = counts / totals
     logs: Array = np.log(shares, out=shares)
     return logs

@@ -12,25 +12,25 @@ from .advice import advise_on_categories
 from .base import Likelihoods
 from .category_counts import CategoryTable, ValueCounts, describe_category, smooth, split
 from .discrete import DiscreteNB
-from .table import DenseBlocks, Table, dense, read_table
+from .mixed_block import DenseBlocks, MixedBlock, dense, read_mixed_block
 
 MAX_CELLS = 10_000_000  # classes × features × codes, when every code up to the largest has a place
 BLOCK_TABLE_CELLS = 1_000_000  # the same, in the table that counts a block of codes at once
 
 
 @dataclass(frozen=True)
-class Counts:
+class CategoryCounts:
     """Blocks of small whole numbers are counted in one table, and all other blocks column by column."""
 
     codes: Array  # (classes, features, codes)
     columns: list[ValueCounts]  # one for each feature, or none
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: "CategoryCounts") -> "CategoryCounts":
         width = max(self.codes.shape[2], other.codes.shape[2])
         columns = self.columns or other.columns
         if self.columns and other.columns:
             columns = [left + right for left, right in zip(self.columns, other.columns, strict=True)]
-        return Counts(_widened(self.codes, width) + _widened(other.codes, width), columns)
+        return CategoryCounts(_widened(self.codes, width) + _widened(other.codes, width), columns)
 
 
 class CategoricalNB(DiscreteNB):
@@ -59,15 +59,15 @@ class CategoricalNB(DiscreteNB):
         super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
         self.min_categories = min_categories
 
-    def _count(self, block: Block) -> Counts:
+    def _count(self, block: Block) -> CategoryCounts:
         X, y, weights, _ = block
         shape = len(self.classes_), self.n_features_in_
         if isinstance(X, np.ndarray) and self._fits_one_table(width := int(X.max()) + 1):
-            return Counts(_count_codes(X, y, weights, (*shape, width)), [])
+            return CategoryCounts(_count_codes(X, y, weights, (*shape, width)), [])
         columns = [ValueCounts.of(column, y, weights, len(self.classes_)) for column in _columns(X)]
-        return Counts(np.zeros((*shape, 0)), columns)
+        return CategoryCounts(np.zeros((*shape, 0)), columns)
 
-    def _smooth(self, counts: Counts) -> None:
+    def _smooth(self, counts: CategoryCounts) -> None:
         self.categories_, table = self._by_value(counts) if counts.columns else self._by_code(counts.codes)
         self.n_categories_ = widths = np.fromiter(map(len, self.categories_), np.intp)
         self.category_count_ = split(table, widths)
@@ -85,7 +85,7 @@ class CategoricalNB(DiscreteNB):
         table = _widened(codes, len(every))[:, every < widths[:, None]]
         return [every[:width] for width in widths.tolist()], table
 
-    def _by_value(self, counts: Counts) -> tuple[list[Array], Array]:
+    def _by_value(self, counts: CategoryCounts) -> tuple[list[Array], Array]:
         """The same, where some blocks were counted column by column."""
         columns = []
         for feature, fewest in enumerate(self._fewest_codes()):
@@ -99,13 +99,16 @@ class CategoricalNB(DiscreteNB):
             columns.append(column)
         return [column.values for column in columns], np.hstack([column.counts for column in columns])
 
-    def _counts_so_far(self) -> Counts:
-        shape, width = (len(self.classes_), self.n_features_in_), self.n_categories_.max()
+    def _counts_so_far(self) -> CategoryCounts:
+        shape = len(self.classes_), self.n_features_in_
+        width = self.n_categories_.max()
         if self._has_only_codes and self._fits_one_table(width):
             codes = np.zeros((*shape, width))
             codes[:, np.arange(width) < self.n_categories_[:, None]] = np.hstack(self.category_count_)
-            return Counts(codes, [])
-        return Counts(np.zeros((*shape, 0)), list(map(ValueCounts, self.categories_, self.category_count_)))
+            return CategoryCounts(codes, [])
+        return CategoryCounts(
+            np.zeros((*shape, 0)), list(map(ValueCounts, self.categories_, self.category_count_))
+        )
 
     def _prepare(self) -> None:
         widths = self.n_categories_
@@ -113,7 +116,7 @@ class CategoricalNB(DiscreteNB):
         codes = np.arange(widths.sum()) - (widths.cumsum() - widths).repeat(widths)
         self._has_only_codes = np.array_equal(np.concatenate(self.categories_), codes)
 
-    def _codes(self, X: Array | Table) -> Array:
+    def _codes(self, X: Array | MixedBlock) -> Array:
         if isinstance(X, np.ndarray) and self._has_only_codes:
             return X
         return self._table.encode(_columns(X), len(X))
@@ -148,12 +151,12 @@ class CategoricalNB(DiscreteNB):
     def _check_features(self, X: Any, *, reset: bool) -> Matrix:
         return DenseBlocks.of(check_features(self, X, reset=reset, text=True))
 
-    def _read(self, X: Matrix, start: int, check: bool = True) -> Array | Table:
+    def _read(self, X: Matrix, start: int, check: bool = True) -> Array | MixedBlock:
         """A block of nothing but whole numbers becomes an array of them, which may need no looking up."""
         X = dense(X)
         if isinstance(X, np.ndarray) and X.dtype.kind == "i" and X.min() >= 0:
             return X.astype(np.intp, copy=False)
-        table = read_table(X, start, self._names, ())
+        table = read_mixed_block(X, start, self._names, ())
         for column, (places, _) in table.categorical.items():
             table.numbers[places >= 0, column] = 0.0  # so that only missing cells are NaN
         self._check_counts(table.numbers, start)
@@ -171,7 +174,7 @@ class CategoricalNB(DiscreteNB):
         def describe(feature: int, label: int) -> str:
             return describe_category(self.category_count_[feature][label] + self.alpha_, codes[0, feature])
 
-        values = X.first_row() if isinstance(X, Table) else X[0]
+        values = X.first_row() if isinstance(X, MixedBlock) else X[0]
         return Likelihoods(np.arange(len(values)), values, self._table.log_probabilities(codes), describe)
 
     def __sklearn_tags__(self) -> Any:
@@ -180,8 +183,8 @@ class CategoricalNB(DiscreteNB):
         return tags
 
 
-def _columns(X: Array | Table) -> list[Distinct]:
-    if isinstance(X, Table):
+def _columns(X: Array | MixedBlock) -> list[Distinct]:
+    if isinstance(X, MixedBlock):
         return [X.distinct(column) for column in range(X.numbers.shape[1])]
     return [distinct_values(cells) for cells in X.T]
 

@@ -11,11 +11,11 @@ from ..rows import Block
 from .base import Likelihoods
 from .category_counts import CategoryTable, ValueCounts, describe_category, smooth, split
 from .discrete import DiscreteNB
+from .mixed_block import DenseBlocks, MixedBlock, numbers_and_text, read_mixed_block
 from .normal import Normals, estimate
-from .table import DenseBlocks, Table, numbers_and_text, read_table
 
 
-class Counts(NamedTuple):
+class MixedCounts(NamedTuple):
     moments: Moments  # (classes, features): of the cells that are numbers
     beyond_yes_no: Array  # (features,): whether some number is neither 0 nor 1
     categories: list[ValueCounts]  # for each feature: of the cells that are categories
@@ -46,7 +46,7 @@ class MixedNB(DiscreteNB):
         self.fit_prior = fit_prior
         self.class_prior = class_prior
 
-    def _count(self, block: Block) -> Counts:
+    def _count(self, block: Block) -> MixedCounts:
         table, y, weights, _ = block
         n_classes, numbers = len(self.classes_), table.numbers
         present = ~np.isnan(numbers)
@@ -56,12 +56,11 @@ class MixedNB(DiscreteNB):
         categories = [ValueCounts.empty(n_classes)] * self.n_features_in_
         for column, cells in table.categorical.items():
             categories[column] = ValueCounts.of(cells, y, weights, n_classes)
-        return Counts(_moments(numbers, present, y, weights, n_classes), beyond_yes_no, categories)
+        return MixedCounts(_moments(numbers, present, y, weights, n_classes), beyond_yes_no, categories)
 
-    def _smooth(self, counts: Counts) -> None:
-        kinds, columns = zip(
-            *(self._kind(counts, column) for column in range(self.n_features_in_)), strict=True
-        )
+    def _smooth(self, counts: MixedCounts) -> None:
+        found = [self._kind(counts, column) for column in range(self.n_features_in_)]
+        kinds, columns = zip(*found, strict=True)
         self.kinds_, self.moments_ = list(kinds), counts.moments
         is_number = np.array(kinds) == "number"
         theta, var, _ = estimate(counts.moments, self.var_smoothing, self._names)
@@ -81,9 +80,10 @@ class MixedNB(DiscreteNB):
             joint += self._table.log_likelihood(codes)
         return joint
 
-    def _kind(self, counts: Counts, column: int) -> tuple[str, ValueCounts]:
+    def _kind(self, counts: MixedCounts, column: int) -> tuple[str, ValueCounts]:
         """What a column is taken for, and the counts of its categories."""
-        categories, rows = counts.categories[column], counts.moments.count[:, [column]]
+        categories = counts.categories[column]
+        rows = counts.moments.count[:, [column]]
         if len(categories.values):
             categories = categories.by_category()
         if not rows.any():
@@ -95,22 +95,23 @@ class MixedNB(DiscreteNB):
         yes = counts.moments.mean[:, [column]].clip(0, 1)
         return "yes/no", ValueCounts(np.array([0.0, 1.0]), rows * np.hstack([1 - yes, yes]))
 
-    def _counts_so_far(self) -> Counts:
+    def _counts_so_far(self) -> MixedCounts:
         categories = [ValueCounts.empty(len(self.classes_))] * self.n_features_in_
         for place, column in enumerate(self._counted):
             if self.kinds_[column] == "category":
                 categories[column] = ValueCounts(self.categories_[place], self.category_count_[place])
-        return Counts(self.moments_, np.array(self.kinds_) == "number", categories)
+        return MixedCounts(self.moments_, np.array(self.kinds_) == "number", categories)
 
     def _prepare(self) -> None:
         kinds = np.array(self.kinds_)
-        self._measured, self._counted = np.flatnonzero(kinds == "number"), np.flatnonzero(kinds != "number")
+        self._measured = np.flatnonzero(kinds == "number")
+        self._counted = np.flatnonzero(kinds != "number")
         self._declared = np.flatnonzero((kinds == "category") | (kinds == "empty")).tolist()
         self._normals = Normals(self.theta_, self.var_)
         widths = self.n_categories_
         self._table = CategoryTable(self.categories_, self.feature_log_prob_, widths, len(self.classes_))
 
-    def _numbers_and_codes(self, table: Table) -> tuple[Array, Array]:
+    def _numbers_and_codes(self, table: MixedBlock) -> tuple[Array, Array]:
         """Return the cells of the number columns, and the codes of the others."""
         for column, (_, values) in table.categorical.items():
             if self.kinds_[column] in ("number", "yes/no") and (filled := [*filter(tidy, values)]):
@@ -123,7 +124,8 @@ class MixedNB(DiscreteNB):
         super()._check_settings()
         check_number("var_smoothing", self.var_smoothing)
         named = () if self.categorical is None else self.categorical
-        self._declared = [self._position(column) for column in ([named] if np.isscalar(named) else named)]
+        columns: Any = [named] if np.isscalar(named) else named
+        self._declared = [self._position(column) for column in columns]
 
     def _position(self, column: Any) -> int:
         names = [] if self._names is None else self._names.tolist()
@@ -137,8 +139,8 @@ class MixedNB(DiscreteNB):
     def _check_features(self, X: Any, *, reset: bool) -> Matrix:
         return DenseBlocks.of(check_features(self, X, reset=reset, text=True))
 
-    def _read(self, X: Matrix, start: int, check: bool = True) -> Table:
-        return read_table(X, start, self._names, self._declared)
+    def _read(self, X: Matrix, start: int, check: bool = True) -> MixedBlock:
+        return read_mixed_block(X, start, self._names, self._declared)
 
     def _likelihoods(self, X: Matrix) -> Likelihoods:
         numbers, codes = self._numbers_and_codes(X)

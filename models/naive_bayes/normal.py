@@ -41,7 +41,8 @@ class Normals:
     def __init__(self, mean: Array, variance: Array) -> None:
         self._mean, self._variance = mean, variance
         precision = ratio(np.ones_like(variance), variance)
-        self._centre = mean[0] + ((mean - mean[0]) * ratio(precision, precision.sum(axis=0))).sum(axis=0)
+        shares = ratio(precision, precision.sum(axis=0))
+        self._centre = mean[0] + (shares * (mean - mean[0])).sum(axis=0)  # a weighted mean of the means
         offset = mean - self._centre
         distance = precision * offset**2
         is_narrow = distance.max(axis=0) > NARROW
@@ -76,7 +77,8 @@ class Normals:
         return scores.T
 
     def describe(self, feature: int, label: int) -> str:
-        mean, variance = self._mean[label, feature], self._variance[label, feature]
+        mean = self._mean[label, feature]
+        variance = self._variance[label, feature]
         return f"N({number(mean)}, {number(np.sqrt(variance))}²)" if variance else "constant"
 
 

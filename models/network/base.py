@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 import tinygraph as tg
-from tinygraph.fast.blocks import single_threaded_blas
+from tinygraph.fast.threads import single_threaded_blas
 
 from ..base import Classifier
 from ..graph_model import require_two_classes
@@ -19,8 +19,8 @@ from ..rows import LocalRows, Rows
 from .batches import Batches
 
 SMALL_STEP = 5e6  # rows × weights, below which BLAS's threads gain nothing and may wait for each other
-LARGE_DATA, LARGE_JOB = 50_000, 2_000_000  # cells, and cells × epochs, from which loading kernels repays
-MANY_STEPS = 25_000  # from which they repay on any data
+LARGE_DATA, LARGE_JOB = 50_000, 2_000_000  # cells, and cells × epochs, that are worth loading kernels for
+MANY_STEPS = 25_000  # which are worth it on any data
 
 
 class MiniBatchClassifier(Classifier):
@@ -66,7 +66,7 @@ class MiniBatchClassifier(Classifier):
 
     def _train(self, loss: tg.Graph, batches: Batches, optimizer: tg.Optimizer, seed: int = 0) -> None:
         """Change the graph's weights in place. `seed` is for dropout."""
-        kernels = self._repays_kernels(batches)
+        kernels = self._is_worth_kernels(batches)
         loss = loss.compile(kernels=kernels)
         stop = _Stopping(loss, batches if self.early_stopping else None, self.tol, self.n_iter_no_change)
         is_small = batches.size * sum(parameter.value.size for parameter in loss.parameters) < SMALL_STEP
@@ -91,7 +91,7 @@ class MiniBatchClassifier(Classifier):
             message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-    def _repays_kernels(self, batches: Batches) -> bool:
+    def _is_worth_kernels(self, batches: Batches) -> bool:
         """It depends on the job alone, so that the same fit gives the same bits, whatever ran before."""
         is_large = batches.cells >= LARGE_DATA and batches.cells * self.max_iter >= LARGE_JOB
         return is_large or self.max_iter * batches.n_rows / batches.size >= MANY_STEPS
@@ -101,7 +101,10 @@ class _Stopping:
     """Called after each epoch, it says whether to stop. With held-out rows it keeps the best weights."""
 
     def __init__(self, graph: tg.Graph, held_out: Batches | None, tol: float, patience: int) -> None:
-        self._graph, self._held_out, self._tol, self._patience = graph, held_out, tol, patience
+        self._graph = graph
+        self._held_out = held_out
+        self._tol = tol
+        self._patience = patience
         self._best, self._waited = np.inf, 0
         self.losses: list[float] = []
         self.best_weights: dict[str, Array] = {}

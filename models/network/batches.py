@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tinygraph.fast.blocks import BLOCK_CELLS
+from tinygraph.fast.parallel import BLOCK_CELLS
 from tinygraph.training.batches import Feeds, mini_batches
 
 from ..graph_model import training_feeds
@@ -26,7 +26,8 @@ class Batches:
     ) -> None:
         self._rows, self._transform, self._random = rows, transform, random
         self._held_out, self._training = _split(rows, held_out_share, random)
-        self.n_rows, self.cells = len(self._training), rows.n_rows * rows.n_features
+        self.n_rows = len(self._training)
+        self.cells = rows.n_rows * rows.n_features
         self.size = min(size, self.n_rows)
         self.mean_weight = float(rows.class_totals.sum() / (len(self._held_out) + len(self._training)))
         self._all = self._read(np.arange(rows.n_rows)) if rows.is_compact else None

@@ -78,7 +78,8 @@ class GraphClassifier(MiniBatchClassifier):
         self._check_rows_are_independent(rows)
 
     def _built_scores(self) -> tg.Graph:
-        X, n_classes = tg.Input("X", ("n", *self.row_shape_)), len(self.classes_)
+        X = tg.Input("X", ("n", *self.row_shape_))
+        n_classes = len(self.classes_)
         scores = self.build(X, n_classes)
         if not isinstance(scores, tg.Node):
             raise TypeError(f"build must return the node of the scores, got a {type(scores).__name__}.")
@@ -91,9 +92,8 @@ class GraphClassifier(MiniBatchClassifier):
         graph = tg.Graph(scores)
         if [node for node in graph.order if isinstance(node, tg.Input)] != [X]:
             raise ValueError("The scores must depend on the X that build is given, and on no other Input.")
-        return deepcopy(graph).compile(
-            kernels=False
-        )  # Parameters made outside `build` would be shared with other fits
+        # Without the copy, Parameters made outside `build` would be shared with other fits.
+        return deepcopy(graph).compile(kernels=False)
 
     def _check_rows_are_independent(self, rows: Rows) -> None:
         X = rows.take(np.arange(8) * rows.n_rows // 8).X
@@ -141,7 +141,8 @@ class GraphClassifier(MiniBatchClassifier):
 
     def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
         """A graph's scores are no sum of features, so they stand as one term."""
-        scores, classes = self._scores(X)[0].tolist(), [str(label) for label in self.classes_]
+        scores = self._scores(X)[0].tolist()
+        classes = [str(label) for label in self.classes_]
         term = Term("the graph's scores", "", scores, [""] * len(scores))
         no_features = np.empty((0, len(scores)))
         return Working("p = softmax(z)", classes, term, [], [], no_features, lambda *_: "", "z")

@@ -30,7 +30,8 @@ def find_scaling(rows: Rows) -> Scaling:
     else:
         width = np.where(high > low, high - low, 1)
         moments: Moments = rows.reduce(partial(_moments, Scaling(low, width)))
-        shift, scale = low + width * moments.mean, width * np.sqrt(moments.variance)
+        shift = low + width * moments.mean
+        scale = width * np.sqrt(moments.variance)
     return Scaling(shift, np.where(is_constant(shift, scale), np.inf, scale))
 
 

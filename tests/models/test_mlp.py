@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import tinygraph as tg
-from tinygraph.fast import blocks
+from tinygraph.fast import parallel
 from tinygraph.models import MLPClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -96,7 +96,7 @@ def test_scikit_learns_settings_and_attributes():
 def test_reading_large_data_in_blocks_changes_nothing(form, monkeypatch):
     options = {"batch_size": 16, "max_iter": 3, "early_stopping": True}
     expected = MLPClassifier(5, **options).fit(*MOONS)
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 100)
+    monkeypatch.setattr(parallel, "BLOCK_CELLS", 100)
     np.testing.assert_allclose(
         MLPClassifier(5, **options).fit(form(MOONS[0]), MOONS[1]).coefs_[0], expected.coefs_[0]
     )

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from tinygraph.fast import blocks
+from tinygraph.fast import parallel
 from tinygraph.models import BernoulliNB, CategoricalNB, GaussianNB, MixedNB, MultinomialNB
 
 pytestmark = pytest.mark.filterwarnings("ignore::tinygraph.models.WrongVariantWarning")
@@ -25,7 +25,7 @@ def test_blocks_and_threads_change_nothing(model, form, monkeypatch):
     X = rng.poisson(0.5 + y[:, None], (300, 6))
     expected = model().fit(X, y, weights).predict_log_proba(X)
     X = X if model is GaussianNB and form is sparse.csr_array else form(X)
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(parallel, "BLOCK_CELLS", 200)
     results = []
     for threads in (1, 3):
         with threadpool_limits(threads):
@@ -36,7 +36,7 @@ def test_blocks_and_threads_change_nothing(model, form, monkeypatch):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_bad_cell_in_a_late_block_has_its_own_row_number(form, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(parallel, "BLOCK_CELLS", 200)
     X, y = np.ones((300, 6)), np.arange(300) % 2
     model = MultinomialNB().fit(X, y)
     X[271, 4] = np.nan

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from tinygraph.fast import blocks, threads
+from tinygraph.fast import parallel, threads
 from tinygraph.models import GaussianNB, LogisticRegression
 
 X, Y = np.random.default_rng(0).normal(size=(300, 3)), np.arange(300) % 2
@@ -47,7 +47,7 @@ def test_another_thread_can_set_a_limit_after_a_fit(before):
 
 @pytest.mark.parametrize("model", [GaussianNB, LogisticRegression])
 def test_a_dask_fit_and_a_failed_fit(before, model, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 50)
+    monkeypatch.setattr(parallel, "BLOCK_CELLS", 50)
     model().fit(pytest.importorskip("dask.array").from_array(X, chunks=(75, 3)), Y)
     with pytest.raises(ValueError, match="NaN"):
         model().fit(np.where(X > 2.5, np.nan, X), Y)
@@ -58,4 +58,4 @@ def test_blocks_run_on_threads_where_no_blas_is_seen(monkeypatch):
     monkeypatch.setattr(threads, "_blas", lambda: ThreadpoolController().select(user_api="none"))
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     meeting = threading.Barrier(3, timeout=10)
-    assert sorted(blocks.map_blocks(lambda _: meeting.wait(), range(3))) == [0, 1, 2]
+    assert sorted(parallel.map_blocks(lambda _: meeting.wait(), range(3))) == [0, 1, 2]

@@ -52,9 +52,8 @@ class FusedGraph(CompiledGraph):
             sizes |= {size: n for size, n in zip(node.shape, node.value.shape, strict=True) if size in sizes}
         with suppress(ValueError):  # 64 may not fit
             if fused.is_supported:
-                return (
-                    f"{super().source}\n\n# It runs as these kernels.\n\n\n{fused.machine(sizes).listing()}"
-                )
+                kernels = fused.machine(sizes).listing()
+                return f"{super().source}\n\n# It runs as these kernels.\n\n\n{kernels}"
         return super().source
 
     def run(self, plan: Plan, feeds: Mapping[str, Any]) -> tuple[Values, Values]:

@@ -19,7 +19,7 @@ from .kernels.machine import Machine
 from .kernels.views import CELL
 from .threads import load_scipy_blas, single_threaded_blas
 
-_MOST_INNER_ROWS = 4096  # with more, turning the data round misses the cache
+_MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
 
 
 class Fused:
@@ -87,7 +87,7 @@ class Fused:
 
         That turns a softmax over ten classes, or a 2×2 window, into long and contiguous loops.
         """
-        if self._rows is None or not 1 < evaluate(self._rows, sizes) <= _MOST_INNER_ROWS:
+        if self._rows is None or not 1 < evaluate(self._rows, sizes) <= _MAX_INNER_ROWS:
             return [None]
         return [None, self._rows]
 

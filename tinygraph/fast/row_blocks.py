@@ -19,7 +19,7 @@ from ..order import gradient_nodes, order_after, topological_order
 from ..passes import Values
 from ..plan import Plan
 from ..sizes import evaluate_all, names_in
-from .blocks import BLOCK_CELLS, map_blocks, row_slices
+from .parallel import BLOCK_CELLS, map_blocks, row_slices
 
 Evaluate = Callable[[Plan, Values, Sizes, Any], tuple[Values, Values]]
 

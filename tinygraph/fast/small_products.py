@@ -11,7 +11,7 @@ from ..ops import Op
 from ..plan import Plan
 from .row_blocks import cell_count
 
-_FEWEST, _MOST = 100_000, 5_000_000  # multiplications: from where BLAS uses threads, to where they repay
+_THREADS_START, _THREADS_HELP = 100_000, 5_000_000  # multiplications
 
 
 def has_only_small_products(plan: Plan, sizes: Sizes) -> bool:
@@ -21,4 +21,4 @@ def has_only_small_products(plan: Plan, sizes: Sizes) -> bool:
     for op in (op for op in pairs if op.signature != "elementwise"):
         cells = [cell_count(node, sizes) for node in (op, *op.inputs)]
         largest = max(largest, math.sqrt(math.prod(cells)))
-    return _FEWEST < largest < _MOST
+    return _THREADS_START < largest < _THREADS_HELP

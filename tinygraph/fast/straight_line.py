@@ -59,17 +59,17 @@ class StraightLine(Writer):
 
     def run(self, arrays: Values, sizes: Sizes, upstream: Any) -> list[Any] | None:
         """The plan's values and then its gradients, or None if an input is invalid."""
+        inputs = [as_leaf_type(arrays[leaf], leaf) for leaf in self._leaves]
         try:
-            results = self._function(
-                sizes, upstream, *[as_leaf_type(arrays[leaf], leaf) for leaf in self._leaves]
-            )
+            results = self._function(sizes, upstream, *inputs)
         except _InvalidInput:
             return None
         return [np.array(result, float) for result in results]  # one may be an input, or a view of another
 
     def _read_size(self, size: str) -> str:
         self.names[size] = self._identifier(size)
-        evaluate, key = self._refer_to(evaluate_all, "evaluate"), self._refer_to(size, f"size_{size}")
+        evaluate = self._refer_to(evaluate_all, "evaluate")
+        key = self._refer_to(size, f"size_{size}")
         return f"{self.names[size]} = {evaluate}({key}, sizes)"
 
     def _statements(self, assignments: dict[Expr, Expr], results: list[Expr]) -> list[str]:
@@ -87,9 +87,8 @@ class StraightLine(Writer):
             else:
                 lines.append(f"{self.names[variable]} = {self.write(expr)}")
             used = dict.fromkeys(part for part in ex.parts(expr) if part in assignments and part.shape)
-            if done := [
-                self.names[part] for part in used if last_user[part] == variable and part not in results
-            ]:
+            done = [self.names[x] for x in used if last_user[x] == variable and x not in results]
+            if done:
                 lines.append(f"del {', '.join(done)}")
         return lines
 
@@ -105,11 +104,9 @@ class StraightLine(Writer):
             return super().primitive(expr, keepdims)
         name = self._refer_to(function, function.__name__)
         text = super().primitive(expr, template=f"{name}({{args}}{', {options}' if expr.detail else ''})")
-        return (
-            self.primitive(ex.expanded(Expr("source", (), expr.shape, text), expr.detail))
-            if keepdims
-            else text
-        )
+        if keepdims:
+            return self.primitive(ex.expanded(Expr("source", (), expr.shape, text), expr.detail))
+        return text
 
     def bracketed(self, expr: Expr) -> str:
         return str(expr.detail) if expr.kind == "source" else super().bracketed(expr)

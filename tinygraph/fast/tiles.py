@@ -13,20 +13,20 @@ from ..feeds import Sizes
 from ..passes import Values
 from ..plan import Plan
 from ..sizes import evaluate_all
-from .blocks import BLOCK_CELLS, map_blocks
 from .fused import Fused
 from .kernels.products import THREADED_CYCLES
+from .parallel import BLOCK_CELLS, map_blocks
 from .row_blocks import Split, find_split
 from .threads import single_threaded_blas
 
 _TILED_CYCLES = 400_000  # below this, the data is in cache anyway
-_BLOCK_CYCLES, _MOST_BLOCKS = 4_000_000, 64
+_BLOCK_CYCLES, _MAX_BLOCKS = 4_000_000, 64
 _CACHED_CELLS = 64_000  # half a megabyte
-_MOST_ROWS = 512  # in a tile
+_MAX_ROWS = 512  # in a tile
 _VECTOR = 8  # floats in the widest registers
 
 
-class Block(NamedTuple):
+class TileRun(NamedTuple):
     start: int
     tile: int  # rows in each tile
     tiles: int
@@ -54,25 +54,26 @@ class Tiling:
         self._cycles = trial.cycles * rows / trial_rows
         self._multiple = multiple = 1 if trial.innermost is None else _VECTOR
         tile = _CACHED_CELLS / (self._fed_cells + trial.scratch_cells / trial_rows)
-        if split.outer:  # each tile reads every weight and adds to every gradient, and must repay that
+        if split.outer:  # each tile reads every weight and adds to every gradient, so it can't be small
             tile = max(tile, 20 * trial.cells * rows / self._cycles)
-        tile = min(max(tile, 4 * multiple), _MOST_ROWS)
+        tile = min(max(tile, 4 * multiple), _MAX_ROWS)
         count = 2 * max(1, round(rows / tile / 2))
-        self.tile = multiple * max(math.ceil(rows / count / multiple), 1 if multiple == 1 else 2)
+        vectors = math.ceil(rows / count / multiple)
+        self.tile = vectors if multiple == 1 else multiple * max(vectors, 2)
         self._blocks = {converts: self._cut(converts) for converts in (False, True)}
 
-    def _cut(self, converts: bool) -> list[Block]:
+    def _cut(self, converts: bool) -> list[TileRun]:
         """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
         tiles, rest = divmod(self._rows, self.tile)
         if 0 < rest < self._multiple and tiles:
             tiles, rest = tiles - 1, rest + self.tile
-        count = 2 * math.ceil(min(self._cycles / _BLOCK_CYCLES, _MOST_BLOCKS) / 2)
+        count = 2 * math.ceil(min(self._cycles / _BLOCK_CYCLES, _MAX_BLOCKS) / 2)
         if converts:
             count = max(count, self._rows * self._fed_cells // BLOCK_CELLS)
         count = min(count, tiles) if self._cycles > THREADED_CYCLES else min(1, tiles)
         ends = [tiles * at // max(count, 1) for at in range(count + 1)]
-        blocks = [Block(ends[at] * self.tile, self.tile, ends[at + 1] - ends[at]) for at in range(count)]
-        return [*blocks, Block(tiles * self.tile, rest, 1)] if rest else blocks
+        blocks = [TileRun(ends[at] * self.tile, self.tile, ends[at + 1] - ends[at]) for at in range(count)]
+        return [*blocks, TileRun(tiles * self.tile, rest, 1)] if rest else blocks
 
     def run(self, leaves: Values, sizes: Sizes) -> list[Any] | None:
         """The total and its gradients over all rows, or else the output. None is as for `Fused.run`."""
@@ -83,7 +84,7 @@ class Tiling:
         converts = any(array.dtype != dtype for array, dtype in zip(arrays, fused.dtypes, strict=True))
         is_mean = outer and getattr(inner.values[0], "merge_rows", None) == "mean"
 
-        def run_block(block: Block) -> Any:
+        def run_block(block: TileRun) -> Any:
             part = slice(block.start, block.start + block.tile * block.tiles)
             pieces = [x[part] if is_cut else x for x, is_cut in zip(arrays, self._is_cut, strict=True)]
             machine = fused.prepare(pieces, sizes | {rows: block.tile}, tiles=True)
@@ -99,11 +100,10 @@ class Tiling:
             return machine, results
 
         blocks, total, outputs = self._blocks[converts], None, []
-        each_block = (
-            map_blocks(run_block, blocks)
-            if self._cycles > THREADED_CYCLES
-            else (run_block(x) for x in blocks)
-        )
+        if self._cycles > THREADED_CYCLES:
+            each_block = map_blocks(run_block, blocks)
+        else:
+            each_block = (run_block(block) for block in blocks)
         with single_threaded_blas(), closing(each_block), np.errstate(all="ignore"):
             for machine, results in each_block:
                 if machine is None or results[..., 0].any():

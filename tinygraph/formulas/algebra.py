@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from itertools import product as combinations
+from itertools import product as cartesian_product
 
 from ..shapes import Shape
 from ..symbolic import expressions as ex
 from ..symbolic.expressions import ONE, Expr, apply, number
 from .paper import is_brief, repeated, size_formula
 
-_MOST_TERMS = 8  # brackets are multiplied out only up to this many terms
+_MAX_TERMS = 8  # brackets are multiplied out only up to this many terms
 
 
 @dataclass(slots=True)
@@ -94,9 +94,11 @@ def add(terms: Sequence[Expr]) -> Expr:
         if old is not new and old.bottom == new.bottom:
             old.top += new.top
         elif old is not new:
-            old.top, old.bottom = old.top * new.bottom + new.top * old.bottom, old.bottom * new.bottom
+            old.top = old.top * new.bottom + new.top * old.bottom
+            old.bottom = old.bottom * new.bottom
     left = [each.expr() for each in like.values() if each.top] or [number(0)]
-    left.insert(0, left.pop(next((at for at, each in enumerate(left) if each.kind != "negative"), 0)))
+    first_positive = next((at for at, each in enumerate(left) if each.kind != "negative"), 0)
+    left.insert(0, left.pop(first_positive))
     total = left[0] if len(left) == 1 else apply("add", *left)
     shape = apply("add", *terms).shape
     return total if total.shape == shape else Product().times(total).expr(shape)
@@ -116,7 +118,7 @@ def _product(expr: Expr) -> Expr:
     """A factor goes inside brackets only if it cancels there, as in p ⊙ (a − y/p)."""
     product = Product().times(ex.folded(expr) if expr.kind == "power" else expr)
     for brackets in [base for base in product.powers if base.kind == "add"]:
-        if product.powers.get(brackets) != 1 or len(brackets.args) > _MOST_TERMS:
+        if product.powers.get(brackets) != 1 or len(brackets.args) > _MAX_TERMS:
             continue
         inside = [Product().times(term).powers for term in brackets.args]
         opposed = {b for each in inside for b in each if each[b] < 0 < product.powers.get(b, 0)}
@@ -132,9 +134,10 @@ def _product(expr: Expr) -> Expr:
 def _multiplied_out(term: Expr) -> list[Expr]:
     rest = Product().times(term)
     sums = [base.args for base in rest.take(lambda b: b.kind == "add" and rest.powers[b] == 1).powers]
-    if math.prod(map(len, sums)) > _MOST_TERMS:
+    if math.prod(map(len, sums)) > _MAX_TERMS:
         return [term]
-    return [Product().times(_multiplied([rest.expr(), *picked])).expr() for picked in combinations(*sums)]
+    terms = (_multiplied([rest.expr(), *picked]) for picked in cartesian_product(*sums))
+    return [Product().times(each).expr() for each in terms]
 
 
 def _factored(total: Expr) -> Expr:
@@ -147,7 +150,8 @@ def _factored(total: Expr) -> Expr:
             setattr(common, side, abs(getattr(first, side)))
     for each in terms:
         each.take(shared.__contains__)
-        each.top, each.bottom = each.top / common.top, each.bottom / common.bottom
+        each.top = each.top / common.top
+        each.bottom = each.bottom / common.bottom
     return common.times(add([each.expr() for each in terms])).expr()
 
 

@@ -5,22 +5,21 @@ import unicodedata
 
 from ..shapes import Shape
 from ..symbolic.expressions import Expr
-from .notation import Binding, Text, Written, first_part
+from .notation import SUBSCRIPTS, Binding, Text, Written, first_part
 from .paper import size_formula
 
 GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _SYMBOL = re.compile(f"([A-Za-z{GREEK}])(\u0302?)([0-9]*)((?:_[A-Za-z0-9]+)*)")
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 class Board(Text):
     """On one line, as Text is. Subclasses replace the marks in the first group of methods."""
 
     def letter(self, letter: str, has_hat: bool = False) -> str:
-        return letter + "\u0302" * has_hat
+        return letter + "\u0302" if has_hat else letter
 
     def subscript(self, base: str, index: str) -> str:
-        return base + (index.translate(_SUBSCRIPTS) if index.isdigit() else f"_{{{index}}}")
+        return base + (index.translate(SUBSCRIPTS) if index.isdigit() else f"_{{{index}}}")
 
     def one(self) -> str:
         return "𝟙"

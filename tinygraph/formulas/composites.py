@@ -23,8 +23,8 @@ from .rules import Rules
 # A few trials tell such functions apart, but could miss a clip. A max may shift the scores.
 _SMOOTH = {"slot", "number", "add", "negative", "multiply", "divide", "power", "exp", "log", "sum", "max",
            "expand_dims", "reshape", "transpose"}  # fmt: skip
-_MOST_OPS = 8
-_MOST_ELEMENTS = 2_000_000
+_MAX_OPS = 8
+_MAX_ELEMENTS = 2_000_000
 
 
 class Composite(NamedTuple):
@@ -52,12 +52,9 @@ def find_composites(graph: Graph, has_gradient: set[Node], rules: Rules) -> list
             is_new = not any(op in each.ops for each in found for op in ops)
             is_likely = len(ops) > 2 and "exp" in map(kinds.get, ops) and source.shape == last.shape
             is_smooth = all(_is_smooth(rules.definition(op)) for op in ops)
-            if (
-                is_likely
-                and is_new
-                and is_smooth
-                and (composite := _recognised(source, ops, graph.names[source]))
-            ):
+            if not (is_likely and is_new and is_smooth):
+                continue
+            if composite := _recognised(source, ops, graph.names[source]):
                 found.append(composite)
     return found
 
@@ -72,7 +69,7 @@ def _functions_of_one_node(
     """Each nearby node that `last` depends on alone, with the ops in between. Nothing else uses those."""
     ops: list[Op] = []
     waiting: Counter[Node] = Counter({last: uses[last]})
-    while waiting and len(ops) < _MOST_OPS:
+    while waiting and len(ops) < _MAX_OPS:
         op = max(waiting, key=positions.__getitem__)
         if not (isinstance(op, Op) and op.traceable and waiting.pop(op) == uses[op]):
             return
@@ -98,9 +95,10 @@ def _usual_rules(shape: Shape) -> Iterator[tuple[str, Expr]]:
 def _recognised(source: Node, ops: list[Op], name: str) -> Composite | None:
     sizes = {each: 3 for size in source.shape for each in names_in(size)}
     shape = evaluate_all(source.shape, sizes)
-    if not 0 < math.prod(shape) <= _MOST_ELEMENTS:
+    if not 0 < math.prod(shape) <= _MAX_ELEMENTS:
         return None
-    random, candidates = np.random.default_rng(0), list(_usual_rules(source.shape))
+    random = np.random.default_rng(0)
+    candidates = list(_usual_rules(source.shape))
     for centre in (0, -8, 8):
         x, grad = random.normal(centre, 2, shape), random.normal(size=shape)
         try:

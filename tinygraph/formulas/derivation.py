@@ -82,7 +82,8 @@ class Derivation:
             yield Path(step, end, via, rule, self._working(step, rule), (node, position))
 
     def _shortcut(self, composite: Composite) -> Path:
-        start, end = self._steps[composite.ops[-1]], self._steps[composite.source]
+        start = self._steps[composite.ops[-1]]
+        end = self._steps[composite.source]
         values = zip(rule_slots(start.node.shape), (self.gradient_symbol(start), start.symbol), strict=True)
         rule = simplify(ex.substitute(composite.rule, dict(values)))
         remark = ("as ", start.symbol, f" is a {composite.function} of ", end.symbol)

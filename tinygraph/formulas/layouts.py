@@ -15,7 +15,7 @@ Names = Collection[str]
 _WIDEST_COLUMN = 56  # one long formula doesn't push every other line's remarks away
 _PAGE_WIDTH = 62  # letters, in the 345 pt that LaTeX's article class allows on A4
 _WIDEST_LEFT_SIDE = 20
-_MOST_ROWS = 12  # in one align*, which LaTeX keeps on one page
+_MAX_ROWS = 12  # in one align*, which LaTeX keeps on one page
 # Jupyter stripes every table and aligns it to the right, hence the !important.
 STYLE = """<style>
 .tinygraph-math { overflow-x: auto; container-type: inline-size; width: 100%; }
@@ -59,7 +59,9 @@ def _text_rows(lines: list[Line], text: Text) -> str:
     for line in lines:
         left = text.write(*line.left) if line.left else " " * width(left)
         margin = f"{circled(line.number)} " if line.number else "  "
-        equation = f"{left} = {text.write(line.right)}" if line.right else left * bool(line.left)
+        equation = left if line.left else ""
+        if line.right:
+            equation = f"{left} = {text.write(line.right)}"
         cells = [cell for cell in (equation, line.shapes, text.write(*line.remark)) if cell]
         rows.append([margin + cells[0], *cells[1:]])
     for column in (0, 1):
@@ -77,8 +79,10 @@ def as_latex(sections: Sections, names: Names) -> str:
     for title, lines in sections.items():
         starts = [0, *[at for at, line in enumerate(lines) if line.number][1:]]
         for start, stop in pairwise([*starts, len(lines)]):
-            rows = [rf"& \textbf{{{title}}}"] * (start == 0) + _latex_rows(lines[start:stop], latex)
-            displays += [rows[at : at + _MOST_ROWS] for at in range(0, len(rows), _MOST_ROWS)]
+            rows = _latex_rows(lines[start:stop], latex)
+            if start == 0:
+                rows.insert(0, rf"& \textbf{{{title}}}")
+            displays += [rows[at : at + _MAX_ROWS] for at in range(0, len(rows), _MAX_ROWS)]
     return "\n".join("\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}" for rows in displays)
 
 
@@ -86,11 +90,15 @@ def _latex_rows(lines: list[Line], latex: Latex) -> list[str]:
     """Remarks stand in a column if it fits. If not, each follows its formula, which wraps."""
     cells = []
     for line in lines:
-        left = [rf"\boxed{{{line.number}}} \quad "] * bool(line.number) + latex.pieces(*line.left)
+        left = latex.pieces(*line.left)
+        if line.number:
+            left.insert(0, rf"\boxed{{{line.number}}} \quad ")
         right = ["= ", *latex.pieces(line.right)] if line.right else []
         if latex.length("".join(left)) > _WIDEST_LEFT_SIDE:
             left, right = [], left + right
-        aside = latex.pieces(line.shapes) + [r"\quad "] * bool(line.shapes and line.remark)
+        aside = latex.pieces(line.shapes)
+        if line.shapes and line.remark:
+            aside.append(r"\quad ")
         aside += latex.pieces(*line.remark)
         cells.append((left, right, aside) if line.left or line.right else ([], aside, []))
     widths = [max(latex.length("".join(each)) for each in column) for column in zip(*cells, strict=True)]
@@ -129,7 +137,8 @@ def as_html(sections: Sections, names: Names) -> str:
 
     rows = []
     for title, lines in sections.items():
-        rows += [f'<tr><th colspan="3">{title}</th></tr>'] * bool(title)
+        if title:
+            rows.append(f'<tr><th colspan="3">{title}</th></tr>')
         for line in lines:
             remark = [html.escape(x) if isinstance(x, str) else math(mathml.pieces(x)) for x in line.remark]
             aside = "&emsp;".join(filter(None, [html.escape(line.shapes), "".join(remark)]))
@@ -137,7 +146,8 @@ def as_html(sections: Sections, names: Names) -> str:
                 rows.append(f'<tr><td></td><td class="aside" colspan="2">{aside}</td></tr>')
                 continue
             right = mathml.pieces(line.right) if line.right else []
-            right[:1] = [mathml.mark("=") + first for first in right[:1]]
+            if right:
+                right[0] = mathml.mark("=") + right[0]
             tooltip = plain.write(*line.left) + (plain.write(" = ", line.right) if line.right else "")
             rows.append(
                 f'<tr class="{"step" if line.number else "line"}" title="{html.escape(tooltip)}">'

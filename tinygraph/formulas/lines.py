@@ -35,13 +35,12 @@ def sections(derivation: Derivation) -> dict[str, list[Line]]:
         "Where": list(_definitions(derivation)),
     }
     if not derivation.wrt:
-        found["Backward"] = [
-            Line(remark=(output.symbol, " depends on no parameter, so there are no gradients"))
-        ]
+        remark: Remark = (output.symbol, " depends on no parameter, so there are no gradients")
+        found["Backward"] = [Line(remark=remark)]
     else:
-        remark = (
-            (f"the upstream gradient, from a later loss {derivation.loss_name}",) if output.node.shape else ()
-        )
+        remark = ()
+        if output.node.shape:
+            remark = (f"the upstream gradient, from a later loss {derivation.loss_name}",)
         shape = format_shape(output.node.shape)
         found["Backward"] = [Line((derivation.gradient_symbol(output),), derivation.upstream, shape, remark)]
         for step in derivation.backward:
@@ -110,7 +109,8 @@ def backward_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
         via: Remark = (" (via ", *path.via, ")") if len(path.end.paths_in) > 1 else ()
         first = derivation.term(path)
         yield Line((derivation.gradient_symbol(path.end), *via), first, shape_check(first), _missing(path))
-        yield from (Line((), line, remark=remark) for line, remark in path.working if step.number > 1)
+        if step.number > 1:
+            yield from (Line((), line, remark=remark) for line, remark in path.working)
     for end in step.completed:
         yield from _total_lines(derivation, end)
 
@@ -119,12 +119,14 @@ def _total_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
     """How a gradient comes from its paths, if there are several or they have a shortcut."""
     if len(step.paths_in) == 1 and not step.shortcuts:
         return
-    symbol, last = derivation.gradient_symbol(step), ex.apply("add", *map(derivation.term, step.paths_in))
+    symbol = derivation.gradient_symbol(step)
+    last = ex.apply("add", *map(derivation.term, step.paths_in))
     if len(step.paths_in) > 1:
         yield Line((symbol,), last, format_shape(last.shape), (f"the sum of its {len(step.paths_in)} paths",))
     if step.shortcuts and step.gradient:
         reasons = [piece for path in step.shortcuts for piece in ("; ", *path.via)][1:]
-        yield Line((), last := step.gradient, remark=tuple(reasons))
+        last = step.gradient
+        yield Line((), last, remark=tuple(reasons))
         if step.gradient == step.shortcuts[0].rule:
             for last, remark in step.shortcuts[0].working:
                 yield Line((), last, remark=remark)
@@ -155,7 +157,8 @@ def _definitions(derivation: Derivation) -> Iterator[Line]:
     """Each function that the forward pass calls by name, once for each definition that it has."""
     found: dict[str, dict[str, Line]] = {}
     for op in (op for step in derivation.steps for op in step.ops):
-        call, formula = derivation.rules.forward(op), derivation.rules.definition(op)
+        call = derivation.rules.forward(op)
+        formula = derivation.rules.definition(op)
         if formula and formula != call:
             x = call.args[0]
             line = Line((call,), formula, remark=("for ", x, f" of shape {format_shape(x.shape)}"))

@@ -28,7 +28,7 @@ class Binding(IntEnum):
 
 Written = tuple[str, Binding]
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _INFIX_LABELS = ("⋆", "∗")
 
 
@@ -65,7 +65,7 @@ class Text:
         return base + "ᵀ"
 
     def along(self, base: str, axes: str) -> str:
-        return base + axes.translate(_SUBSCRIPTS)
+        return base + axes.translate(SUBSCRIPTS)
 
     def gradient(self, output: str, name: str) -> Written:
         return f"∂{self.name(output)}/∂{self.name(name)}", Binding.FRACTION
@@ -136,7 +136,8 @@ class Text:
             case "sum" if not expr.shape:
                 summand = self._operand(args[0], Binding.POWER)
                 is_word = first_part(args[0]).kind not in ("name", "slot", "add") and summand[0].isalpha()
-                return self.operator("Σ") + self.operator(" ") * is_word + summand, Binding.SIGMA
+                gap = self.operator(" ") if is_word else ""
+                return self.operator("Σ") + gap + summand, Binding.SIGMA
             case "expand_dims":
                 return self.expanded(expr)
             case "ones":
@@ -144,9 +145,8 @@ class Text:
             case "index" | "item":
                 return self._operand(args[0], Binding.ATOM) + self._index(detail), Binding.ATOM
             case "take":
-                return self._operand(args[0], Binding.ATOM) + self.brackets(
-                    self.write(args[1]), "[]"
-                ), Binding.ATOM
+                ids = self.brackets(self.write(args[1]), "[]")
+                return self._operand(args[0], Binding.ATOM) + ids, Binding.ATOM
             case "call" if detail.label in _INFIX_LABELS:
                 left, right = (
                     self._operand(x, Binding.FRACTION if x.kind == "gradient" else Binding.POWER)
@@ -200,10 +200,9 @@ class Text:
         right = self._operand(b, Binding.ATOM if expr.kind == "outer" else Binding.POWER)
         if is_dot:
             return self.transposed(left) + right
-        mark = self._between(a, b)
-        if expr.kind == "outer":
-            return left + (mark and self.operator(" ")) + self.transposed(right)
-        return left + (mark and self.operator(mark)) + right
+        if mark := self._between(a, b):
+            left += self.operator(" " if expr.kind == "outer" else mark)
+        return left + (self.transposed(right) if expr.kind == "outer" else right)
 
     def _between(self, left: Expr, right: Expr) -> str:
         is_like_a_name = self._starts_a_word(left) and is_letter(first_part(right))
@@ -227,9 +226,11 @@ class Text:
         axes: tuple[int, ...] = ()
         if kind == "call":
             axis = dict(detail.keywords).get("axis")
-            options, axes = detail.options, () if axis is None else axes_of(expr.args[0].shape, axis)
+            options = detail.options
+            axes = () if axis is None else axes_of(expr.args[0].shape, axis)
         elif kind in REDUCTIONS:
-            name, axes = self.operator("Σ") if kind == "sum" else name, detail if expr.shape else ()
+            name = self.operator("Σ") if kind == "sum" else name
+            axes = detail if expr.shape else ()
         elif kind in ("concatenate", "stack"):
             axes = detail
         elif kind == "place":
@@ -238,7 +239,7 @@ class Text:
             args[0] = self._condition(expr.args[0])
         if axes:
             name = self.along(name, ",".join(map(str, axes)))
-        return self.applied(name, self.operator(", ").join(args) + (options and self.words(options)))
+        return self.applied(name, self.operator(", ").join(args) + self.words(options))
 
     def _index(self, entries: tuple[object, ...]) -> str:
         return self.words(f"[{format_index(as_index(entries))}]")
@@ -282,9 +283,8 @@ def width(text: str) -> int:
 def _is_juxtaposed(left: Expr, right: Expr) -> bool:
     if left.kind == "number":
         start = first_part(right)
-        return (
-            left.detail.is_integer() and 1 < left.detail < 1e6 and (is_letter(start) or start.kind == "add")
-        )
+        is_whole = left.detail.is_integer() and 1 < left.detail < 1e6
+        return is_whole and (is_letter(start) or start.kind == "add")
     # Between matrices, P(1 − P) would read as a matrix product.
     is_complement = right.kind == "add" and right.args[0].kind == "number" and len(right.args) == 2
     return is_complement and right.args[1].args == (left,) and left.kind == "name" and len(left.shape) < 2

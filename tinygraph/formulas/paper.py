@@ -37,9 +37,8 @@ def on_paper(expr: Expr) -> Expr:
             # A vector is a column, so x @ W is Wᵀx.
             return apply("matmul", ex.transposed(args[1]), args[0])
         case "outer" if len(expr.shape) > 2:
-            return apply(
-                "multiply", ex.expanded(args[0], tuple(range(len(args[0].shape), len(expr.shape)))), args[1]
-            )
+            new_axes = tuple(range(len(args[0].shape), len(expr.shape)))
+            return apply("multiply", ex.expanded(args[0], new_axes), args[1])
         case "tensordot" if len(args[0].shape) == len(expr.detail) + 1:
             return _sum_over_batch(args[0], args[1], expr.detail)
     return ex.with_args(expr, args)

@@ -8,7 +8,7 @@ from .. import ops
 from ..ops import Op
 from ..symbolic import expressions as ex
 from ..symbolic.expressions import Expr
-from ..symbolic.rules import as_call, likeness, slots
+from ..symbolic.rules import as_call, method_key, slots
 from ..symbolic.trials import verified_trace
 from .paper import on_paper
 
@@ -24,7 +24,7 @@ class Rules:
         self._forward: dict[Op, Expr] = {}
 
     def formulas(self, op: Op, method: str) -> list[Expr] | None:
-        key = likeness(op, method)
+        key = method_key(op, method)
         if key not in self._formulas:
             self._formulas[key] = _declared(op, method) or _traced(op, method)
         return self._formulas[key]
@@ -38,11 +38,11 @@ class Rules:
         if op not in self._forward:
             formula = self.definition(op)
             symbol = _symbol(op)
-            is_short = (
-                formula is not None and formula.length <= _LONGEST_INLINE + len(op.inputs) * op.is_variadic
-            )
-            is_inline = is_short and not symbol
-            self._forward[op] = formula if formula and is_inline else _forward_call(op, symbol, formula)
+            longest = _LONGEST_INLINE + (len(op.inputs) if op.is_variadic else 0)
+            if formula and formula.length <= longest and not symbol:
+                self._forward[op] = formula
+            else:
+                self._forward[op] = _forward_call(op, symbol, formula)
         return self._forward[op]
 
     def backward(self, op: Op, position: int) -> Expr:

@@ -79,9 +79,8 @@ def forward_steps(
     values: dict[Node, Expr] = {}
     for node in graph.order:
         if isinstance(node, Op):
-            values[node] = applied(
-                rules.forward(node), node, "forward", [values[each] for each in node.inputs]
-            )
+            inputs = [values[each] for each in node.inputs]
+            values[node] = applied(rules.forward(node), node, "forward", inputs)
         elif isinstance(node, Constant) and node not in names:
             values[node] = ex.number(float(node.value))
         elif isinstance(node, SizeValue) and node not in names:
@@ -110,7 +109,8 @@ def _nodes_to_show(
     uses = Counter(source for node in graph.order for source in node.inputs)
     shown = {graph.output, *graph.wrt, *wanted}
     for node in graph.order:
-        if node.name is not None or ((uses[node] > 1 or not fold) if node.inputs else _needs_a_name(node)):
+        stands_alone = (uses[node] > 1 or not fold) if node.inputs else _needs_a_name(node)
+        if stands_alone or node.name is not None:
             shown.add(node)
         shown.update(each for each in node.inputs if each.inputs and each.made_in != node.made_in)
     lengths: dict[Node, int] = {}
@@ -138,11 +138,8 @@ def _nodes_to_show(
         lengths[op] = max(forward.length, 2) + sum(length_of(each) - 1 for each in folded.values())
         if forward.kind in ("call", "tanh", "exp"):
             is_function.add(op)
-        if (
-            read[grad] > 1
-            or op.is_variadic
-            or (read[out] and (op in is_function or lengths[op] > _LONGEST_REPEATED))
-        ):
+        is_bulky = op in is_function or lengths[op] > _LONGEST_REPEATED
+        if read[grad] > 1 or op.is_variadic or (read[out] and is_bulky):
             shown.add(op)
     return shown
 
@@ -169,13 +166,18 @@ def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
     def unused(letter: str) -> Iterator[str]:
         return (f"{letter}{at}" for at in count(1) if f"{letter}{at}" not in taken)
 
-    names, symbols = {}, Counter(getattr(node, "symbol", "") for node in shown if not node.inputs)
+    names = {}
+    symbols = Counter(getattr(node, "symbol", "") for node in shown if not node.inputs)
     for node in (node for node in graph.order if node in shown):
         letter = "t" if node.inputs else getattr(node, "symbol", "c")
-        if letter not in "tc" and symbols[letter] == 1:
+        if letter not in ("t", "c") and symbols[letter] == 1:
             preferred[node] = letter
-        name = given.get(node) or (preferred.get(node) if preferred.get(node) not in taken else None)
-        names[node] = name or next(unused(letter))
+        if node in given:
+            names[node] = given[node]
+        elif node in preferred and preferred[node] not in taken:
+            names[node] = preferred[node]
+        else:
+            names[node] = next(unused(letter))
         taken.add(names[node])
     return names
 

@@ -75,7 +75,9 @@ class _Typeset(Board):
     def operator(self, mark: str) -> str:
         if mark == ", ":
             return self.mark(mark) + _BREAK
-        return _BREAK * (mark not in ("Σ", "−")) + self.mark(mark)
+        if mark in ("Σ", "−"):  # no line ends before a prefix
+            return self.mark(mark)
+        return _BREAK + self.mark(mark)
 
     def brackets(self, inside: str, pair: str = "()") -> str:
         """Brackets that grow with what is inside can't be on two lines."""

@@ -103,7 +103,9 @@ class Op(Node, metaclass=OpType):
             raise TypeError(f"{self} needs a forward method that names its inputs: forward(self, x)")
         if self.is_variadic and len(inputs) == 1 and _is_list_of_nodes(inputs[0]):
             inputs = tuple(inputs[0])  # as NumPy takes them: Concat([a, b])
-        fewest = max(1, len(self.input_names) - self.is_variadic)
+        fewest = len(self.input_names)
+        if self.is_variadic:
+            fewest = max(1, fewest - 1)
         if len(inputs) < fewest or (len(inputs) > fewest and not self.is_variadic):
             raise TypeError(
                 f"{self} takes the inputs ({', '.join(self.input_names)}) but got {len(inputs)}; "
@@ -191,9 +193,10 @@ class Op(Node, metaclass=OpType):
     def is_modified(self) -> bool:
         """Whether a method was replaced after the class was defined, on the class or on this node."""
         cls = type(self)
-        return any(
-            name in vars(self) or getattr(cls, name, None) is not f for name, f in cls._methods.items()
-        )
+        for name, original in cls._methods.items():
+            if name in vars(self) or getattr(cls, name, None) is not original:
+                return True
+        return False
 
     def with_inputs(self, inputs: Sequence[Node], **options: Any) -> Self:
         """A copy with the same name, on other inputs of the same shapes, and with these options changed."""

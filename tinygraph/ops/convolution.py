@@ -54,9 +54,8 @@ class Conv2d(Op):
 def correlate(x: Array, kernel: Array, *, stride: Pair, padding: Pair) -> Array:
     """x ⋆ K is a convolution layer's cross-correlation: K slides over x, with its stride and padding"""
     patches = windows(x, size=kernel.shape[2:], stride=stride, padding=padding)
-    return _batch_first(
-        np.tensordot(kernel, _batch_last(patches), axes=((1, 2, 3), (0, 1, 2)))
-    )  # over c, u, v
+    out = np.tensordot(kernel, _batch_last(patches), axes=((1, 2, 3), (0, 1, 2)))  # over c, u, v
+    return _batch_first(out)
 
 
 @named("∗")

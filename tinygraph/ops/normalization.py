@@ -136,13 +136,11 @@ class BatchNorm(Op):
 
     def statistic_updates(self) -> dict[Statistic, Node]:
         x, _, _, *running = self.inputs
-        return {
-            statistic: _RunningAverage(
-                x, statistic, momentum=self.momentum, of_variance=statistic is running[1]
-            )
-            for statistic in running
-            if self.training and isinstance(statistic, Statistic)
-        }
+        updates: dict[Statistic, Node] = {}
+        for old, of_variance in zip(running, (False, True), strict=True):
+            if self.training and isinstance(old, Statistic):
+                updates[old] = _RunningAverage(x, old, momentum=self.momentum, of_variance=of_variance)
+        return updates
 
 
 class _RunningAverage(Op):

@@ -14,7 +14,8 @@ Pair = tuple[int, int]
 def as_pair(option: Any, name: str, least: int) -> Pair:
     """An option that is one number, or one for the height and one for the width."""
     pair = tuple(option) if isinstance(option, tuple | list) else (option, option)
-    if len(pair) != 2 or not all(isinstance(each, Integral) and int(each) >= least for each in pair):
+    is_whole = all(isinstance(each, Integral) for each in pair)
+    if len(pair) != 2 or not is_whole or min(pair) < least:
         raise ShapeError(f"{name} must be a whole number of at least {least}, or two of them, got {option!r}")
     return int(pair[0]), int(pair[1])
 

@@ -17,7 +17,7 @@ from . import expressions as ex
 from .copying import Module, NotCopyable, literal
 from .expressions import Expr
 from .program import Program
-from .rules import gives_list, likeness
+from .rules import as_list, gives_list, method_key
 from .source import Writer, inlined, sizes_used
 from .trials import Trial, trials, verified_trace
 
@@ -50,13 +50,14 @@ def as_floats(array: Any) -> Any:
 def numpy_source(graph: Graph, node_names: Mapping[Node, str]) -> str:
     """The source of `value_and_grad(**arrays)`. Variables take the `node_names` where they can."""
     graph.require_scalar()
-    program = Program(graph.plan("gradient"), _trace_if_faithful, checks=False)
+    program = Program(graph.plan("gradient"), _trace_if_verified, checks=False)
     wanted = {program.grads[node]: f"d{name}" for node, name in node_names.items() if node in program.grads}
     wanted |= {program.values[node]: name for node, name in node_names.items() if node in program.values}
     assignments = inlined(program.assignments, {*wanted, *program.results})
 
     listing = _Listing(graph, assignments)
-    variables, gradients = [*program.inputs.values(), *assignments], set(program.grads.values())
+    variables = [*program.inputs.values(), *assignments]
+    gradients = set(program.grads.values())
     for variable in sorted(variables, key=lambda each: each not in wanted):  # the user's names choose first
         spare = "grad" if variable in gradients else _noun_for(assignments.get(variable, variable))
         listing.names[variable] = listing.module.identifier(wanted.get(variable, spare))
@@ -82,7 +83,7 @@ def _noun_for(expr: Expr) -> str:
     return "mask" if expr.dtype is bool else _NOUNS.get(expr.kind, "t")
 
 
-def _trace_if_faithful(op: Op, method: str) -> list[Expr] | None:
+def _trace_if_verified(op: Op, method: str) -> list[Expr] | None:
     """A rule is written in line if its trace agrees with it, and needs no other library."""
     with suppress(Exception):
         exprs = verified_trace(op, method)
@@ -135,7 +136,7 @@ class _Listing(Writer):
     def call(self, expr: Expr) -> str:
         """A call to a copy of the method's source."""
         op, method = expr.detail.owner, expr.detail.method
-        if (key := likeness(op, method)) not in self._copies:
+        if (key := method_key(op, method)) not in self._copies:
             self._copies[key] = _copy(op, method, self.module)
         # A plain number has no .shape, and a comparison gives booleans.
         args = (
@@ -174,8 +175,6 @@ def _gives_the_same(op: Op, method: str, source: str) -> bool:
             runs += trials(op, method)
         with suppress(Exception):
             exec(source, namespace)
-            results = (namespace["copy"](*run.arguments) for run in runs)
-            return all(
-                run.agrees(x if gives_list(op, method) else [x]) for run, x in zip(runs, results, strict=True)
-            )
+            copy = namespace["copy"]
+            return all(run.agrees(as_list(copy(*run.arguments), op, method)) for run in runs)
     return False

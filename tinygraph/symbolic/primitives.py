@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Integers
-from ..indexing import Index, indexed_shape
+from ..indexing import BasicIndex, indexed_shape
 from ..ops.selection import one_hot
 from ..ops.windows import fold, windows, windows_shape
 from ..shapes import Shape, broadcast, matmul_shape, reduced_shape
@@ -39,15 +39,15 @@ class Primitive(NamedTuple):
         return self.shape is _elementwise
 
 
-def as_index(entries: Index) -> Index:
+def as_index(entries: BasicIndex) -> BasicIndex:
     """In an expression a slice is (start, stop, step), since slices can't be hashed."""
     return tuple(slice(*each) if isinstance(each, tuple) else each for each in entries)
 
 
-def place(x: Array, shape: Shape, index: Index) -> Array:
+def place(x: Array, shape: Shape, index: BasicIndex) -> Array:
     """Zeros of this shape, with x at the index."""
     result = np.zeros(shape)
-    result[tuple(slice(*each) if isinstance(each, tuple) else each for each in index)] = x
+    result[as_index(index)] = x
     return result
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..arrays import INTEGER, Symbolic
 from ..domains import Labels
 from ..input_checks import InputCheck
@@ -15,7 +17,7 @@ from ..plan import Plan, Step
 from . import expressions as ex
 from .expressions import ONE, Expr
 from .primitives import primitive
-from .rules import as_call, exact_trace, gives_list, likeness, slots
+from .rules import as_call, exact_trace, gives_list, method_key, slots
 from .symbols import Symbol
 
 Tracer = Callable[[Op, str], list[Expr] | None]
@@ -38,8 +40,11 @@ class Assignments:
         if not expr.args:
             return known.get(expr, expr)
         if id(expr) not in known:
-            args = [self.add(each, known) for each in expr.args[: 1 if expr.kind == "named" else None]]
-            known[id(expr)] = args[0] if expr.kind == "named" else self._assign(ex.with_args(expr, args))
+            if expr.kind == "named":  # a helper is computed as its body
+                known[id(expr)] = self.add(expr.args[0], known)
+            else:
+                args = [self.add(each, known) for each in expr.args]
+                known[id(expr)] = self._assign(ex.with_args(expr, args))
         return known[id(expr)]
 
     def _assign(self, expr: Expr) -> Expr:
@@ -121,7 +126,7 @@ class Program:
         self.assignments = self._list.needed_for(self.results)
 
     def _leaf(self, leaf: Node) -> Expr:
-        if isinstance(leaf, Constant) and not leaf.shape and leaf.name is None and leaf.value == leaf.value:
+        if isinstance(leaf, Constant) and not (leaf.shape or leaf.name or np.isnan(leaf.value)):
             return ex.number(float(leaf.value))
         is_integer = isinstance(leaf, Input) and leaf.dtype == INTEGER
         return self._list.variable(leaf.shape, int if is_integer else float)
@@ -135,7 +140,7 @@ class Program:
         if isinstance(op, InputCheck):
             exprs, known = [self._check(op, arguments[0])], {}
         else:
-            if (key := likeness(op, method)) not in self._traces:
+            if (key := method_key(op, method)) not in self._traces:
                 self._traces[key] = self._tracer(op, method)
             exprs = self._traces[key] or as_call(op, method)
             known = dict(zip(slots(op, method), arguments, strict=True))

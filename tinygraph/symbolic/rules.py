@@ -40,18 +40,23 @@ def gives_list(op: Op, method: str) -> bool:
     return op.is_variadic and method == f"backward_{op.input_names[-1]}"
 
 
+def as_list(result: Any, op: Op, method: str) -> Any:
+    """A method's results, of which there is one unless it is the rule for `*xs`."""
+    return result if gives_list(op, method) else [result]
+
+
 def own_state(op: Op) -> dict[str, Any]:
     """Its options and whatever else it holds, apart from its place in a graph."""
     return {key: value for key, value in vars(op).items() if key not in _PLACE_IN_GRAPH}
 
 
-def likeness(op: Op, method: str) -> object:
+def method_key(op: Op, method: str) -> object:
     """A key that is equal for methods that do the same to the same shapes."""
     own = [(key, id(value)) for key, value in own_state(op).items()]
     return (type(op), method, op.shape, *[each.shape for each in op.inputs], *own)
 
 
-def stand_in(op: Op) -> Op:
+def scratch_copy(op: Op) -> Op:
     """A copy to try rules on: what they keep on `self` must not reach the real op."""
     other = copy.copy(op)
     state = {key: value for key, value in own_state(op).items() if not inspect.isroutine(value)}
@@ -61,7 +66,8 @@ def stand_in(op: Op) -> Op:
 
 def trace(op: Op, method: str, text: str | None = None) -> list[Expr]:
     """What the method, or a formula's `text`, does to its slots. Raises if symbols can't follow it."""
-    other, symbols = stand_in(op), [Symbol(each) for each in slots(op, method)]
+    other = scratch_copy(op)
+    symbols = [Symbol(each) for each in slots(op, method)]
     vars(other)["inputs"] = ()  # the result will serve for ops with other inputs too
     function = getattr(other, method)
     with np.errstate(all="ignore"):
@@ -70,7 +76,7 @@ def trace(op: Op, method: str, text: str | None = None) -> list[Expr]:
         else:
             arguments = inspect.signature(function).bind(*symbols).arguments
             result = eval(text, inspect.unwrap(function).__globals__ | {"np": np, "self": other} | arguments)
-    exprs = [Symbol(as_expr(x)).astype(float).expr for x in (result if gives_list(op, method) else [result])]
+    exprs = [Symbol(as_expr(x)).astype(float).expr for x in as_list(result, op, method)]
     for expr, shape in zip(exprs, result_shapes(op, method), strict=True):
         if expr.shape != shape:
             raise TypeError(f"it has shape {format_shape(expr.shape)}, not {format_shape(shape)}")

@@ -105,6 +105,5 @@ def sizes_used(exprs: Iterable[Expr]) -> list[NamedSize]:
             return [size for each in detail for size in found(each)]
         return [detail] if isinstance(detail, NamedSize) else []
 
-    return list(
-        dict.fromkeys(size for expr in exprs for part in ex.parts(expr) for size in found(part.detail))
-    )
+    details = tuple(part.detail for expr in exprs for part in ex.parts(expr))
+    return list(dict.fromkeys(found(details)))

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..arrays import Symbolic
-from ..indexing import ALL, Index, basic_index
+from ..indexing import ALL, BasicIndex, basic_index
 from ..shapes import Shape, axes_of, broadcast, reshaped
 from ..sizes import SIZE_UFUNCS, NamedSize
 from . import expressions as ex
@@ -105,7 +105,8 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
         self, function: Callable[..., Any], label: str, arrays: Any, options: dict[str, Any]
     ) -> "Symbol":
         """A `named` helper: a primitive if the table has it, or else its label beside its expression."""
-        args, keywords = [as_expr(each) for each in arrays], {k: as_static(v) for k, v in options.items()}
+        args = [as_expr(each) for each in arrays]
+        keywords = {k: as_static(v) for k, v in options.items()}
         row = PRIMITIVES.get(function.__name__)
         if row and row.function is function:
             detail = inspect.signature(function).bind(*args, **keywords).args[len(args) :]
@@ -167,9 +168,7 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
             return Symbol(ex.apply("take", self.expr, index.expr))
         entries = basic_index(as_static(index), self.ndim)
         if all(each is None or each == ALL for each in entries):
-            return Symbol(
-                ex.expanded(self.expr, tuple(at for at, each in enumerate(entries) if each is None))
-            )
+            return Symbol(ex.expanded(self.expr, _new_axes(entries)))
         return Symbol(ex.apply("index", self.expr, detail=_hashable(entries)))
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -177,18 +176,14 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
         new, shape = _as_float(as_expr(value)), self.expr.shape
         if self.expr.dtype is not float:
             raise TypeError("an assignment that rounds has no expression")
-        if (
-            isinstance(index, Symbol)
-            and index.expr.dtype is bool
-            and index.expr.shape == shape
-            and not new.shape
-        ):
+        is_mask = isinstance(index, Symbol) and index.expr.dtype is bool
+        if is_mask and index.expr.shape == shape and not new.shape:
             self.expr = ex.apply("where", index.expr, new, self.expr)
             return
         entries = basic_index(as_static(index), self.ndim)
         new = _broadcast(new, self[entries].expr.shape)
         if all(each is None or each == ALL for each in entries):
-            self.expr = ex.reduced("sum", new, tuple(at for at, each in enumerate(entries) if each is None))
+            self.expr = ex.reduced("sum", new, _new_axes(entries))
         else:
             self._require_zeros()
             self.expr = ex.apply("place", new, detail=(shape, _hashable(entries)))
@@ -259,7 +254,11 @@ def _broadcast(expr: Expr, shape: Shape) -> Expr:
     return ex.broadcast_to(expr, shape)
 
 
-def _hashable(index: Index) -> Index:
+def _new_axes(index: BasicIndex) -> tuple[int, ...]:
+    return tuple(at for at, each in enumerate(index) if each is None)
+
+
+def _hashable(index: BasicIndex) -> BasicIndex:
     while index[-1:] == (ALL,):
         index = index[:-1]
     return tuple((each.start, each.stop, each.step) if isinstance(each, slice) else each for each in index)
@@ -286,9 +285,8 @@ def _tensordot(a: Any, b: Any, axes: Any) -> Expr:
     factors = []
     for factor, summed in zip((Symbol(as_expr(a)), Symbol(as_expr(b))), axes, strict=True):
         first = axes_of(factor.shape, summed)
-        factors.append(
-            factor.transpose([*first, *(axis for axis in range(factor.ndim) if axis not in first)]).expr
-        )
+        others = [axis for axis in range(factor.ndim) if axis not in first]
+        factors.append(factor.transpose([*first, *others]).expr)
     return ex.apply("tensordot", *factors, detail=tuple(range(len(first))))
 
 

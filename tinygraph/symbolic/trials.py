@@ -9,18 +9,18 @@ import numpy as np
 
 from ..domains import Indices
 from ..feeds import infer_sizes
-from ..nodes import Input
+from ..nodes import Input, Node
 from ..ops import Op
-from ..shapes import ShapeError
+from ..shapes import Shape, ShapeError
 from ..sizes import evaluate, evaluate_all, names_in
 from . import expressions as ex
 from .expressions import Expr
-from .rules import exact_trace, gives_list, slots, stand_in, trace
+from .rules import as_list, exact_trace, scratch_copy, slots, trace
 
 # The first named size, and how far values are from 0. The last two are for ops that need long axes.
 _TRIALS = ((2, 1.0), (5, 4.0), (3, 30.0), (7, math.inf), (16, 1.0), (64, 4.0))
 _ENOUGH = 4
-_MOST_ELEMENTS = 100_000
+_MAX_ELEMENTS = 100_000
 
 
 class Trial(NamedTuple):
@@ -53,9 +53,9 @@ def verified_trace(op: Op, method: str, text: str | None = None) -> list[Expr]:
     with np.errstate(all="ignore"):
         for trial in trials(small, method):
             values = dict(zip(slots(small, method), trial.arguments, strict=True))
-            if not _sums_out_of_range(tried, values, trial) and not trial.agrees(
-                _evaluated(tried, values, trial)
-            ):
+            if _sums_out_of_range(tried, values, trial):
+                continue
+            if not trial.agrees(_evaluated(tried, values, trial)):
                 raise TypeError("it gives other numbers than the code")
     return exprs
 
@@ -78,7 +78,7 @@ def _sums_out_of_range(exprs: list[Expr], values: dict[Expr, Any], trial: Trial)
 def _miniature(op: Op) -> Op:
     """The op on smaller inputs, if its own are large and it takes smaller ones."""
     fixed = [[size for size in source.shape if isinstance(size, int)] for source in op.inputs]
-    if max(map(math.prod, fixed)) <= _MOST_ELEMENTS:
+    if max(map(math.prod, fixed)) <= _MAX_ELEMENTS:
         return op
     large = sorted({size for shape in fixed for size in shape if size > 8})
     smaller: dict[Any, Any] = {size: 9 + at for at, size in enumerate(large)}
@@ -98,26 +98,28 @@ def trials(op: Op, method: str) -> Iterator[Trial]:
     for first_size, reach in _TRIALS:
         sizes = {name: first_size + at for at, name in enumerate(names)}
         try:
-            inputs = {Input("x", name): (size,) for name, size in sizes.items()}
-            sizes = infer_sizes([*inputs, op], dict(inputs.items()))
+            inputs: dict[Node, Shape] = {Input("x", name): (size,) for name, size in sizes.items()}
+            sizes = infer_sizes([*inputs, op], inputs)
             arguments = [_draw(op, at, sizes, reach, random) for at in range(len(shapes))]
         except ValueError:
             continue
-        sized = stand_in(op).at_sizes(sizes)
+        sized = scratch_copy(op).at_sizes(sizes)
         results = [np.asarray(sized.forward(*map(np.array, arguments)), float)]
         if method != "forward":
             arguments = [random.normal(size=results[0].shape), results[0], *arguments]
             result = getattr(sized, method)(*map(np.array, arguments))
-            results = [np.asarray(each, float) for each in (result if gives_list(op, method) else [result])]
+            results = [np.asarray(each, float) for each in as_list(result, op, method)]
         yield Trial(arguments, sizes, results)
-        if (done := done + 1) == _ENOUGH:
+        done += 1
+        if done == _ENOUGH:
             return
     if not done:
         raise TypeError("no sizes were found to try it at")
 
 
 def _draw(op: Op, position: int, sizes: dict[str, int], reach: float, random: np.random.Generator) -> Any:
-    shape, domain = evaluate_all(op.inputs[position].shape, sizes), op.domain_of(position)
+    shape = evaluate_all(op.inputs[position].shape, sizes)
+    domain = op.domain_of(position)
     if isinstance(domain, Indices):
         return random.integers(evaluate(domain.count, sizes), size=shape)
     if callable(domain):

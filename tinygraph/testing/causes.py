@@ -27,7 +27,7 @@ from .samples import (
     wrong_among,
 )
 
-FEWEST_SAMPLES = 3
+MIN_SAMPLES = 3
 NOT_FINITE = "0/0 or an overflow; rearrange or guard the rule, or set `domain` at a true singularity"
 ELSEWHERE = "the rule is right at ordinary values, so look at how it treats these"
 NEUTRAL = {"stride": 1, "eps": 0.0}  # values at which an option has no effect, whatever its default
@@ -44,24 +44,24 @@ def likely_causes(failure: Failure, fixed: Mapping[str, Any] | None = None) -> l
     if case.op:
         samples += samples_in_other_shapes(type(case.op), name, case.op.options, vary=False)
         samples += samples_in_other_shapes(type(case.op), name, fixed or {}, vary=True)
-    if len(wrong_among(samples)) < FEWEST_SAMPLES:
+    if len(wrong_among(samples)) < MIN_SAMPLES:
         samples += samples_in_same_shapes(case, name)
     wrong = wrong_among(samples)
 
     causes = [NOT_FINITE] if failure.problem.startswith("gives NaN") else []
-    if len(wrong) >= FEWEST_SAMPLES:
+    if len(wrong) >= MIN_SAMPLES:
         causes = _causes_at_ordinary_values(wrong, case) + causes
     elif failure.direction and not wrong and not causes:
         elsewhere = ELSEWHERE if samples else ""
-        causes = [
-            _upstream_cause(samples_of([case], name)) or _kink_cause(case, failure.direction) or elsewhere
-        ]
-    elif (
-        not samples
-        and Sample(case, name).actual.T.shape == case.inputs[name].shape != case.inputs[name].T.shape
-    ):
+        cause = _upstream_cause(samples_of([case], name)) or _kink_cause(case, failure.direction)
+        causes = [cause or elsewhere]
+    elif not samples and _has_transposed_shape(Sample(case, name)):
         causes = ["this is the transpose"]  # of an input that is too large for a Jacobian
     return [cause for cause in causes if cause]
+
+
+def _has_transposed_shape(sample: Sample) -> bool:
+    return bool(sample.actual.T.shape == sample.x.shape != sample.x.T.shape)
 
 
 def _causes_at_ordinary_values(wrong: list[Sample], shown: Case) -> list[str]:
@@ -88,19 +88,20 @@ def _exact_cause(wrong: list[Sample], shown: Case) -> str:
 
 
 def _upstream_cause(samples: list[Sample]) -> str:
-    def results(s: Sample) -> list[Any]:
-        return [s.run(grad=s.case.upstream * factor) for factor in (*UPSTREAM_SCALES, 0)]
+    factors = (*UPSTREAM_SCALES, 0)
+
+    def is_ignored(s: Sample) -> bool:
+        results = (s.run(grad=s.case.upstream * factor) for factor in factors)
+        return bool(s.actual.any()) and all(close(each, s.actual) for each in results)
+
+    def is_linear(s: Sample) -> bool:
+        return all(close(s.run(grad=s.case.upstream * k), s.actual * k) for k in factors)
 
     if not holds(lambda s: np.isfinite(s.actual).all(), samples):
         return ""
-    if holds(lambda s: s.actual.any() and all(close(each, s.actual) for each in results(s)), samples):
+    if holds(is_ignored, samples):
         return "the upstream gradient is ignored; multiply by `grad`"
-    if holds(
-        lambda s: (
-            not all(close(r, s.actual * k) for r, k in zip(results(s), (*UPSTREAM_SCALES, 0), strict=True))
-        ),
-        samples,
-    ):
+    if holds(lambda s: not is_linear(s), samples):
         return "the upstream gradient is misused: `grad` must be a factor of every term, and in no mask"
     return ""
 

@@ -37,14 +37,14 @@ def compare(case: Case, few: int = 32, kinks: bool = True) -> dict[str, Counter[
     An input of up to `few` elements is checked one element at a time, and a larger one in random directions.
     Without `kinks`, the outcome at a kink is UNKNOWN.
     """
-    first = Comparison(case, few, kinks)
+    first = GradientComparison(case, few, kinks)
     outcomes = first.outcomes()
     # A rule is linear in the upstream gradient. Where it seems not to be, that gradient is checked too.
     for factor in UPSTREAM_SCALES:
         scaled = case.rescaled(factor)
         gradient = scaled.gradient_at(case.x) / factor
         if not np.array_equal(gradient, first.gradient, equal_nan=True) and np.isfinite(gradient).all():
-            Comparison(scaled, few, kinks).outcomes()
+            GradientComparison(scaled, few, kinks).outcomes()
     return outcomes
 
 
@@ -53,7 +53,7 @@ def is_conclusive(outcomes: Counter[Outcome]) -> bool:
     return 2 * outcomes[Outcome.UNKNOWN] <= outcomes.total() > 0
 
 
-class Comparison:
+class GradientComparison:
     """The rules' gradient for one upstream gradient, compared a direction at a time."""
 
     def __init__(self, case: Case, few: int, kinks: bool) -> None:
@@ -77,8 +77,9 @@ class Comparison:
                 # One element on a kink can spoil a whole direction, so try some alone.
                 sample = self.rng.integers(span.start, span.stop, min(self.few, 32))
                 counts.update(self._check(Direction.of(index)) for index in sample)
-        for direction in () if self.case.tangents else self._ties():
-            self._check(direction)
+        if not self.case.tangents:
+            for direction in self._ties():
+                self._check(direction)
         return outcomes
 
     def _directions(self, span: slice) -> Iterator[Direction]:
@@ -117,8 +118,10 @@ class Comparison:
         outcome = self._outcome(direction)
         if outcome is not Outcome.MISMATCH:
             return outcome
+        if direction.where.size == 1:
+            return self._check(direction)
         middle = direction.where.size // 2
-        for part in (slice(middle), slice(middle, None)) if middle else ():
+        for part in (slice(middle), slice(middle, None)):
             by = direction.by[part]
             half = Direction(direction.where[part], by / by[abs(by).argmax()])
             if self._outcome(half) is Outcome.MISMATCH:

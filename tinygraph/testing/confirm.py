@@ -29,14 +29,16 @@ def is_lost_in_rounding(
     Where short steps are lost in rounding, only long ones are left, and the derivative may change over them.
     By the mean value theorem, each (f(x + h) − f(x))/h lies between the rule's extremes on that interval.
     """
-    shortest, measured = differences.quotients[:, :3], differences.derivative.low
+    shortest = differences.quotients[:, :3]
+    measured = differences.derivative.low
     if direction.where.size == 1 and (abs(shortest - measured) < 1e-4 * abs(measured)).all():
         return False  # even the shortest steps have their digits
     noise = 2 * differences.rounding.bound
     is_continuous = False
     for sign, quotients in zip((-1, 1), differences.quotients, strict=True):
         is_measured = np.isfinite(quotients)
-        steps, quotients = differences.steps[is_measured], quotients[is_measured]
+        steps = differences.steps[is_measured]
+        quotients = quotients[is_measured]
         if len(steps) < 3:
             continue
         values: list[float] = []

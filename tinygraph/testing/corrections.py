@@ -119,11 +119,9 @@ def _times_upstream(factor: Callable[[Array], Any], name: str, sample: Sample) -
 def _other_half(sample: Sample) -> Any:
     """For out = x·f(x), the two halves are g·f(x), which is g·out/x, and g·x·f′(x)."""
     first_half = sample.case.upstream * sample.arguments["out"] / sample.x
-    return (
-        sample.expected.reshape(sample.x.shape)
-        if close(sample.actual, first_half)
-        else sample.actual + first_half
-    )
+    if close(sample.actual, first_half):
+        return sample.expected.reshape(sample.x.shape)
+    return sample.actual + first_half
 
 
 def _cropped(sample: Sample) -> Array:

@@ -49,8 +49,8 @@ def check_declarations(op: type[Op], required: list[str]) -> None:
 
 
 def _is_domain(domain: Any) -> bool:
+    if isinstance(domain, Indices) or callable(domain):
+        return True
     with suppress(TypeError, ValueError):
-        return (
-            isinstance(domain, Indices) or callable(domain) or (len(domain) == 2 and domain[0] <= domain[1])
-        )
+        return len(domain) == 2 and bool(domain[0] <= domain[1])
     return False

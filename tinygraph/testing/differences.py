@@ -69,7 +69,8 @@ class FiniteDifferences:
 
         # An output that no step changed adds no rounding, but it may hide a derivative too small to show.
         noise = 2 * self.rounding.bound
-        errors, hidden = noise[self.changed].sum() / steps, noise[~self.changed].sum()
+        errors = noise[self.changed].sum() / steps
+        hidden = noise[~self.changed].sum()
         sides = [
             _best_estimate(side, errors + hidden / steps[np.isfinite(side)].max(), steps)
             for side in estimates

@@ -71,7 +71,8 @@ def _factors(case: Case, name: str) -> dict[Hashable, Factor]:
                 1 / value, f"{known}: an extra 1/{symbol}, {extra or f'or a missing factor {symbol}'}"
             )
 
-    for option in default_options(type(case.op)) if case.op else ():
+    options = default_options(type(case.op)) if case.op else {}
+    for option in options:
         value = getattr(case.op, option)
         if isinstance(value, Real) and not isinstance(value, bool) and option not in ("axis", "dim"):
             value = float(value)
@@ -87,11 +88,10 @@ def _factors(case: Case, name: str) -> dict[Hashable, Factor]:
         add(key, symbol, size, "or a mean for a sum")
     for key, (symbol, size) in sizes.items():
         add(key, f"√{symbol}", math.sqrt(size))
-        for power, wrong, right in (
-            ((1, f"{symbol} − 1", symbol), (-1, symbol, f"{symbol} − 1")) if size > 1 else ()
-        ):
-            mistake = f"{symbol} = {size}: a division by {wrong} in place of {right}"
-            factors[key, power] = Factor((size / (size - 1)) ** power, mistake)
+        if size > 1:
+            for power, wrong, right in [(1, f"{symbol} − 1", symbol), (-1, symbol, f"{symbol} − 1")]:
+                mistake = f"{symbol} = {size}: a division by {wrong} in place of {right}"
+                factors[key, power] = Factor((size / (size - 1)) ** power, mistake)
     return factors
 
 

@@ -32,8 +32,10 @@ def check_gradient(f: Callable[[Array], Any], grad_f: Callable[[Array], Any], x:
         return grad * result if shape and np.shape(result) == shape == x.shape else result
 
     # Ones keep a message's numbers the caller's own, but errors in several outputs could cancel under them.
-    upstreams = [np.ones(shape), random_weights(np.random.default_rng(0), shape)]
-    for upstream in upstreams if shape else upstreams[:1]:
+    upstreams = [np.ones(shape)]
+    if shape:
+        upstreams.append(random_weights(np.random.default_rng(0), shape))
+    for upstream in upstreams:
         try:
             outcomes = compare(Case(f, {"x": rule}, {"x": point}, upstream), few=1000)
         except Failure as failure:

@@ -101,7 +101,8 @@ def _check(example: Example, positions: list[int]) -> bool:
     case = example.case(positions, bounded=False)
     passed = _passes(case)
     arrays = (case.inputs[name] for name in case.rules)
-    if case.tangents or (passed and all(np.std(x) > 1e-3 and np.mean(abs(x)) < 10 for x in arrays)):
+    are_ordinary = all(np.std(x) > 1e-3 and np.mean(abs(x)) < 10 for x in arrays)
+    if case.tangents or (passed and are_ordinary):
         return passed
     bounded = example.case(positions)
     return _passes(bounded.moved_to(bounded.ordinary())) or passed
@@ -148,9 +149,8 @@ def _error(failure: Failure, op: Op, name: str, graph: Graph) -> GradientError:
         source = op.inputs[input_labels(op).index(failure.name)]
         subject += f", the rule for its input '{graph.names[source]}',"
     sized = failure.case.op or op
-    return gradient_error(
-        failure, subject, _reproduction(failure, sized), likely_causes(failure, sized.options)
-    )
+    again = _reproduction(failure, sized)
+    return gradient_error(failure, subject, again, likely_causes(failure, sized.options))
 
 
 def _reproduction(failure: Failure, op: Op) -> str:

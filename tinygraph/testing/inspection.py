@@ -59,6 +59,8 @@ def _own_members(op: type[Op]) -> dict[str, Any]:
 def _walk(thing: Any, depth: int = 7) -> Iterator[Any]:
     """`thing`, and all that is inside it or that its code uses. A library's functions are left out."""
     yield thing
+    if not depth:
+        return
     parts: Any = ()
     if isinstance(thing, tuple | list):
         parts = thing[:100]
@@ -70,5 +72,5 @@ def _walk(thing: Any, depth: int = 7) -> Iterator[Any]:
         used, home = inspect.getclosurevars(thing), thing.__globals__
         local = [each for each in used.globals.values() if getattr(each, "__globals__", home) is home]
         parts = [thing.__code__, thing.__defaults__, *used.nonlocals.values(), *local]
-    for part in parts if depth else ():
+    for part in parts:
         yield from _walk(part, depth - 1)

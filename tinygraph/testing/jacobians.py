@@ -99,9 +99,8 @@ def _has_wrong_shared_term(s: Sample) -> bool:
     groups = list(_groups(s))
     if sum(len(x) for *_, x in groups) != s.x.size or min(len(x) for *_, x in groups) < 2:
         return False
-    return all(
-        np.linalg.matrix_rank(true - rule, 1e-6 * abs(s.rule_jacobian).max()) <= 2 for true, rule, _ in groups
-    )
+    tolerance = 1e-6 * abs(s.rule_jacobian).max()
+    return all(np.linalg.matrix_rank(true - rule, tolerance) <= 2 for true, rule, _ in groups)
 
 
 def _has_constant_statistics(s: Sample) -> bool:
@@ -124,7 +123,7 @@ def _has_reversed_mask(s: Sample) -> bool:
     return (
         s.x.shape == s.case.upstream.shape
         and np.array_equal(np.diag(s.jacobian) == 0, np.diag(s.rule_jacobian) != 0)
-        and not close(np.sort(s.rule_jacobian, None), np.sort(s.jacobian, None))
+        and not _is_rearranged(s)
         and _is_elementwise(s)
     )
 
@@ -143,9 +142,9 @@ def _lacks_mask(s: Sample) -> bool:
 def _is_wrong_at_labels(s: Sample) -> bool:
     (labels,) = (each for each in s.case.inputs.values() if each.dtype.kind == "i")
     is_label = labels[..., None] == np.arange(s.x.shape[-1])
-    return is_label.shape == s.x.shape and s.is_right(
-        np.where(is_label, s.expected.reshape(s.x.shape), s.actual)
-    )
+    if is_label.shape != s.x.shape:
+        return False
+    return s.is_right(np.where(is_label, s.expected.reshape(s.x.shape), s.actual))
 
 
 def _has_wrong_norm_term(s: Sample) -> bool:
@@ -156,7 +155,10 @@ def _has_wrong_norm_term(s: Sample) -> bool:
 
 def _is_shifted(s: Sample) -> bool:
     for ndim, shifted in ((s.case.upstream.ndim, _from_shifted_grad), (s.x.ndim, _to_shifted_places)):
-        for axes in [*range(ndim), (-2, -1)][: ndim + (ndim > 1)]:
+        choices: list[int | tuple[int, int]] = list(range(ndim))
+        if ndim > 1:
+            choices.append((-2, -1))
+        for axes in choices:
             if any(shifted(s, shift, axes) for shift in range(-12, 13) if shift):
                 return True
     return False
@@ -173,8 +175,8 @@ def _to_shifted_places(s: Sample, shift: int, axes: int | tuple[int, int]) -> bo
     for axis in np.atleast_1d(axes):
         stays &= np.sign(positions - np.roll(positions, shift, axis)) == np.sign(shift)
     expected = s.expected.reshape(s.x.shape)[stays]
-    is_telling = 3 * stays.sum() >= stays.size and expected.any() and not close(s.actual[stays], expected)
-    return bool(is_telling) and close(np.roll(s.actual, shift, axes)[stays], expected)
+    is_evidence = 3 * stays.sum() >= stays.size and expected.any() and not close(s.actual[stays], expected)
+    return bool(is_evidence) and close(np.roll(s.actual, shift, axes)[stays], expected)
 
 
 def _is_rearranged(s: Sample) -> bool:

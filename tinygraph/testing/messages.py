@@ -16,7 +16,7 @@ from .rounding import Rounding
 SHOWN = 12  # elements of an array in a message
 PASTED = 200  # elements in a line to paste
 
-Rows = list[tuple[str, str]]  # each line's label and text
+Fields = list[tuple[str, str]]  # each line's label and text
 
 
 class GradientError(AssertionError):
@@ -88,8 +88,10 @@ def _literal(value: Any) -> str:
     return source_name(value, repr(value)) if callable(value) else " ".join(repr(value).split())
 
 
-def _one_element(case: Case, name: str, direction: Direction) -> Rows:
-    span, shape, rounding = case.spans[name], case.inputs[name].shape, Rounding(case)
+def _one_element(case: Case, name: str, direction: Direction) -> Fields:
+    span = case.spans[name]
+    shape = case.inputs[name].shape
+    rounding = Rounding(case)
     gradient = case.gradient_at(case.x)
     if case.inputs[name].size <= SHOWN and name not in case.tangents:
         directions = map(Direction.of, range(span.start, span.stop))
@@ -109,9 +111,11 @@ def _one_element(case: Case, name: str, direction: Direction) -> Rows:
     ]
 
 
-def _many_elements(case: Case, name: str, direction: Direction) -> Rows:
+def _many_elements(case: Case, name: str, direction: Direction) -> Fields:
     derivative = FiniteDifferences(case, direction, Rounding(case)).derivative
-    elements = [_element(case, index) for index in direction.where[:6]] + ["…"] * (direction.where.size > 6)
+    elements = [_element(case, index) for index in direction.where[:6]]
+    if direction.where.size > 6:
+        elements.append("…")
     return [
         ("along", f"{', '.join(elements)}, moved together"),
         ("expected", f"{_show_derivative(derivative)}  (measured)"),
@@ -119,15 +123,13 @@ def _many_elements(case: Case, name: str, direction: Direction) -> Rows:
     ]
 
 
-def _against_reference(case: Case, expected: Any) -> Rows:
+def _against_reference(case: Case, expected: Any) -> Fields:
     actual, rows = case.out.reshape(case.upstream.shape), []
     if expected.size > SHOWN and expected.shape == actual.shape:
         worst = np.unravel_index(np.argmax(abs(actual - expected)), actual.shape)
-        rows, expected, actual = (
-            [("at", f"out[{', '.join(map(str, worst))}]")],
-            expected[worst],
-            actual[worst],
-        )
+        rows = [("at", f"out[{', '.join(map(str, worst))}]")]
+        expected = expected[worst]
+        actual = actual[worst]
     return [*rows, ("expected", f"{_show(expected)}  (the reference)"), ("actual", _show(actual))]
 
 

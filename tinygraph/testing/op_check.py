@@ -138,18 +138,18 @@ class _OpCheck:
         except Inconclusive as reason:
             self.skipped[str(reason)] += 1
             return
-        conclusive = (label for label, each in outcomes.items() if is_conclusive(each))
-        if not is_given:  # an example with nothing to show confirms nothing
-            conclusive = (
-                label for label in conclusive if outcomes[label][Outcome.MATCH] and case.upstream.all()
-            )
-        self.confirmed.update(set(map(name_of, conclusive)))
+        conclusive = [label for label, each in outcomes.items() if is_conclusive(each)]
+        if is_given:
+            self.confirmed.update(set(map(name_of, conclusive)))
+        elif case.upstream.all():  # an example with nothing to show confirms nothing
+            self.confirmed.update({name_of(x) for x in conclusive if outcomes[x][Outcome.MATCH]})
 
     def _against_reference(self, example: Example) -> Example:
         """Compare the forward passes, and return the example with the op under test."""
         forward = self.reference
         if _is_op_class(self.reference):
-            shapes, options = [each.shape for each in example.inputs], example.op.options
+            shapes = [each.shape for each in example.inputs]
+            options = example.op.options
             solution = build(self.reference, shapes, options)
             try:
                 node = build(self.op, shapes, options)
@@ -162,7 +162,8 @@ class _OpCheck:
             }
             vars(node)["domain"] = {name: each for name, each in domain.items() if each is not None}
             upstream = np.resize(example.upstream, node.shape)
-            example, forward = replace(example, op=node, upstream=upstream), solution.forward
+            example = replace(example, op=node, upstream=upstream)
+            forward = solution.forward
         compare_forward(example.case([]), forward)
         return example
 

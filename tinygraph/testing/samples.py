@@ -16,7 +16,7 @@ from .case import Case, Direction, input_labels, random_weights
 from .example import positions_with_rules
 from .space import NoShapes, Space, example_of, ordinary_sources
 
-MOST_ELEMENTS = 150
+MAX_ELEMENTS = 150
 OTHER_SHAPES = 5
 
 
@@ -33,10 +33,9 @@ class Sample:
 
     def run(self, **changed: Any) -> Array:
         """The rule's result, with some arguments `changed`. It is NaN if the rule raises."""
+        arguments = map(read_only, (self.arguments | changed).values())
         try:
-            return np.array(
-                self.case.rules[self.name](*map(read_only, (self.arguments | changed).values())), FLOAT
-            )
+            return np.array(self.case.rules[self.name](*arguments), FLOAT)
         except Exception:
             return np.array(np.nan)
 
@@ -67,9 +66,9 @@ class Sample:
         return self.case.upstream.ravel() @ self.jacobian
 
     def is_right(self, gradient: Any) -> bool:
-        return np.shape(gradient) == self.x.shape and close(
-            self.directions @ np.ravel(gradient), self.expected
-        )
+        if np.shape(gradient) != self.x.shape:
+            return False
+        return close(self.directions @ np.ravel(gradient), self.expected)
 
     def for_input(self, name: str) -> "Sample":
         return Sample(self.case, name)
@@ -89,8 +88,10 @@ def holds(test: Callable[[Sample], Any], samples: list[Sample]) -> bool:
 
 def samples_in_same_shapes(case: Case, name: str) -> list[Sample]:
     """The rule on ordinary numbers, in this case's shapes."""
+    if case.tangents:  # ordinary numbers are not in a structured domain
+        return []
     rng, centre, cases = np.random.default_rng(0), case.ordinary(0), []
-    for _ in range(0 if case.tangents else 12 if case.x.size < 30 else 3):
+    for _ in range(12 if case.x.size < 30 else 3):
         move = 2 * (case.ordinary() - centre) * rng.uniform(-1, 1, centre.size)
         moved = case.moved_to(np.clip(centre + case.inward(centre, move), *case.bounds))
         cases.append(replace(moved, upstream=random_weights(rng, case.upstream.shape)))
@@ -114,7 +115,7 @@ def samples_in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any],
 
 
 def samples_of(cases: list[Case], name: str) -> list[Sample]:
-    small = [each for each in cases if max(each.inputs[name].size, each.upstream.size) <= MOST_ELEMENTS]
+    small = [each for each in cases if max(each.inputs[name].size, each.upstream.size) <= MAX_ELEMENTS]
     samples = [Sample(each, name) for each in small]
     return [each for each in samples if each.directions.size and np.isfinite(each.jacobian).all()]
 
@@ -124,7 +125,7 @@ def wrong_among(samples: list[Sample]) -> list[Sample]:
 
 
 def _is_small(node: Op) -> bool:
-    return all(np.prod(each.shape) <= MOST_ELEMENTS for each in (node, *node.inputs))
+    return all(np.prod(each.shape) <= MAX_ELEMENTS for each in (node, *node.inputs))
 
 
 def _short_axes(node: Op) -> tuple[int, int]:

@@ -6,7 +6,7 @@ starts from one of those and draws each size anew, and the size moves as near to
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from random import Random
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ OutputShape = Callable[[Shapes], tuple[int, ...] | None]  # None where the op re
 
 SIZES = [1, 2, 3, 4, 5, 6, 7]
 LONG_SIZES = [17, 33, 70, 130]
-MOST_ELEMENTS, MOST_WITH_A_LONG_AXIS = 150, 2500  # in an input or the output
+MAX_ELEMENTS, MAX_WITH_A_LONG_AXIS = 150, 2500  # in an input or the output
 
 
 class Layout(NamedTuple):
@@ -50,7 +50,9 @@ def find_layouts(
     forms = cycle(list(_signature_patterns(op)) or [None])
     for tries in range(5000):
         # A size of 1 comes last, since broadcasting lets it through where it was never meant.
-        pool = [2, 3, 4, 4, 6, 6, 8, 12, *numbers] + [1] * 4 * (tries > 2000)
+        pool = [2, 3, 4, 4, 6, 6, 8, 12, *numbers]
+        if tries > 2000:
+            pool += [1, 1, 1, 1]
         pool = random.sample(pool, random.choice([1, 1, 2, 3]))
         patterns = next(forms)
         if patterns is None:
@@ -58,10 +60,8 @@ def find_layouts(
         else:
             names = [name for shape in patterns for size in shape for name in names_in(size)]
             layout = Layout(patterns, {name: random.choice(pool) for name in names})
-        if (
-            _elements(layout.shapes(options)) <= MOST_WITH_A_LONG_AXIS
-            and output_shape(layout.shapes(options)) is not None
-        ):
+        shapes = layout.shapes(options)
+        if _elements(shapes) <= MAX_WITH_A_LONG_AXIS and output_shape(shapes) is not None:
             found.append(layout)
         if len(found) == 40 or (found and tries > 1000):
             break
@@ -70,7 +70,9 @@ def find_layouts(
 
 def _signature_patterns(op: type[Op]) -> Iterator[tuple[Shape, ...]]:
     """The inputs of each alternative, with none, one and two axes in place of "..."."""
-    for form in () if op.signature == "elementwise" else parse_signature(op.signature):
+    if op.signature == "elementwise":
+        return
+    for form in parse_signature(op.signature):
         for count in range(3 if any(LEADING_AXES in shape for shape in form.inputs) else 1):
             leading = tuple(NamedSize(f"…{at}") for at in range(count))
             yield tuple(leading + shape[1:] if LEADING_AXES in shape else shape for shape in form.inputs)
@@ -92,9 +94,7 @@ def _guess(op: type[Op], random: Random, pool: Sequence[int]) -> Layout:
     patterns = tuple(
         tuple(NamedSize(f"{at}.{axis}") for axis in range(len(each))) for at, each in enumerate(shapes)
     )
-    return Layout(
-        patterns, dict(zip(sum(patterns, ()), (size for each in shapes for size in each), strict=True))
-    )
+    return Layout(patterns, dict(zip(chain(*patterns), chain(*shapes), strict=True)))
 
 
 @st.composite
@@ -125,10 +125,10 @@ def resized_layouts(
         taken = [layout.sizes[other] for other in names[names.index(name) + 1 :]]
         while is_distinct and size > 1 and size in taken:
             size += 1
-        layout = resizer.nearest(layout, name, resizer.with_room(layout, name, size), MOST_ELEMENTS)
+        layout = resizer.nearest(layout, name, resizer.with_room(layout, name, size), MAX_ELEMENTS)
     if is_long and names:
         size = draw(st.sampled_from([*LONG_SIZES, *(number + 1 for number in numbers if number > 8)]))
-        layout = resizer.nearest(layout, draw(st.sampled_from(names)), size, MOST_WITH_A_LONG_AXIS)
+        layout = resizer.nearest(layout, draw(st.sampled_from(names)), size, MAX_WITH_A_LONG_AXIS)
     return layout.shapes(options)
 
 

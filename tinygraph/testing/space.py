@@ -52,7 +52,8 @@ class Space:
         return nodes()
 
     def examples(self, is_small: bool = False) -> st.SearchStrategy[Example]:
-        nodes, styles = self.nodes(is_small=is_small), st.sampled_from(values.STYLES)
+        nodes = self.nodes(is_small=is_small)
+        styles = st.sampled_from(values.STYLES)
 
         @st.composite
         def examples(draw: st.DrawFn) -> Example:
@@ -60,7 +61,8 @@ class Space:
             node, drawn = draw(nodes), []
             numbers = sorted({*self.numbers, *_floats_in(node.options)})
             for position, source in enumerate(node.inputs):
-                domain, style = node.domain_of(position), draw(styles) if is_mixed else common
+                domain = node.domain_of(position)
+                style = draw(styles) if is_mixed else common
                 if isinstance(domain, Indices):
                     drawn.append(draw(values.indices(source.shape, int(domain.count))))
                 else:
@@ -75,10 +77,11 @@ class Space:
 
     def edge_cases(self) -> Iterator[st.SearchStrategy[Example]]:
         """Each input, and then all, filled with each special value. They are not left to chance."""
-        layouts = (layout.shapes(self.defaults) for layout in self.layouts)
-        node = build(self.op, next(layouts), self.fixed)
+        node = build(self.op, self.layouts[0].shapes(self.defaults), self.fixed)
         floats = [at for at in range(len(node.inputs)) if input_type(node, node.input_name(at)) == FLOAT]
-        groups = [[at] for at in floats] + [floats] * (len(floats) > 1)
+        groups = [[at] for at in floats]
+        if len(floats) > 1:
+            groups.append(floats)
         for group in groups:
             limits = values.limits_of(node.domain_of(group[0]))
             for value in values.special_values(limits, self.numbers)[: max(3, 60 // len(groups) ** 2)]:
@@ -86,7 +89,8 @@ class Space:
 
     def _filled_with(self, value: float, positions: list[int]) -> st.SearchStrategy[Example]:
         def fill(shapes: Shapes) -> Example | None:
-            node, rng = build(self.op, shapes, self.fixed), np.random.default_rng(0)
+            node = build(self.op, shapes, self.fixed)
+            rng = np.random.default_rng(0)
             drawn = ordinary_sources(node, rng)
             for at in (at for at in positions if at < len(drawn)):
                 drawn[at] = np.full(shapes[at], np.clip(value, *values.limits_of(node.domain_of(at))))

@@ -18,7 +18,7 @@ SMALLEST = 1e-12  # squares and products of smaller numbers underflow
 DRAWN = 12  # Hypothesis draws this many elements of an array. At 20 µs each, the rest are made from them.
 
 Limits = tuple[float, float]
-Numbers = st.SearchStrategy[float]
+Floats = st.SearchStrategy[float]
 
 ORDINARY = st.integers(-250, 250).map(lambda hundredths: hundredths / 100)
 WEIGHTS = st.sampled_from([sign * tenths / 10 for sign in (1, -1) for tenths in range(20, 4, -1)])
@@ -64,7 +64,7 @@ def in_style(
     return into(limits, np.where(abs(values) < SMALLEST, 0, values))
 
 
-def _elements(style: str, limits: Limits, numbers: Sequence[float]) -> Numbers:
+def _elements(style: str, limits: Limits, numbers: Sequence[float]) -> Floats:
     match style:
         case "positive":
             return st.integers(1, 250).map(lambda hundredths: hundredths / 100)
@@ -89,7 +89,7 @@ def _near(drawn: tuple[float, float, int]) -> float:
     return centre + (centre or 1) * offset * 10.0**-digits
 
 
-def _scales(limits: Limits) -> Numbers:
+def _scales(limits: Limits) -> Floats:
     largest = math.floor(math.log10(max(map(abs, limits)) or 1))
     return st.integers(min(-11, largest), largest).map(lambda exponent: 10.0**exponent)
 
@@ -110,9 +110,7 @@ def upstream_gradients(draw: st.DrawFn, shape: tuple[int, ...]) -> Array:
 
 
 @st.composite
-def _filled(
-    draw: st.DrawFn, shape: tuple[int, ...], elements: Numbers, extend: Callable[..., Array]
-) -> Array:
+def _filled(draw: st.DrawFn, shape: tuple[int, ...], elements: Floats, extend: Callable[..., Array]) -> Array:
     size = math.prod(shape)
     values = np.array([draw(elements) for _ in range(min(size, DRAWN))], FLOAT)
     if size > DRAWN:
@@ -146,9 +144,10 @@ def into(limits: Limits, values: Any) -> Array:
 
 def tangents(function: Callable[[Array], Any], source: Array, most: int = 8) -> Array:
     """Directions, as rows, in which `function(source)` can move without leaving the function's domain."""
-    moves = (
-        np.eye(source.size) if source.size <= most else np.random.default_rng(0).normal(size=(4, source.size))
-    )
+    if source.size <= most:
+        moves = np.eye(source.size)
+    else:
+        moves = np.random.default_rng(0).normal(size=(4, source.size))
     h, rows = 1e-5 * max(1, abs(source).max()), []
     for move in moves.reshape(-1, *source.shape):
         change = np.ravel(np.subtract(function(source + h * move), function(source - h * move), dtype=FLOAT))

@@ -56,8 +56,9 @@ def train(
         validation = batcher.prepare(validation)
 
     history = History()
+    numbers = _progress_bar(range(epochs)) if progress else range(epochs)
     with np.errstate(all="ignore"):  # an overflow is reported once, as divergence
-        for epoch in _progress_bar(range(epochs)) if progress else range(epochs):
+        for epoch in numbers:
             losses, counts = [], []
             for batch in _batches(feeds, epoch, batcher):
                 loss = descent.step(batch)
@@ -124,7 +125,9 @@ def _batches(
     feeds: Feeds | Callable[[int], Iterable[Feeds]], epoch: int, batcher: Batcher
 ) -> Iterator[Feeds]:
     given = feeds(epoch) if callable(feeds) else feeds
-    for each in [given] if isinstance(given, Mapping) else given:
+    if isinstance(given, Mapping):
+        given = [given]
+    for each in given:
         if not isinstance(each, Mapping):
             raise TypeError(f"each batch must be a dict of arrays by name, got a {type(each).__name__}")
         yield from batcher.cut(each)
@@ -141,10 +144,9 @@ def _record_epoch(history: History, losses: list[float], counts: list[int], is_r
 
 def _is_true(answer: Any) -> bool:
     """Only a boolean counts. A callback may well return a loss, or whatever its last call gave."""
-    is_boolean = isinstance(answer, bool) or (
-        isinstance(answer, np.generic | np.ndarray) and answer.dtype == bool
-    )
-    return is_boolean and bool(answer)
+    if isinstance(answer, np.generic | np.ndarray) and answer.dtype == bool:
+        return bool(answer)
+    return answer is True
 
 
 def _give_up(history: History, feeds: Feeds) -> History:

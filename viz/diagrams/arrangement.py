@@ -18,7 +18,7 @@ _WIDEST = 1600  # a detailed picture runs left to right up to this width
 _SMALLEST_DETAIL = 0.7  # the scale on a slide below which an overview is drawn
 _FEW_OPS = 7  # these are always drawn in detail
 _LINE_LENGTHS = (30, 20, 14, 9)  # tried for an overview
-_MOST_ROWS = 8
+_MAX_ROWS = 8
 _GAP = 34
 
 
@@ -38,13 +38,16 @@ class Arrangement(NamedTuple):
         gaps: dict[int, float] = defaultdict(float)
         breadth: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         for box, rank in self.ranks.items():
-            along, aside = extent(self.picture.box_rows[box])[:: 1 if is_across else -1]
+            width, height = extent(self.picture.box_rows[box])
+            along, aside = (width, height) if is_across else (height, width)
             depth[rank] = max(depth[rank], along)
             breadth[self.rows[box] if self.rows else 0][rank] += aside + _GAP
         for arrow, rows in self.picture.arrow_rows.items():
             rank = self.ranks[arrow.end]
-            gaps[rank] = max(gaps[rank], extent(rows)[not is_across])
-        length = sum(depth.values()) + sum(gaps.values()) + len(depth) * (_GAP + 16 * is_across)
+            width, height = extent(rows)
+            gaps[rank] = max(gaps[rank], width if is_across else height)
+        between_ranks = _GAP + 16 if is_across else _GAP
+        length = sum(depth.values()) + sum(gaps.values()) + len(depth) * between_ranks
         thickness = sum(max(row.values()) for row in breadth.values()) + _GAP * (len(breadth) - 1)
         return (length, thickness) if is_across else (thickness, length)
 
@@ -52,7 +55,7 @@ class Arrangement(NamedTuple):
         """How much it must shrink to fit a slide."""
         return min(1, *(room / size for room, size in zip(_SLIDE, self.size(), strict=True)))
 
-    def merit(self) -> float:
+    def score(self) -> float:
         """Large text matters most. Formulas that give way, and arrows between rows, cost a little."""
         rows = self.rows or {}
         returns = sum(rows.get(arrow.start) != rows.get(arrow.end) for arrow in self.picture.boxes.arrows)
@@ -73,7 +76,7 @@ def arrange(
         if detail or style.blank or (not has_closed and (is_small or best.scale() >= _SMALLEST_DETAIL)):
             return best
     pictures = (Picture(derivation, numbers, style._replace(detail=False, longest=x)) for x in _LINE_LENGTHS)
-    return max((each for x in pictures for each in _overviews(x, direction)), key=Arrangement.merit)
+    return max((each for x in pictures for each in _overviews(x, direction)), key=Arrangement.score)
 
 
 def _overviews(picture: Picture, direction: str | None) -> Iterator[Arrangement]:
@@ -86,25 +89,24 @@ def _overviews(picture: Picture, direction: str | None) -> Iterator[Arrangement]
         yield Arrangement(picture, "TB", layers(boxes, lines), time_lines=lines)
     else:
         yield Arrangement(picture, "LR", ranks)
-        for count in range(2, min(_MOST_ROWS, max(ranks.values()) // 3) + 1):
+        for count in range(2, min(_MAX_ROWS, max(ranks.values()) // 3) + 1):
             yield _in_rows(picture, ranks, count)
 
 
 def _in_rows(picture: Picture, layer_of: dict[Box, int], count: int) -> Arrangement:
     """`count` rows of about equal length, which end where few arrows pass."""
     # A leaf is in its first user's row. Rank 0 is kept for that.
-    place = {box: layer + (not box.steps[0].formula) for box, layer in layer_of.items()}
+    place = {box: layer if box.steps[0].formula else layer + 1 for box, layer in layer_of.items()}
     cost: Counter[int] = Counter()
     for arrow in picture.boxes.arrows:
         splits_a_block = bool(arrow.start.inside) and arrow.start.inside[:1] == arrow.end.inside[:1]
         for layer in range(place[arrow.start] + 1, place[arrow.end] + 1):
-            cost[layer] += 1 + 2 * splits_a_block
+            cost[layer] += 3 if splits_a_block else 1
     starts = [1]
     for row in range(1, count):
         even = 1 + round(max(place.values()) * row / count)
-        starts.append(
-            min((even + shift for shift in (0, 1, -1, 2, -2)), key=lambda x: cost[x] + abs(x - even) / 2)
-        )
+        nearby = [even + shift for shift in (0, 1, -1, 2, -2)]
+        starts.append(min(nearby, key=lambda x: cost[x] + abs(x - even) / 2))
     starts = sorted({start for start in starts if 0 < start <= max(place.values())})
     rows = {box: max(0, bisect_right(starts, at) - 1) for box, at in place.items()}
     ranks = {box: layer - starts[rows[box]] + 1 for box, layer in layer_of.items()}
@@ -114,14 +116,14 @@ def _in_rows(picture: Picture, layer_of: dict[Box, int], count: int) -> Arrangem
 def _time_lines(boxes: Boxes) -> tuple[list[Box], ...]:
     """The chains of boxes that do the same with the same weights, as an unrolled network's cells do."""
 
-    def likeness(box: Box) -> tuple[str, frozenset[object]]:
+    def cell_key(box: Box) -> tuple[str, frozenset[object]]:
         weights = frozenset(leaf for leaf in box.tabs if isinstance(leaf.node, Parameter))
         return box.closed.function_name if box.closed else kinds(box.steps[0]), weights
 
     lines: dict[object, dict[Box, None]] = defaultdict(dict)
     for arrow in boxes.arrows:
-        key = likeness(arrow.start)
-        if key[1] and key == likeness(arrow.end):
+        key = cell_key(arrow.start)
+        if key[1] and key == cell_key(arrow.end):
             lines[key] |= {arrow.start: None, arrow.end: None}
     is_open = any(box.inside for box in boxes.all)  # Graphviz can't line up the boxes of different clusters
     return () if is_open else tuple(list(line) for line in lines.values() if len(line) > 2)

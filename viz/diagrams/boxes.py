@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tinygraph import Input
-from tinygraph.blocks import Block
+from tinygraph.blocks import BlockCall
 from tinygraph.formulas import Derivation, Path, Step
 
 _SHARED = 3  # a leaf with this many users is drawn beside each, if they are this many layers apart
@@ -15,9 +15,9 @@ class Box:
     id: str
     steps: list[Step]
     """One step, or all the ops of a closed block."""
-    inside: tuple[Block, ...] = ()
+    inside: tuple[BlockCall, ...] = ()
     """The open blocks around it."""
-    closed: Block | None = None
+    closed: BlockCall | None = None
     is_repeat: bool = False
     """Whether it is a further copy of a shared leaf."""
     tabs: list[Step] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Boxes:
         self.box_of: dict[Step, Box] = {}
         self._users: dict[Step, list[Step]] = defaultdict(list)
         self._depths: dict[Step, int] = {}
-        closed: dict[Block, Box] = {}
+        closed: dict[BlockCall, Box] = {}
         for step in derivation.steps:
             self._depths[step] = 1 + max((self._depths[source] for source in step.sources), default=0)
             for source in step.sources:
@@ -58,7 +58,7 @@ class Boxes:
                 self.box_of[step] = closed[outermost]
                 self.box_of[step].steps.append(step)
             elif step.formula or step is derivation.output:
-                self.box_of[step] = self._add([step], step.node.made_in * expand)
+                self.box_of[step] = self._add([step], self._open_blocks(step))
         beside = {leaf: self._place(leaf) for leaf in derivation.steps if leaf not in self.box_of}
         arrows: dict[object, Arrow] = {}
         for step in derivation.steps:
@@ -89,13 +89,19 @@ class Boxes:
         holders = [step] if step in self.box_of else self._users[step]
         return list(dict.fromkeys(self.box_of[each] for each in holders))
 
-    def _add(self, steps: list[Step], inside: tuple[Block, ...] = (), closed: Block | None = None) -> Box:
+    def _add(
+        self, steps: list[Step], inside: tuple[BlockCall, ...] = (), closed: BlockCall | None = None
+    ) -> Box:
         self.all.append(Box(f"n{len(self.all)}", steps, inside, closed))
         return self.all[-1]
 
+    def _open_blocks(self, step: Step) -> tuple[BlockCall, ...]:
+        return step.node.made_in if self._expand else ()
+
     def _place(self, leaf: Step) -> dict[Box, Box]:
         """Make the leaf's box, its copies or its tabs. Returns the box from which each user gets it."""
-        users, depths = self.showing(leaf), [self._depths[user] for user in self._users[leaf]]
+        users = self.showing(leaf)
+        depths = [self._depths[user] for user in self._users[leaf]]
         is_shared = len(users) >= _SHARED and (max(depths) - min(depths) >= _SHARED or not self._detail)
         is_hidden = bool(leaf.node.made_in) and not self._expand and all(user.closed for user in users)
         if is_hidden or (not self._detail and (is_shared or not isinstance(leaf.node, Input))):
@@ -103,7 +109,7 @@ class Boxes:
                 user.tabs.append(leaf)
             return {}
         if not is_shared:
-            self.box_of[leaf] = self._add([leaf], leaf.node.made_in * self._expand)
+            self.box_of[leaf] = self._add([leaf], self._open_blocks(leaf))
             return dict.fromkeys(users, self.box_of[leaf])
         copies = {user: self._add([leaf], user.inside) for user in users}
         self.box_of[leaf] = copies[users[0]]

@@ -17,8 +17,8 @@ from .picture import Style
 from .summaries import Numbers
 
 DIRECTIONS = ("LR", "TB", "RL", "BT")
-MOST_BOXES = 300
-MOST_CROSSED_LAYERS = 1500
+MAX_BOXES = 300
+MAX_CROSSED_LAYERS = 1500
 
 
 def draw(
@@ -97,11 +97,11 @@ class Diagram:
         """Layout's time depends on the boxes, and even more on how many layers the arrows cross."""
         ranks = self._arrangement.ranks
         crossed = sum(abs(ranks[arrow.end] - ranks[arrow.start]) for arrow in self._picture.boxes.arrows)
-        if len(ranks) <= MOST_BOXES and crossed <= MOST_CROSSED_LAYERS:
+        if len(ranks) <= MAX_BOXES and crossed <= MAX_CROSSED_LAYERS:
             return ""
         return (
             f"this diagram is too large to lay out: it has {len(ranks):,} boxes and its arrows cross "
-            f"{crossed:,} layers, and the limits are {MOST_BOXES} and {MOST_CROSSED_LAYERS:,}. "
+            f"{crossed:,} layers, and the limits are {MAX_BOXES} and {MAX_CROSSED_LAYERS:,}. "
             "A layer or a cell is one box if its function is marked with @tg.block. "
             'The DOT text is in diagram.source, and diagram.save("graph.dot") writes that.'
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import graphviz
 
-from tinygraph.blocks import Block
+from tinygraph.blocks import BlockCall
 
 from .arrangement import Arrangement
 from .boxes import Arrow, Box
@@ -18,13 +18,18 @@ FONT = "DejaVu Sans,Verdana,sans-serif"  # the two are about equally wide, so te
 def dot_source(arrangement: Arrangement, with_headline: bool = True) -> str:
     picture, rows = arrangement.picture, arrangement.rows
     has_labels = any(picture.arrow_rows.values())
-    gap = "0.25" if has_labels else "0.7" if any(box.inside for box in picture.boxes.all) else "0.45"
+    gap = "0.7" if any(box.inside for box in picture.boxes.all) else "0.45"
     has_room = not picture.style.detail and arrangement.scale() == 1
     dot = graphviz.Digraph(node_attr={"shape": "box", "margin": "0.1,0.03", "fontname": FONT})
-    dot.attr(rankdir=arrangement.direction, nodesep="0.5" if has_room else "0.3", ranksep=gap)
+    dot.attr(
+        rankdir=arrangement.direction,
+        nodesep="0.5" if has_room else "0.3",
+        ranksep="0.25" if has_labels else gap,
+    )
     dot.attr(pad="0.15", fontname=FONT)
     dot.attr("edge", fontname=FONT, color=INK, arrowsize="0.8", penwidth="1.2")
-    for row in sorted(set(rows.values())) if rows else [0]:
+    numbers = sorted(set(rows.values())) if rows else [0]
+    for row in numbers:
         boxes = [box for box in picture.boxes.all if not rows or rows[box] == row]
         _add_boxes(dot, picture, boxes, 0, f"cluster_{row}")
         if rows:
@@ -41,7 +46,7 @@ def dot_source(arrangement: Arrangement, with_headline: bool = True) -> str:
 
 def _add_boxes(dot: Any, picture: Picture, boxes: list[Box], depth: int, name: str) -> None:
     """The boxes that are `depth` open blocks deep, and a cluster for each block among the others."""
-    blocks: dict[Block, list[Box]] = defaultdict(list)
+    blocks: dict[BlockCall, list[Box]] = defaultdict(list)
     for box in boxes:
         if len(box.inside) > depth:
             blocks[box.inside[depth]].append(box)
@@ -51,7 +56,8 @@ def _add_boxes(dot: Any, picture: Picture, boxes: list[Box], depth: int, name: s
         dot.node(box.id, table(picture.box_rows[box]), id=box.id, **look._asdict())
     for at, (block, members) in enumerate(blocks.items()):
         with dot.subgraph(name=f"{name}_{at}") as cluster:
-            title, look = table([Row(picture.block_title(block), 16, INK, bold=True)]), LOOKS["block"]
+            title = table([Row(picture.block_title(block), 16, INK, bold=True)])
+            look = LOOKS["block"]
             cluster.attr(
                 label=title, labeljust="l", style="filled", color=look.color, fillcolor=look.fillcolor
             )
@@ -79,9 +85,8 @@ def _add_arrow(dot: Any, arrangement: Arrangement, arrow: Arrow) -> None:
         if arrangement.rows[arrow.start] != arrangement.rows[arrow.end] or span > 1:
             weight = 1
     # An arrow may return to the start of a later row, or come from below so as to split no time line.
-    if (arrangement.rows and span < 0) or (
-        is_leaf and any(ranks[x[0]] == ranks[arrow.start] for x in arrangement.time_lines)
-    ):
+    is_beside_a_line = any(ranks[x[0]] == ranks[arrow.start] for x in arrangement.time_lines)
+    if (arrangement.rows and span < 0) or (is_leaf and is_beside_a_line):
         ends, forward, backward = ends[::-1], backward, forward
     (source, user), *_ = arrow.uses
     has_twin = picture.style.detail and user.sources.count(source) > 1  # twins would run through other labels
@@ -94,7 +99,8 @@ def _add_arrow(dot: Any, arrangement: Arrangement, arrow: Arrow) -> None:
 def _caption(arrangement: Arrangement, with_headline: bool) -> str:
     """The headline and the key, on fewer lines under a wide picture."""
     picture, cells = arrangement.picture, []
-    headline, notes = picture.headline() if with_headline else [], picture.notes()
+    headline = picture.headline() if with_headline else []
+    notes = picture.notes()
     for role in picture.roles():
         look = LOOKS[role]
         name = "output" if role == "loss" and picture.derivation.output.node.shape else role

@@ -63,7 +63,9 @@ def step_through_page(picture: Picture, svg: str) -> str:
 
 class _Frames:
     def __init__(self, picture: Picture) -> None:
-        self._picture, self._derivation, self._numbers = picture, picture.derivation, picture.numbers
+        self._picture = picture
+        self._derivation = picture.derivation
+        self._numbers = picture.numbers
         self._notation = Notation(self._derivation.names)
         self._boxes: dict[Step, list[str]] = defaultdict(list)
         self._arrows_in: dict[Step, list[str]] = defaultdict(list)

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tinygraph import Constant, Parameter
-from tinygraph.blocks import Block, number_blocks
+from tinygraph.blocks import BlockCall, number_blocks
 from tinygraph.formulas import Derivation, Expr, Path, Step, circled, gradient_line, kinds, parts, substitute
 from tinygraph.shapes import format_shape
 
@@ -72,7 +72,7 @@ class Picture:
         found = {role for box in self.boxes.all for role in (self.role(box), *map(self._role, box.tabs))}
         return [role for role in LOOKS if role in found]
 
-    def block_title(self, block: Block) -> str:
+    def block_title(self, block: BlockCall) -> str:
         return self._notation.words(f"{block.function_name} {self._block_numbers[block]}".strip())
 
     def faulty_steps(self, box: Box) -> list[Step]:
@@ -92,9 +92,11 @@ class Picture:
         rows = [Row(self.block_title(box.closed), 16, INK, bold=True)] if box.closed else []
         for step in self.boxes.results(box):
             if box.closed:
-                name, shape = self._notation.name(step.name), format_shape(step.node.shape)
+                name = self._notation.name(step.name)
+                shape = format_shape(step.node.shape)
                 is_long = length(name + shape) >= self.style.longest
-                rows += [Row(line, 14, INK) for line in ([name, shape] if is_long else [f"{name} {shape}"])]
+                lines = [name, shape] if is_long else [f"{name} {shape}"]
+                rows += [Row(line, 14, INK) for line in lines]
             else:
                 rows += self._heading(step)
             if not box.is_repeat:
@@ -110,10 +112,11 @@ class Picture:
 
     def _number_rows(self, lines: list[str], colour: str) -> list[Row]:
         """A range and a mean may take two lines. A row of an array stays whole."""
-        longest = self.style.longest
-        return [
-            Row(x, 12, colour) for line in lines for x in ([line] if "[" in line else wrapped(line, longest))
-        ]
+        rows = []
+        for line in lines:
+            pieces = [line] if "[" in line else wrapped(line, self.style.longest)
+            rows += [Row(piece, 12, colour) for piece in pieces]
+        return rows
 
     def _tab(self, leaf: Step, box: Box) -> str:
         """On its own block, a leaf needs no number."""
@@ -125,11 +128,10 @@ class Picture:
         # Narrow boxes save room only where there are many of a kind.
         longest = max(self.style.longest, 0 if self._counts[kinds(step)] > 3 else 22)
         shape = format_shape(step.node.shape)
-        formula = (
-            self._fitted(f"{self._notation.name(step.name)} = {self._write(step.formula)}", longest)
-            if step.formula
-            else []
-        )
+        formula = []
+        if step.formula:
+            equation = f"{self._notation.name(step.name)} = {self._write(step.formula)}"
+            formula = self._fitted(equation, longest)
         name = map(self._notation.name, step.name.split("\n"))
         title = formula or [part for line in name for part in wrapped(line, longest)]
         if self.style.detail:
@@ -160,7 +162,8 @@ class Picture:
             count = len(step.paths_in)
             source = f"the sum of its {count} paths" if count > 1 else f"by {self._rule_name(step.paths_in)}"
             lines = [f"{symbol}: {source}"]
-        lines = lines or [symbol] * bool(numbers)
+        if numbers and not lines:
+            lines = [symbol]
         return [Row(line, 15, GRADIENT) for line in lines] + self._number_rows(numbers, GRADIENT)
 
     def _gradient_formula(self, step: Step, gradient: Expr) -> str:
@@ -195,9 +198,8 @@ class Picture:
         if self._g:
             arriving = self.derivation.gradient_symbol(path.start)
             rule = substitute(rule, {arriving: Expr("name", (), arriving.shape, self._g)})
-        lines = self._fitted(f"{number} {self._write(rule)}", self.style.longest) or [
-            f"{number} the rule of {kinds(path.start)}"
-        ]
+        lines = self._fitted(f"{number} {self._write(rule)}", self.style.longest)
+        lines = lines or [f"{number} the rule of {kinds(path.start)}"]
         amounts = self.numbers.along(path) if self.numbers else []
         return [Row(f" {line} ", 14, GRADIENT) for line in lines] + [Row(x, 12, GRADIENT) for x in amounts]
 
@@ -223,6 +225,5 @@ class Picture:
             notes += [self._write(*each) for each in self.derivation.assumptions]
         rows = [row for each in (*self.box_rows.values(), *self.arrow_rows.values()) for row in each]
         marks = {"⊙": "element by element", "𝟙": "all ones"}
-        return notes + [
-            f"{mark}: {text}" for mark, text in marks.items() if any(mark in x.text for x in rows)
-        ]
+        shown = "".join(row.text for row in rows)
+        return notes + [f"{mark}: {text}" for mark, text in marks.items() if mark in shown]

@@ -8,10 +8,10 @@ from tinygraph import Constant, Indices, Input, Node, Op, Trace
 from tinygraph.arrays import is_sparse
 from tinygraph.formulas import Derivation, Path, Step
 from tinygraph.fusion import running_op
-from tinygraph.symbolic.rules import gives_list, stand_in
+from tinygraph.symbolic.rules import gives_list, scratch_copy
 
 _LARGEST_IN_FULL = (4, 6)  # rows and columns
-_MOST_TERMS = 6
+_MAX_TERMS = 6
 
 
 def describe(array: Any) -> list[str]:
@@ -30,7 +30,9 @@ def describe(array: Any) -> list[str]:
     }
     pieces = [f"{count:,} {what}" for what, count in counts.items() if count]
     if finite.size:
-        low, high, mean = finite.min(), finite.max(), (finite / finite.size).sum()
+        low = finite.min()
+        high = finite.max()
+        mean = (finite / finite.size).sum()
         mean = mean if abs(mean) > 1e-12 * max(-low, high) else 0  # rounding error, as after centring
         spread = f"{_number(low)} to {_number(high)}, mean {_number(mean)}"
         pieces.insert(0, spread if low < high else f"{'others' if pieces else 'all'} {_number(low)}")
@@ -69,7 +71,7 @@ class Numbers:
         if step.node not in self._grads:
             return []
         total = describe(self._grads[step.node])
-        is_short = len(step.paths_in) <= _MOST_TERMS and _is_in_full(self._grads[step.node])
+        is_short = len(step.paths_in) <= _MAX_TERMS and _is_in_full(self._grads[step.node])
         terms = [self.along(path) for path in step.paths_in if is_short]
         if not terms or any(len(lines) != 1 for lines in terms):
             return total
@@ -100,7 +102,7 @@ class Numbers:
             x.astype(int if isinstance(op.domain_of(at), Indices) else float) for at, x in enumerate(inputs)
         ]
         method = f"backward_{op.input_name(position)}"
-        rule = getattr(stand_in(op.at_sizes(self.sizes)), method)
+        rule = getattr(scratch_copy(op.at_sizes(self.sizes)), method)
         result = rule(self._grads[op].copy(), self._values[op].copy(), *inputs)
         return np.asarray(result[position - len(op.input_names) + 1] if gives_list(op, method) else result)
 
@@ -112,19 +114,21 @@ class Numbers:
             for node in (step.node, *(source for op in step.ops for source in op.inputs)):
                 step_of.setdefault(node, step)
         faults: dict[Step, Fault] = {}
-        spoilt: set[Node] = set()
+        affected: set[Node] = set()
         for node in graph.order:
             if node not in masks and (what := _non_finite(self._values[node])):
-                if spoilt.isdisjoint(running_op(node).inputs if isinstance(node, Op) else ()):
+                if affected.isdisjoint(running_op(node).inputs if isinstance(node, Op) else ()):
                     where = f", in {type(node).__name__}" if node.inputs else ""
                     faults.setdefault(step_of[node], Fault(f"{what} first arises here{where}", False))
-                spoilt.add(node)
-        for node in reversed(graph.grad_nodes if backward and graph.output not in spoilt else ()):
+                affected.add(node)
+        if not backward or graph.output in affected:
+            return faults
+        for node in reversed(graph.grad_nodes):
             if what := _non_finite(self._grads[node]):
-                if node not in spoilt:
+                if node not in affected:
                     whose = "this" if step_of[node].node is node else f"{type(node).__name__}'s"
                     faults.setdefault(step_of[node], Fault(f"{what} first arises in {whose} gradient", True))
-                spoilt.update(node.inputs)
+                affected.update(node.inputs)
         return faults
 
     def _masks(self) -> set[Node]:
@@ -132,10 +136,10 @@ class Numbers:
         graph = self._derivation.graph
         masks: set[Node] = set()
         given = Constant | Input if graph.output.shape else Constant  # a layer's scores may end masked
-        for node in graph.order if graph.output.shape else graph.order[:-1]:
-            if (isinstance(node, given) or masks & {*node.inputs}) and _non_finite(
-                self._values[node]
-            ) == "−∞":
+        candidates = graph.order if graph.output.shape else graph.order[:-1]
+        for node in candidates:
+            is_deliberate = isinstance(node, given) or not masks.isdisjoint(node.inputs)
+            if is_deliberate and _non_finite(self._values[node]) == "−∞":
                 masks.add(node)
         spreading = {graph.output}  # their infinities reach the output
         for node in reversed(graph.order):
@@ -151,4 +155,6 @@ def _non_finite(array: Any) -> str:
     values = array.data if is_sparse(array) else array
     if np.isfinite(values).all():
         return ""
-    return "NaN" if np.isnan(values).any() else "∞" if np.isposinf(values).any() else "−∞"
+    if np.isnan(values).any():
+        return "NaN"
+    return "∞" if np.isposinf(values).any() else "−∞"

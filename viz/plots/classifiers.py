@@ -145,15 +145,10 @@ def plot_telling_words(
     for number, (label, own) in enumerate(zip(final.classes_, chosen, strict=True)):
         lengths = weights[number, own]
         bars = ax.barh(range(start, start + len(own)), lengths.clip(max=longest), **bar_style(number))
-        marks = [f"{lead:.2g}" if is_linear else f"×{np.exp(lead):,.{int(lead < 2.3)}f}" for lead in lengths]
-        ax.bar_label(
-            bars,
-            [mark.replace("inf", "∞").replace("-", "−") for mark in marks],
-            padding=3,
-            size="small",
-            color=GREY,
-        )
-        entries += [(bars, literal(label))] if own else []
+        marks = [_bar_label(lead, is_linear) for lead in lengths]
+        ax.bar_label(bars, marks, padding=3, size="small", color=GREY)
+        if own:
+            entries.append((bars, literal(label)))
         start += len(own)
     ax.set_yticks(range(count), [literal(names[word]) for own in chosen for word in own])
     ax.tick_params(axis="y", length=0)
@@ -168,6 +163,13 @@ def plot_telling_words(
     if entries:
         legend(ax, entries, "lower right")
     return ax
+
+
+def _bar_label(lead: float, is_linear: bool) -> str:
+    """A weight, or the factor that a difference of logarithms stands for."""
+    decimals = 1 if lead < 2.3 else 0
+    text = f"{lead:.2g}" if is_linear else f"×{np.exp(lead):,.{decimals}f}"
+    return text.replace("inf", "∞").replace("-", "−")
 
 
 def _leads(weights: NDArray[Any], is_linear: bool) -> Any:

@@ -16,9 +16,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from .canvas import GREY, legend, line_style, literal, panels, point_style
 
-Curve = tuple[
-    Any, NDArray[Any], NDArray[Any]
-]  # a label, whether each row has it, and each row's probability of it
+Curve = tuple[Any, NDArray[Any], NDArray[Any]]  # a label, which rows have it, and each row's probability
 
 _MAX_CLASSES = 300  # in a confusion matrix
 _MAX_CURVES = 10
@@ -117,9 +115,11 @@ def plot_predictions(
     ax.axhline(threshold, color=GREY, linewidth=1, linestyle="--")
     if margin is None:
         centre = logit(np.clip(threshold, 1e-15, 1 - 1e-15))
-        (low, high), distance = expit(centre + np.log([3 / 7, 7 / 3])), abs(logit(p) - centre)
+        low, high = expit(centre + np.log([3 / 7, 7 / 3]))
+        distance = abs(logit(p) - centre)
     else:
-        (low, high), distance = (threshold - margin, threshold + margin), abs(p - threshold)
+        low, high = threshold - margin, threshold + margin
+        distance = abs(p - threshold)
     band = ax.axhspan(low, high, color="#F0E442", alpha=0.2, linewidth=0)
     borderline = distance.argsort(kind="stable")[: np.count_nonzero((low <= p) & (p <= high))]
     ringed = borderline if len(borderline) <= _MAX_RINGS else borderline[:_MAX_NAMED_ROWS]
@@ -167,7 +167,9 @@ def _one_against_rest(actual: Any, probabilities: Any, classes: Any, positive: A
         raise ValueError(f"positive is {positive!r}, but the classes are {labels}")
     if positive is None and p.ndim == 1 and len(labels) > 2:
         raise ValueError(f"say as `positive` which of the {len(labels)} classes these probabilities are for")
-    chosen = [positive] if positive is not None else labels if len(labels) > 2 else labels[-1:]
+    if positive is None and len(labels) <= 2:
+        positive = labels[-1]
+    chosen = labels if positive is None else [positive]
     counts = {label: np.count_nonzero(actual == label) for label in chosen}
     commonest = sorted(chosen, key=counts.__getitem__, reverse=True)[:_MAX_CURVES]
     chosen = [label for label in chosen if label in commonest and 0 < counts[label] < len(actual)]

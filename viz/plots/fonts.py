@@ -26,15 +26,12 @@ def _family_with(letter: str) -> str:
 
 @cache
 def _installed() -> dict[str, set[int]]:
-    """The letters of each family, sans-serif ones first. "Last Resort" has only boxes."""
+    """The letters of each family, sans-serif ones first."""
     fonts = font_manager.fontManager.ttflist
     families: dict[str, set[int]] = {}
     for font in sorted(fonts, key=lambda font: ("Sans" not in font.name, font.name, font.weight != 400)):
-        if (
-            font.name not in families
-            and font.style == "normal"
-            and "lastresort" not in font.name.lower().replace(" ", "")
-        ):
+        has_only_boxes = "lastresort" in font.name.lower().replace(" ", "")
+        if font.name not in families and font.style == "normal" and not has_only_boxes:
             with suppress(OSError, RuntimeError):  # matplotlib's list of fonts may be out of date
                 families[font.name] = set(font_manager.get_font(font.fname).get_charmap())
     return families

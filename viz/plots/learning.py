@@ -16,7 +16,7 @@ from tinygraph.estimators import final_estimator
 from .canvas import BLUE, GREY, RED, legend, literal, panels
 
 Coordinate = tuple[str, tuple[int, ...]]  # one number of a Parameter: ("W", (0, 2))
-Limits = tuple[tuple[float, float], tuple[float, float]]
+Window = tuple[tuple[float, float], tuple[float, float]]
 
 
 def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
@@ -31,7 +31,8 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     loss = np.ma.masked_invalid(history.loss)
     shade = BLUE if by_newton or history.diagnosis == "converging" else RED
     thickness = 2 if len(loss) < 1000 else 1
-    (training,) = ax.plot(loss, color=shade, linewidth=thickness, marker="o" * (len(loss) <= 30), ms=4)
+    marker = "o" if len(loss) <= 30 else ""
+    (training,) = ax.plot(loss, color=shade, linewidth=thickness, marker=marker, ms=4)
     both = np.ma.masked_invalid([*history.loss, *history.validation_loss])
     if history.validation_loss:
         legend(ax, [(training, "training"), _plot_validation(ax, history.validation_loss)])
@@ -79,7 +80,7 @@ def plot_loss_surface(
     *,
     over: Sequence[Any] | None = None,
     start: tuple[float, float] | None = None,
-    limits: Limits | None = None,
+    limits: Window | None = None,
     resolution: int = 41,
     ax: Axes | None = None,
 ) -> Axes:
@@ -166,7 +167,7 @@ def _coordinate(wanted: Any, values: Mapping[str, Array]) -> Coordinate:
     return name, index
 
 
-def _square_around(points: Array) -> Limits:
+def _square_around(points: Array) -> Window:
     """A window with one scale on both axes, in which a gradient step crosses the contours squarely."""
     x, y = (points.min(axis=0) + points.max(axis=0)) / 2
     reach = 0.85 * np.ptp(points, axis=0).max()

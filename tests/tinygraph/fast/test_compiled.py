@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
 from tinygraph.fast import tiles
-from tinygraph.fast.blocks import map_blocks
 from tinygraph.fast.kernels import machine, products
 from tinygraph.fast.kernels.machine import Machine
+from tinygraph.fast.parallel import map_blocks
 
 MORE = int(os.environ.get("TINYGRAPH_MORE_EXAMPLES", "1"))
 SIZES = st.fixed_dictionaries(

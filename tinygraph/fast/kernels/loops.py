@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...symbolic import expressions as ex
 from ...symbolic.expressions import Expr
-from .views import Axis, Instruction, View, axes_of_nest, merged
+from .views import Instruction, LoopAxis, View, axes_of_nest, merged
 
 # Each primitive on one element. These take and give floats; the functions are in `scalars`.
 ARITHMETIC = {
@@ -43,10 +43,11 @@ _UPDATES = {"sum": "add({0}, {1})", "max": "maximum({0}, {1})", "min": "minimum(
 IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
 LONGEST_LOOP = 72  # variables and writes. Longer loops take long to compile, and run out of registers
 _CALL_CYCLES = 40
+_ACCESS_CYCLES = {0: 0.0, 1: 0.15}  # by stride
 _CYCLES = {"exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6, "sqrt": 1.0}
 
 
-class Rows(NamedTuple):
+class RowIndex(NamedTuple):
     """Indirect access: an operand moves by `stride` for each unit of `ids`, which is below `limit`."""
 
     ids: Expr
@@ -56,7 +57,7 @@ class Rows(NamedTuple):
 
 class Read(NamedTuple):
     view: View
-    rows: Rows | None = None
+    rows: RowIndex | None = None
 
 
 class Write(NamedTuple):
@@ -65,7 +66,7 @@ class Write(NamedTuple):
     view: View
     value: Expr
     update: str | None = None
-    rows: Rows | None = None
+    rows: RowIndex | None = None
 
 
 @dataclass(eq=False)
@@ -92,10 +93,10 @@ class Loop:
         return [read.view for read in reads] + [write.view for write in self.writes]
 
     @property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[LoopAxis]:
         """The loops of the nest, with at least the two that are in the kernel."""
         axes = merged(axes_of_nest(self.shape, self.operands, self.order))
-        return [Axis(1, (0,) * len(self.operands))] * (2 - len(axes)) + axes
+        return [LoopAxis(1, (0,) * len(self.operands))] * (2 - len(axes)) + axes
 
     @property
     def cycles(self) -> float:
@@ -103,7 +104,7 @@ class Loop:
         *outer, rows, columns = self.axes
         kinds = [each.kind for each in self.body.values() if isinstance(each, Expr)]
         per_element = sum(_CYCLES.get(kind, 0.06) for kind in kinds)
-        per_element += sum(0.0 if stride == 0 else 0.15 if stride == 1 else 2.0 for stride in columns.strides)
+        per_element += sum(_ACCESS_CYCLES.get(stride, 2.0) for stride in columns.strides)
         write_strides = columns.strides[len(columns.strides) - len(self.writes) :]
         reduced = [
             write.update for write, stride in zip(self.writes, write_strides, strict=True) if not stride
@@ -135,7 +136,7 @@ def as_bits(number: float) -> int:
 class _Kernel:
     """Builds the source. Sizes, strides and most numbers are parameters, so equal loops share a kernel."""
 
-    def __init__(self, rows: Axis, columns: Axis, sizes: dict[str, int]) -> None:
+    def __init__(self, rows: LoopAxis, columns: LoopAxis, sizes: dict[str, int]) -> None:
         self._strides = list(zip(rows.strides, columns.strides, strict=True))
         self._sizes = sizes
         self.parameters = [rows.size, columns.size]
@@ -178,7 +179,7 @@ class _Kernel:
         else:
             self._inner.append(f"{element} = {_UPDATES[write.update].format(element, value)}")
 
-    def _element(self, view: View, rows: Rows | None) -> tuple[str, bool]:
+    def _element(self, view: View, rows: RowIndex | None) -> tuple[str, bool]:
         """The next operand's element (i, j), and whether that is the same for every j."""
         at, (row_stride, stride) = self._operands, self._strides[self._operands]
         self._operands += 1

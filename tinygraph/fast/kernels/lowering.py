@@ -17,8 +17,8 @@ from ...sizes import evaluate_all
 from ...symbolic import expressions as ex
 from ...symbolic.expressions import Expr
 from ...symbolic.primitives import REDUCTIONS, as_index, primitive
-from .loops import ELEMENTWISE, IDENTITIES, LONGEST_LOOP, Loop, Read, Rows, Write
-from .products import PRODUCTS, Product, cheapest_product
+from .loops import ELEMENTWISE, IDENTITIES, LONGEST_LOOP, Loop, Read, RowIndex, Write
+from .products import PRODUCTS, MatrixProduct, cheapest_product
 from .scheduling import Scheduler
 from .views import View
 
@@ -61,7 +61,7 @@ class Lowering(Scheduler):
         waiting: dict[Expr, set[Expr]] = {}  # each variable that waits, with those that it waits for
         for variable, expr in assignments.items():
             behind = {variable}.union(*(waiting.get(arg, ()) for arg in expr.args))
-            behind = {x for x in behind if x not in self.views and x not in self.homes}
+            behind = {x for x in behind if x not in self.views and x not in self.loop_of}
             can_wait = expr.kind in VIEWS or self.is_elementwise(variable)
             if expr.kind == "one_hot":
                 self.definitions[variable] = self._as_comparison(expr)
@@ -105,7 +105,9 @@ class Lowering(Scheduler):
             return out
         if expr.kind == "take":
             first_row, rows = self._by_rows(self.view(expr.args[0]), expr.args[1], len(x.shape))
-            loop = self.homes[x] = self.loop_with([rows.ids], x.shape, after=first_row.buffer.last_write + 1)
+            loop = self.loop_of[x] = self.loop_with(
+                [rows.ids], x.shape, after=first_row.buffer.last_write + 1
+            )
             loop.body[x] = Read(first_row, rows)
         self.write(Write(out, x))
         return out
@@ -132,7 +134,9 @@ class Lowering(Scheduler):
 
     def _add_into(self, out: View, expr: Expr, is_empty: bool) -> View:
         """out += expr, or the like for a maximum. An empty `out` has no values yet."""
-        kind, x, detail = expr.kind, expr.args[0], evaluate_all(expr.detail, self.sizes)
+        kind = expr.kind
+        x = expr.args[0]
+        detail = evaluate_all(expr.detail, self.sizes)
         if kind in PRODUCTS:
             self._multiply(out, expr, is_empty)
         elif kind in REDUCTIONS:
@@ -177,9 +181,9 @@ class Lowering(Scheduler):
             if factor is not given:
                 self.transfer(given, factor)
         starts_empty = is_empty or target is not out
-        if isinstance(product, Product):
+        if isinstance(product, MatrixProduct):
             product.overwrites = starts_empty and product.writes_once
-        if starts_empty and not (isinstance(product, Product) and product.overwrites):
+        if starts_empty and not (isinstance(product, MatrixProduct) and product.overwrites):
             self.fill(target, 0)
         target.buffer.last_write = len(self.steps)
         self.steps.append(product)
@@ -223,14 +227,15 @@ class Lowering(Scheduler):
         self.fill(padded, 0)
         return padded, padded.through(lambda model: model[:, :, top : top + height, left : left + width])
 
-    def _by_rows(self, table: View, ids: Expr, ndim: int) -> tuple[View, Rows]:
+    def _by_rows(self, table: View, ids: Expr, ndim: int) -> tuple[View, RowIndex]:
         """A table's first row, and how to reach the rows `ids` from it, in a loop with `ndim` axes."""
         new_axes = tuple(range(len(ids.shape), ndim))
         ids = self.define(ex.expanded(ids, new_axes)) if new_axes and ids.shape else ids
-        return table.through(_at, (0,)), Rows(ids, table.model.strides[0], len(table.model))
+        return table.through(_at, (0,)), RowIndex(ids, table.model.strides[0], len(table.model))
 
     def _as_comparison(self, one_hot: Expr) -> Expr:
-        (labels,), (classes, axis) = one_hot.args, evaluate_all(one_hot.detail, self.sizes)
+        (labels,) = one_hot.args
+        classes, axis = evaluate_all(one_hot.detail, self.sizes)
         self.ranges.append(View.given([classes], [1], 0, holds_integers=False))
         numbers = self.ranges[-1].through(np.expand_dims, tuple(range(1, len(one_hot.shape) - axis)))
         labels = self.define(ex.expanded(labels, (axis,))) if labels.shape else labels

@@ -13,15 +13,15 @@ import numpy as np
 from ...shapes import format_shape
 from ...sizes import evaluate_all
 from ...symbolic.expressions import Expr
-from ..blocks import map_blocks
+from ..parallel import map_blocks
 from .loops import Loop
 from .lowering import Lowering
-from .products import Product
-from .views import CELL, MOST_OPERANDS, Buffer, Instruction, View
+from .products import MatrixProduct
+from .views import CELL, MAX_OPERANDS, Buffer, Instruction, View
 
 SCRATCH, RESULTS, FIRST_INPUT = range(3)  # the addresses of a run
 _LINE = 8  # cells in a cache line
-_MOST_KERNELS = 120  # each takes about a tenth of a second to compile, once
+_MAX_KERNELS = 120  # each takes about a tenth of a second to compile, once
 _LARGEST_KEPT = 2**25  # cells of scratch memory that a thread keeps between runs: 256 MB
 _scratch = threading.local()
 
@@ -45,7 +45,7 @@ class Machine:
         innermost: Any,
         tiles: bool = False,
     ) -> None:
-        self._inputs, self._tiles, self.innermost = list(strides), tiles, innermost
+        self._tiles, self.innermost = tiles, innermost
         views = {
             x: View.given(evaluate_all(x.shape, sizes), strides[x], base, x.dtype is int)
             for base, x in enumerate(strides, FIRST_INPUT)
@@ -55,13 +55,15 @@ class Machine:
         places = []
         for shape in (evaluate_all(result.shape, sizes) for result in results):
             places.append(View.new(shape, range(len(shape))))
-            places[-1].buffer.base, places[-1].buffer.start = RESULTS, self.cells
+            places[-1].buffer.base = RESULTS
+            places[-1].buffer.start = self.cells
             self.layout.append((slice(self.cells, self.cells + math.prod(shape)), shape))
             self.cells += _whole_lines(math.prod(shape))
 
         lowering = Lowering(assignments, results, views, sizes, innermost, places if tiles else ())
-        for result, place in zip(results, () if tiles else places, strict=False):
-            _set_result(lowering, result, place)
+        if not tiles:
+            for result, place in zip(results, places, strict=True):
+                _set_result(lowering, result, place)
         lowering.invalid.buffer.base = RESULTS
         for view in lowering.ranges:
             view.buffer.base = FIRST_INPUT + len(strides)
@@ -70,10 +72,12 @@ class Machine:
         self.instructions = [each for stage in self._stages for piece in stage for each in piece]
         self.scratch_cells = _allocate(self.instructions)
         self.cycles = sum(step.cycles for step in lowering.steps)
-        self.wakes_blas = any(isinstance(step, Product) and step.may_use_threads for step in lowering.steps)
+        self.wakes_blas = any(
+            isinstance(step, MatrixProduct) and step.may_use_threads for step in lowering.steps
+        )
         self.kernels = list(dict.fromkeys(each.kernel for each in self.instructions))
-        self.is_too_large = len(self.kernels) > _MOST_KERNELS or any(
-            len(each.operands) > MOST_OPERANDS for each in self.instructions
+        self.is_too_large = len(self.kernels) > _MAX_KERNELS or any(
+            len(each.operands) > MAX_OPERANDS for each in self.instructions
         )
         self._run_format = struct.Struct(f"{1 + 2 * (FIRST_INPUT + len(strides) + 1)}q")
 
@@ -100,7 +104,7 @@ class Machine:
         run[0] = tiles
         run[1::2] = [id(array) + _DATA_FIELD for array in bases]
         if steps:
-            run[2::2] = [0, stacks * self.cells * CELL, *steps, 0]
+            run[2::2] = [0, self.cells * CELL if stacks else 0, *steps, 0]
         packed = self._run_format.pack(*run)
         for tables in stages:
             if len(tables) == 1:
@@ -131,12 +135,13 @@ class Machine:
 
 
 def _stages(
-    steps: list[Loop | Product], sizes: dict[str, int], may_share: bool
+    steps: list[Loop | MatrixProduct], sizes: dict[str, int], may_share: bool
 ) -> list[list[list[Instruction]]]:
     """What to run, one stage after another. A large product is a stage whose pieces run side by side."""
     stages: list[list[list[Instruction]]] = []
     for step in steps:
-        pieces = [each.instructions(sizes) for each in (step.pieces() if may_share else [step])]
+        parts = step.pieces() if may_share else [step]
+        pieces = [each.instructions(sizes) for each in parts]
         if len(pieces) == 1 and stages and len(stages[-1]) == 1:
             stages[-1][0] += pieces[0]
         else:
@@ -199,11 +204,8 @@ def _allocate(instructions: Sequence[Instruction]) -> int:
     gaps: list[tuple[int, float]] = [(0, math.inf)]  # (start, end), in order
     placed, total = set(), 0
     for at, instruction in enumerate(instructions):
-        buffers = [
-            each
-            for each in dict.fromkeys(view.buffer for view in instruction.operands)
-            if each.base == SCRATCH
-        ]
+        used = dict.fromkeys(view.buffer for view in instruction.operands)
+        buffers = [each for each in used if each.base == SCRATCH]
         for buffer in (each for each in buffers if each not in placed):
             size = _whole_lines(buffer.cells)
             index = next(index for index, (start, end) in enumerate(gaps) if end - start >= size)

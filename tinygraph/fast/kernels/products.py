@@ -8,26 +8,26 @@ import numpy as np
 
 from ...symbolic.expressions import Expr, apply
 from .loops import Loop, Read, Write, as_bits
-from .views import Axis, Instruction, View, axes_of_nest, merged
+from .views import Instruction, LoopAxis, View, axes_of_nest, merged
 
 PRODUCTS = ("matmul", "outer", "tensordot")
 OUT, A, B = range(3)
-_UNIT = Axis(1, (0, 0, 0))
+_UNIT = LoopAxis(1, (0, 0, 0))
 _LARGEST_SIZE = 2**31 - 1  # BLAS counts in 32 bits
 THREADED_CYCLES = 800_000  # below this, waking a thread costs more than it gives
-_PIECE_CYCLES, _MOST_PIECES = 40_000_000, 16
+_PIECE_CYCLES, _MAX_PIECES = 40_000_000, 16
 _CALL_CYCLES, _COPY_CYCLES, _MULTIPLICATIONS_PER_CYCLE = 150, 2, 14
 
 
 @dataclass(eq=False)
-class Product:
+class MatrixProduct:
     """One matrix product (m, k) @ (k, n), repeated over the `outer` axes."""
 
     operands: list[View]
-    m: Axis
-    n: Axis
-    k: Axis
-    outer: list[Axis]
+    m: LoopAxis
+    n: LoopAxis
+    k: LoopAxis
+    outer: list[LoopAxis]
     overwrites: bool = False
     shifts: tuple[int, ...] = ()
 
@@ -50,16 +50,16 @@ class Product:
     def writes_once(self) -> bool:
         return all(axis.strides[OUT] for axis in self.outer)
 
-    def pieces(self) -> list["Product"]:
+    def pieces(self) -> list["MatrixProduct"]:
         """Parts that write to separate memory, for threads to share. The sizes alone decide them."""
         *others, cut = sorted([self.m, self.n, *self.outer], key=lambda axis: axis.strides[OUT])
         is_separate = cut.strides[OUT] > sum((axis.size - 1) * axis.strides[OUT] for axis in others)
-        count = min(2 * math.ceil(self.cycles / _PIECE_CYCLES), _MOST_PIECES, cut.size // 4)
+        count = min(2 * math.ceil(self.cycles / _PIECE_CYCLES), _MAX_PIECES, cut.size // 4)
         if self.cycles < THREADED_CYCLES or count < 2 or not is_separate:
             return [self]
         pieces = []
         for start, stop in pairwise(cut.size * at // count for at in range(count + 1)):
-            part = Axis(stop - start, cut.strides)
+            part = LoopAxis(stop - start, cut.strides)
             m, n, *outer = (part if axis is cut else axis for axis in (self.m, self.n, *self.outer))
             pieces.append(replace(self, m=m, n=n, outer=outer, shifts=tuple(start * x for x in cut.strides)))
         return pieces
@@ -71,13 +71,13 @@ class Product:
         flag_a, lead_a = _as_matrix(m, k, A)
         if n.size == 1:
             rows, columns = (m.size, k.size) if flag_a == "N" else (k.size, m.size)
-            kernel, parameters = "gemv", [ord(flag_a), rows, columns, lead_a, k.strides[B], m.strides[OUT]]
+            kernel = "gemv"
+            parameters = [ord(flag_a), rows, columns, lead_a, k.strides[B], m.strides[OUT]]
         else:
-            (flag_b, lead_b), (_, lead_out) = _as_matrix(k, n, B), _as_matrix(m, n, OUT)
-            kernel, parameters = (
-                "gemm",
-                [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out],
-            )
+            flag_b, lead_b = _as_matrix(k, n, B)
+            _, lead_out = _as_matrix(m, n, OUT)
+            kernel = "gemm"
+            parameters = [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
         return [
             Instruction(kernel, self.operands, [as_bits(1.0), beta, *parameters], self.outer, self.shifts)
         ]
@@ -85,7 +85,7 @@ class Product:
 
 def cheapest_product(
     expr: Expr, shape: tuple[int, ...], views: list[View]
-) -> tuple[Product | Loop, list[View]]:
+) -> tuple[MatrixProduct | Loop, list[View]]:
     """How to add the product `expr`, of this shape, to a view. `views` are that one and the two factors.
 
     It may be quicker on copies with other strides, so the views to use are returned too.
@@ -98,11 +98,11 @@ def cheapest_product(
     ]
     choices = [views, [*views[:smaller], longest_innermost, *views[smaller + 1 :]], in_c_order]
 
-    options: list[tuple[float, Product | Loop, list[View]]] = []
+    options: list[tuple[float, MatrixProduct | Loop, list[View]]] = []
     for chosen in choices:
         copied = sum(new.model.size for new, old in zip(chosen, views, strict=True) if new is not old)
         nest, (out, a, b) = _as_nest(expr, chosen)
-        ways: list[Product | Loop] = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
+        ways: list[MatrixProduct | Loop] = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
         ways.append(_as_loop(out, a, b, nest))
         for way in ways:
             options.append((way.cycles + _COPY_CYCLES * copied, way, chosen))
@@ -120,16 +120,16 @@ def _as_loop(out: View, a: View, b: View, shape: tuple[int, ...]) -> Loop:
     return Loop(shape, order, -1, body, [Write(out, product, "sum")])
 
 
-def _products(operands: list[View], shape: tuple[int, ...]) -> list[Product]:
-    groups: dict[tuple[bool, ...], list[Axis]] = {}  # by the operands that move along an axis
+def _products(operands: list[View], shape: tuple[int, ...]) -> list[MatrixProduct]:
+    groups: dict[tuple[bool, ...], list[LoopAxis]] = {}  # by the operands that move along an axis
     for axis in axes_of_nest(shape, operands, range(len(shape))):
         groups.setdefault(tuple(stride != 0 for stride in axis.strides), []).append(axis)
     groups = {
         key: merged(sorted(axes, key=lambda x: x.strides, reverse=True)) for key, axes in groups.items()
     }
-    ms, ns, ks = (
-        groups.get(key, []) for key in [(True, True, False), (True, False, True), (False, True, True)]
-    )
+    ms = groups.get((True, True, False), [])  # out and a
+    ns = groups.get((True, False, True), [])  # out and b
+    ks = groups.get((False, True, True), [])  # a and b
     found = []
     for m, n, k in product(ms, [*ns, _UNIT], ks):
         if _fits_blas(m, n, k):
@@ -137,11 +137,11 @@ def _products(operands: list[View], shape: tuple[int, ...]) -> list[Product]:
                 axis for axes in groups.values() for axis in axes if all(axis is not x for x in (m, n, k))
             ]
             outer.sort(key=lambda axis: -sum(axis.strides))  # neighbouring calls then share the most memory
-            found.append(Product(operands, m, n, k, outer))
+            found.append(MatrixProduct(operands, m, n, k, outer))
     return found
 
 
-def _fits_blas(m: Axis, n: Axis, k: Axis) -> bool:
+def _fits_blas(m: LoopAxis, n: LoopAxis, k: LoopAxis) -> bool:
     if not all(0 <= number <= _LARGEST_SIZE for axis in (m, n, k) for number in (axis.size, *axis.strides)):
         return False
     if n.size == 1:
@@ -149,7 +149,7 @@ def _fits_blas(m: Axis, n: Axis, k: Axis) -> bool:
     return bool(_as_matrix(m, k, A)[0] and _as_matrix(k, n, B)[0]) and _as_matrix(m, n, OUT)[0] == "N"
 
 
-def _as_matrix(rows: Axis, columns: Axis, operand: int) -> tuple[str, int]:
+def _as_matrix(rows: LoopAxis, columns: LoopAxis, operand: int) -> tuple[str, int]:
     """BLAS's flag for transposing this operand and its leading dimension, or "" if it has neither form."""
     if rows.strides[operand] == 1 and columns.strides[operand] >= rows.size:
         return "N", columns.strides[operand]

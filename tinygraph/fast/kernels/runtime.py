@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from .scalars import integers
-from .views import MOST_AXES, MOST_OPERANDS
+from .views import MAX_AXES, MAX_OPERANDS
 
 HEADER = 4  # an instruction's kernel, and its numbers of operands, outer axes and parameters
 
@@ -20,9 +20,8 @@ def _call(context: Any, address: Any, arguments: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer = ir.IntType(8).as_pointer()
-        function = builder.inttoptr(
-            values[0], ir.FunctionType(ir.VoidType(), [pointer] * len(arguments)).as_pointer()
-        )
+        kind = ir.FunctionType(ir.VoidType(), [pointer] * len(arguments))
+        function = builder.inttoptr(values[0], kind.as_pointer())
         items = (builder.extract_value(values[1], at) for at in range(len(arguments)))
         builder.call(function, [builder.inttoptr(item, pointer) for item in items])
 
@@ -30,14 +29,15 @@ def _call(context: Any, address: Any, arguments: Any) -> Any:
 
 
 def _location(context: Any, pointer: Any) -> Any:
-    return types.int64(pointer), lambda context, builder, signature, values: builder.ptrtoint(
-        values[0], ir.IntType(64)
-    )
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ptrtoint(values[0], ir.IntType(64))
+
+    return types.int64(pointer), emit
 
 
 def _on_the_stack(context: Any) -> Any:
     """Room for the position along each outer axis, and the address of each operand."""
-    room = MOST_AXES + MOST_OPERANDS
+    room = MAX_AXES + MAX_OPERANDS
     return types.CPointer(types.int64)(), lambda context, builder, *_: builder.alloca(ir.IntType(64), room)
 
 
@@ -53,7 +53,7 @@ def execute(table: Any, run: Any) -> None:
     `run` has the number of tiles, and then for each base: where its address is kept, and its step per tile.
     """
     position = on_the_stack()
-    addresses = integers(location(position) + 8 * MOST_AXES)
+    addresses = integers(location(position) + 8 * MAX_AXES)
     for tile in range(run[0]):
         at = 1
         while at < table[0]:
@@ -62,7 +62,8 @@ def execute(table: Any, run: Any) -> None:
             sizes = at + HEADER + table[at + 3]
             first, width = sizes + depth, 2 + depth
             for operand in range(operands):
-                base, offset = table[first + operand * width], table[first + operand * width + 1]
+                base = table[first + operand * width]
+                offset = table[first + operand * width + 1]
                 addresses[operand] = integers(run[1 + 2 * base])[0] + tile * run[2 + 2 * base] + offset
             for axis in range(depth):
                 position[axis] = 0
@@ -87,7 +88,10 @@ def execute(table: Any, run: Any) -> None:
 
 
 def gemm(addresses: Any, parameters: Any) -> None:
-    p, out, a, b = location(parameters), addresses[0], addresses[1], addresses[2]
+    p = location(parameters)
+    out = addresses[0]
+    a = addresses[1]
+    b = addresses[2]
     call(
         parameters[0],
         (p + 24, p + 32, p + 40, p + 48, p + 56, p + 8, a, p + 64, b, p + 72, p + 16, out, p + 80),
@@ -95,5 +99,8 @@ def gemm(addresses: Any, parameters: Any) -> None:
 
 
 def gemv(addresses: Any, parameters: Any) -> None:
-    p, out, a, b = location(parameters), addresses[0], addresses[1], addresses[2]
+    p = location(parameters)
+    out = addresses[0]
+    a = addresses[1]
+    b = addresses[2]
     call(parameters[0], (p + 24, p + 32, p + 40, p + 8, a, p + 48, b, p + 56, p + 16, out, p + 64))

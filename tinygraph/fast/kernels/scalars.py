@@ -50,10 +50,8 @@ multiply_add = _instruction(_FLOAT, [_FLOAT] * 3, _fused_multiply_add)
 add = _instruction(_FLOAT, [_FLOAT] * 2, lambda b, x, y: b.fadd(x, y, flags=["reassoc"]))
 
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the lowest bits
-_LN2_HIGH, _LN2_LOW = (
-    0.693147180369123816490,
-    1.90821492927058770002e-10,
-)  # the first has 21 trailing zero bits
+_LN2_HIGH = 0.693147180369123816490  # it has 21 trailing zero bits
+_LN2_LOW = 1.90821492927058770002e-10
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
 _LOG_SERIES = tuple(2 / n for n in range(21, 1, -2))
 

@@ -12,7 +12,7 @@ from ...sizes import evaluate_all
 from ...symbolic import expressions as ex
 from ...symbolic.expressions import Expr
 from .loops import Loop, Read, Write
-from .products import Product
+from .products import MatrixProduct
 from .views import View
 
 
@@ -26,9 +26,11 @@ class Scheduler(ABC):
         sizes: dict[str, int],
         innermost: Any,
     ) -> None:
-        self.definitions, self.views, self.sizes = dict(definitions), dict(views), sizes
-        self.steps: list[Loop | Product] = []
-        self.homes: dict[Expr, Loop] = {}  # the loop that computes a variable
+        self.definitions = dict(definitions)
+        self.views = dict(views)
+        self.sizes = sizes
+        self.steps: list[Loop | MatrixProduct] = []
+        self.loop_of: dict[Expr, Loop] = {}  # the loop that computes a variable
         self._innermost = innermost
         self._latest: dict[Shape, Loop] = {}
         self._copies: dict[tuple[Expr, tuple[int, ...]], View] = {}
@@ -42,7 +44,7 @@ class Scheduler(ABC):
 
     def write(self, write: Write, after: int = 0) -> Loop:
         """Do `write` in a loop over the shape of its value, at position `after` or later."""
-        loop = self.homes.get(write.value)
+        loop = self.loop_of.get(write.value)
         if loop and write.value in self.views and not loop.has_room(1):
             loop = None  # another loop can read it
         if loop is None or loop.position < after or write.rows:
@@ -65,7 +67,7 @@ class Scheduler(ABC):
         for x, expr in computed.items():
             loop.body.setdefault(x, expr)
             if x.shape == shape:
-                self.homes[x] = loop
+                self.loop_of[x] = loop
         return loop
 
     def _needs(self, wanted: list[Expr], shape: Shape) -> tuple[dict[Expr, Expr], list[Expr]]:
@@ -76,7 +78,7 @@ class Scheduler(ABC):
         def visit(x: Expr) -> None:
             if x.kind != "variable" or x in computed:
                 return
-            is_waiting = self.is_elementwise(x) and x not in self.views and x not in self.homes
+            is_waiting = self.is_elementwise(x) and x not in self.views and x not in self.loop_of
             if is_waiting and x.shape in (shape, ()):  # a scalar is cheap enough to compute in every loop
                 for arg in self.definitions[x].args:
                     visit(arg)
@@ -86,12 +88,12 @@ class Scheduler(ABC):
 
         for x in wanted:
             visit(x)
-        homes_before = len(self.homes)
+        placed_before = len(self.loop_of)
         for x in sources:
-            if x not in self.homes or x.shape != shape:
+            if x not in self.loop_of or x.shape != shape:
                 self._readable(x, shape)
         # Computing the sources may have computed some of the others too.
-        return (computed, list(sources)) if len(self.homes) == homes_before else self._needs(wanted, shape)
+        return (computed, list(sources)) if len(self.loop_of) == placed_before else self._needs(wanted, shape)
 
     def _readable(self, x: Expr, shape: Shape) -> View:
         """A view of `x` that is contiguous, or constant, along the inner loop over `shape`."""

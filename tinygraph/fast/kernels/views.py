@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 CELL = 8  # bytes in a float or an integer
-MOST_AXES, MOST_OPERANDS = 64, 256  # in one instruction
+MAX_AXES, MAX_OPERANDS = 64, 256  # in one instruction
 
 
 @dataclass(eq=False)
@@ -72,24 +72,24 @@ def _address(array: Any) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-class Axis(NamedTuple):
+class LoopAxis(NamedTuple):
     """One loop of a nest: its length, and the stride of each operand."""
 
     size: int
     strides: tuple[int, ...]
 
 
-def axes_of_nest(shape: Sequence[int], operands: Sequence[View], order: Sequence[int]) -> list[Axis]:
+def axes_of_nest(shape: Sequence[int], operands: Sequence[View], order: Sequence[int]) -> list[LoopAxis]:
     strides = [view.strides_in(shape) for view in operands]
-    return [Axis(shape[at], tuple(each[at] for each in strides)) for at in order if shape[at] > 1]
+    return [LoopAxis(shape[at], tuple(each[at] for each in strides)) for at in order if shape[at] > 1]
 
 
-def merged(axes: Sequence[Axis]) -> list[Axis]:
+def merged(axes: Sequence[LoopAxis]) -> list[LoopAxis]:
     """Join each loop to the one before it, where every operand simply runs on."""
-    result: list[Axis] = []
+    result: list[LoopAxis] = []
     for axis in axes:
         if result and result[-1].strides == tuple(axis.size * stride for stride in axis.strides):
-            result[-1] = Axis(result[-1].size * axis.size, axis.strides)
+            result[-1] = LoopAxis(result[-1].size * axis.size, axis.strides)
         else:
             result.append(axis)
     return result
@@ -101,5 +101,5 @@ class Instruction(NamedTuple):
     kernel: str  # its source, or the name of a function in `runtime`
     operands: Sequence[View]
     parameters: Sequence[int]
-    outer: Sequence[Axis]
+    outer: Sequence[LoopAxis]
     shifts: Sequence[int] = ()  # for a piece of a larger instruction: how far in each operand it starts

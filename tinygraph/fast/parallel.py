@@ -9,10 +9,9 @@ from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from .threads import single_threaded_blas as single_threaded_blas
-from .threads import thread_pool
+from .threads import single_threaded_blas, thread_pool
 
-Block = TypeVar("Block")
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 BLOCK_CELLS = 500_000  # 4 MB of floats, which stay in cache between the forward and the backward pass
@@ -25,7 +24,7 @@ def row_slices(rows: int, cells: int, at_least: int = 0) -> list[slice]:
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
 
 
-def map_blocks(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Generator[Result, None, None]:
+def map_blocks(work: Callable[[Part], Result], blocks: Sequence[Part]) -> Generator[Result, None, None]:
     """Yield `work(block)` for each block, in order, on as many threads as BLAS was allowed."""
     if len(blocks) <= 1 or _in_block.get():  # the threads are busy with the outer blocks
         yield from map(work, blocks)

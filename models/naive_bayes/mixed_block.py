@@ -18,7 +18,9 @@ class DenseBlocks:
     """A sparse matrix for models to which 0 is a value like any other: filled in one block at a time."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.shape, self.size = matrix, matrix.shape, matrix.shape[0] * matrix.shape[1]
+        self.matrix = matrix
+        self.shape = matrix.shape
+        self.size = matrix.shape[0] * matrix.shape[1]
 
     @classmethod
     def of(cls, X: Matrix) -> Matrix:
@@ -33,7 +35,7 @@ def dense(X: Matrix) -> Matrix:
 
 
 @dataclass
-class Table:
+class MixedBlock:
     cells: Matrix  # as they came
     numbers: Array  # (rows, columns): NaN in missing cells and in categorical columns
     categorical: dict[int, Distinct]
@@ -56,7 +58,7 @@ class Table:
         return cells
 
 
-def read_table(X: Matrix, start: int, names: Any, declared: Collection[int]) -> Table:
+def read_mixed_block(X: Matrix, start: int, names: Any, declared: Collection[int]) -> MixedBlock:
     """Sort a block's columns into numbers and categories. Those in `declared` are categories anyway."""
     X = dense(X)
     is_array = isinstance(X, np.ndarray)
@@ -74,7 +76,7 @@ def read_table(X: Matrix, start: int, names: Any, declared: Collection[int]) -> 
                 numbers[:, column] = values
     if (infinite := np.isinf(numbers)).any():
         raise ValueError(f"X contains {first_cell(numbers, infinite, start, names)}.")
-    return Table(X, numbers, categorical)
+    return MixedBlock(X, numbers, categorical)
 
 
 def _as_numbers(cells: Any) -> Any:
