@@ -12,7 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .explanation import MAX_TERMS, Explanation, Working, summarise
-from .inputs import Array, Matrix, as_floats, check_features, check_finite, is_dask, without_duplicates
+from .inputs import (
+    Array,
+    Matrix,
+    as_floats,
+    check_features,
+    check_finite,
+    float32_columns,
+    is_dask,
+    without_duplicates,
+)
 from .labels import as_labels, check_order
 from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
@@ -144,6 +153,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if classes is None and not rows.class_totals.any():
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         self.classes_ = rows.classes
+        self._is_float32 = float32_columns(X)
         return rows
 
     def _map_rows(self, X: Any, work: Callable[[Self, Matrix, int], Array], labels: bool = False) -> Any:

@@ -15,6 +15,7 @@ from pandas.arrays import NumpyExtensionArray
 from .inputs import EXACT_IN_A_FLOAT, Array
 
 BLANK, UNSEEN = -1, -2  # the codes of cells that are in no category
+TRUTH_VALUES = {"false": "0", "true": "1"}
 
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
@@ -68,7 +69,7 @@ def _loose_key(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and not cell.is_integer():
         return str(np.float32(cell))
     key = re.sub(r"^\+?0*(?=[0-9]+$)", "", category_key(cell).casefold())
-    return {"false": "0", "true": "1"}.get(key, key)
+    return TRUTH_VALUES.get(key, key)
 
 
 def find_categories(cells: Any, weights: Array | None = None) -> tuple[Array, list[Any]]:

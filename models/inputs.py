@@ -111,6 +111,13 @@ def _check_columns(model: Any, X: Matrix, reset: bool) -> None:
             validate_data(model, X, reset=reset, skip_check_array=True)  # it words the errors and warnings
 
 
+def float32_columns(X: Matrix) -> Array | bool:
+    """Whether each column, or all of them, is stored as float32."""
+    if hasattr(X, "columns"):
+        return np.array([dtype.type is np.float32 for dtype in X.dtypes.tolist()])
+    return bool(X.dtype == np.float32)
+
+
 def column_name(names: Any, column: int) -> str:
     return str(column) if names is None else repr(names[column])
 

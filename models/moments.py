@@ -9,7 +9,8 @@ from scipy import sparse
 
 from .inputs import Array, Matrix, csr_view, with_values
 
-ROUNDING = 1e-14  # a standard deviation below this share of the mean is rounding error
+# A standard deviation below this share of the mean is rounding error.
+ROUNDING, FLOAT32_ROUNDING = 1e-14, 2e-7
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,11 @@ class Moments:
         return reduce(add, (self[number] for number in range(len(self.count))))
 
 
-def is_constant(mean: Array, deviation: Array) -> Array:
+def is_constant(mean: Array, deviation: Array, is_float32: Array | bool) -> Array:
     """Whether columns vary by no more than rounding, as one that holds 0.3 and 0.1 + 0.2 does."""
-    return deviation <= ROUNDING * abs(mean)
+    coarse = np.minimum(FLOAT32_ROUNDING * abs(mean), 1e-3)  # whole numbers in the millions are still exact
+    constant: Array = (deviation <= ROUNDING * abs(mean)) | (is_float32 & (deviation <= coarse))
+    return constant
 
 
 def column_moments(X: Matrix, weights: Array) -> Moments:

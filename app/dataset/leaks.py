@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import Kind
+from tinygraph.models import Kind, tokenize
 
 from .kinds import SAMPLE
 
@@ -18,13 +18,25 @@ def leak_notes(
 ) -> list[str]:
     """A note for each column that predicts the labels, or nearly, on its own in the rows at these places."""
     sample = np.random.default_rng(0).permutation(places)[:SAMPLE]
-    codes = pd.factorize(labels.iloc[sample])[0]
+    codes, classes = pd.factorize(labels.iloc[sample])
+
+    def is_leak(name: str) -> bool:
+        sampled = np.asarray(cells[name].array[sample])
+        return _predicts(
+            _classes_named(sampled, classes) if kinds[name] == "text" else sampled, kinds[name], codes
+        )
+
     return [
         f"{name!r} alone gives {labels.name!r} away. If it isn't known before the outcome, the scores are "
         f"too good to be true: give --drop {name!r}."
-        for name, kind in kinds.items()
-        if kind != "text" and _predicts(np.asarray(cells[name].array[sample]), kind, codes)
+        for name in filter(is_leak, kinds)
     ]
+
+
+def _classes_named(texts: np.ndarray, classes: pd.Index) -> np.ndarray:
+    """The words of each text that also occur in a class's name, as in "Approved on Monday"."""
+    in_names = {word for label in classes for word in tokenize(str(label))}
+    return np.array([" ".join(sorted(in_names.intersection(tokenize(str(text))))) for text in texts], object)
 
 
 def _predicts(cells: np.ndarray, kind: Kind, codes: np.ndarray) -> bool:

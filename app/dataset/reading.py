@@ -11,7 +11,6 @@ from tinygraph.models import (
     Column,
     TableEncoder,
     blank_out,
-    parse_numbers,
 )
 
 from ..options import ReadOptions
@@ -29,7 +28,7 @@ def read_columns(
         filled = blank_out(by_name[column.name], [*encoder.missing, *options.missing])
         if column.kind != "number":
             return filled, []
-        parsed = parse_numbers(filled)
+        parsed = column.parse(filled)
         values = column.format.read(parsed, column.span, options.decimal)
         notes = number_notes(parsed)
         if column.format.unit is None and (units := parsed.tally("unit")):

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from ..categories import BLANK, UNSEEN, Categories, find_categories, tidy
+from ..categories import BLANK, TRUTH_VALUES, UNSEEN, Categories, category_key, find_categories, tidy
 from ..inputs import Array
 from ..moments import is_constant
 from .cells import cell_key
 from .formats import NumberFormat, Span
+from .numbers import ParsedCells, parse_numbers
 from .text import BagOfWords
 
 Kind = Literal["number", "category", "text"]
@@ -45,6 +46,14 @@ class Column:
     def span(self) -> Span:
         return self.low, self.high
 
+    def parse(self, cells: pd.Series) -> ParsedCells:
+        """New cells of a number column. If it held only 0 and 1, those may be written FALSE and TRUE."""
+        parsed = parse_numbers(cells)
+        is_yes_no = self.span == (0, 1) and not self.format.fractions
+        if is_yes_no and parsed.count(lambda each: each.kind == "word"):
+            return parse_numbers(cells.map(lambda cell: TRUTH_VALUES.get(category_key(cell), cell)))
+        return parsed
+
     def codes(self, cells: pd.Series) -> Array:
         """Each cell's place among the categories, or BLANK or UNSEEN."""
         known = Categories(category for category in self.categories if category)
@@ -63,14 +72,14 @@ def describe(name: str, kind: Kind, cells: pd.Series) -> Column:
 
 
 def _describe_numbers(name: str, cells: pd.Series) -> Column:
-    values = cells.to_numpy()
+    values = cells.to_numpy(float)
     values = values[~np.isnan(values)]
     if not len(values):
         return Column(name, "number", 0.0)
     low, high, mean = float(values.min()), float(values.max()), values.mean()
     size = max(-low, high) or 1.0  # squares of numbers such as 1e-200 would vanish
     deviation = (values / size).std() * size
-    scale = 1.0 if is_constant(mean, deviation) else float(deviation)
+    scale = 1.0 if is_constant(mean, deviation, cells.dtype == np.float32) else float(deviation)
     return Column(name, "number", median(values), low=low, high=high, mean=float(mean), scale=scale)
 
 

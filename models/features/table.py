@@ -15,7 +15,7 @@ from ..inputs import Array, check_choice
 from .cells import blank_out, match_names, refuse
 from .columns import Column, Kind, blanks_predict, describe
 from .examples import typical_rows
-from .formats import NumberFormat, Span
+from .formats import NumberFormat
 from .numbers import parse_numbers
 from .text import BagOfWords
 from .words import tokenize
@@ -85,7 +85,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         table, index = self._select(X)
         parts = (
-            self._encode(each, _read(table[each.name], each.kind, each.format, each.span))
+            self._encode(each, _read(table[each.name], each.kind, each.format, each))
             for each in self.columns_
         )
         return self._join(parts, index)
@@ -163,7 +163,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return self._encode_categories(column, column.codes(cells))
         if column.words:
             return self._clip(column.words.transform(cells))
-        values = cells.to_numpy()
+        values = cells.to_numpy(float if column.kind == "number" else object)
         if self.encoding == "cells":
             return values
         if self.encoding == "categories":
@@ -224,7 +224,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return attributes | {"example_classes_": []} if "columns_" in attributes else attributes
 
 
-def _read(cells: pd.Series, kind: Kind, number_format: NumberFormat, span: Span | None = None) -> pd.Series:
+def _read(
+    cells: pd.Series, kind: Kind, number_format: NumberFormat, fitted: Column | None = None
+) -> pd.Series:
     """Floats for a number column, and strings for text. Numbers that aren't text are taken as they are."""
     if kind == "text":
         texts = [cell if isinstance(cell, str) else tidy(cell) for cell in cells.tolist()]
@@ -232,7 +234,7 @@ def _read(cells: pd.Series, kind: Kind, number_format: NumberFormat, span: Span 
     if kind == "category":
         return cells.astype(object) if cells.dtype == "category" else cells  # which also lists unused values
     if cells.dtype.kind in "fiub":
-        return cells if cells.dtype == np.float64 else cells.astype(float)
-    parsed = parse_numbers(cells)
+        return cells if cells.dtype in (np.float64, np.float32) else cells.astype(float)
+    parsed = fitted.parse(cells) if fitted else parse_numbers(cells)
     refuse(cells, parsed.where(lambda spelling: spelling.kind == "word"), "is not a number")
-    return pd.Series(number_format.read(parsed, span))
+    return pd.Series(number_format.read(parsed, fitted.span if fitted else None))

@@ -29,7 +29,9 @@ class GaussianNB(NaiveBayes):
 
     def _smooth(self, counts: Moments) -> None:
         self.moments_ = counts
-        self.theta_, self.var_, self.epsilon_ = estimate(counts, self.var_smoothing, self._names)
+        self.theta_, self.var_, self.epsilon_ = estimate(
+            counts, self.var_smoothing, self._names, self._is_float32
+        )
         self.class_prior_ = np.exp(self.class_log_prior_)
 
     def _log_joint(self, X: Matrix, relative: bool = False) -> Array:

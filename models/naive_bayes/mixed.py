@@ -63,7 +63,7 @@ class MixedNB(DiscreteNB):
         kinds, columns = zip(*found, strict=True)
         self.kinds_, self.moments_ = list(kinds), counts.moments
         is_number = np.array(kinds) == "number"
-        theta, var, _ = estimate(counts.moments, self.var_smoothing, self._names)
+        theta, var, _ = estimate(counts.moments, self.var_smoothing, self._names, self._is_float32)
         self.theta_, self.var_ = theta[:, is_number], var[:, is_number]
 
         table = np.hstack([column.counts for column in columns])

@@ -18,7 +18,7 @@ class DenseBlocks:
     """A sparse matrix for models to which 0 is a value like any other: filled in one block at a time."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
+        self.matrix, self.dtype = matrix, matrix.dtype
         self.shape = matrix.shape
         self.size = matrix.shape[0] * matrix.shape[1]
 

@@ -12,7 +12,9 @@ NARROW = 1e5  # past this (mean − centre)² / variance, an expanded square wou
 SMALLEST_VARIANCE = 1e-30  # of a class that never varies and isn't smoothed, as a share of the feature's
 
 
-def estimate(moments: Moments, smoothing: float, names: Any) -> tuple[Array, Array, Array]:
+def estimate(
+    moments: Moments, smoothing: float, names: Any, is_float32: Array | bool
+) -> tuple[Array, Array, Array]:
     """Return the means and variances (classes, features), and what smoothing added to each feature's.
 
     A class that has no values for a feature gets those of all classes together. A constant has variance 0.
@@ -21,7 +23,7 @@ def estimate(moments: Moments, smoothing: float, names: Any) -> tuple[Array, Arr
     overall = pooled.variance
     mean = np.where(has_values, moments.mean, pooled.mean)
     spread = np.maximum(np.sqrt(overall), abs(mean - pooled.mean).max(axis=0))  # a variance may underflow
-    varies = ~is_constant(pooled.mean, spread)
+    varies = ~is_constant(pooled.mean, spread, is_float32)
     extreme = varies & ~((overall >= 1e-270) & (overall < 1e300))
     if extreme.any():
         name = column_name(names, int(extreme.argmax()))

@@ -116,7 +116,7 @@ class MLPClassifier(MiniBatchClassifier):
         check_choice("activation", self.activation, list(ACTIVATIONS))
         check_choice("warm_start", self.warm_start, (False,))
         optimizer = self._optimizer()
-        shift, scale = scaling = find_scaling(rows)
+        shift, scale = scaling = find_scaling(rows, self._is_float32)
         batches = self._batches(rows, scaling.apply, random)
         self.activation_ = self.activation
         self.l2_strength_ = check_number("alpha", self.alpha) / (batches.size * batches.mean_weight)

@@ -21,7 +21,7 @@ class Scaling(NamedTuple):
         return X / self.scale if isinstance(X, np.ndarray) else with_values(X, X.data / self.scale[X.indices])
 
 
-def find_scaling(rows: Rows) -> Scaling:
+def find_scaling(rows: Rows, is_float32: Array | bool) -> Scaling:
     """Each column's mean and standard deviation; for sparse data, what brings it within ±1."""
     low, high = rows.reduce(_range, lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])))
     if rows.is_sparse:
@@ -32,7 +32,7 @@ def find_scaling(rows: Rows) -> Scaling:
         moments: Moments = rows.reduce(partial(_moments, Scaling(low, width)))
         shift = low + width * moments.mean
         scale = width * np.sqrt(moments.variance)
-    return Scaling(shift, np.where(is_constant(shift, scale), np.inf, scale))
+    return Scaling(shift, np.where(is_constant(shift, scale, is_float32), np.inf, scale))
 
 
 def _range(block: Block) -> tuple[Array, Array]:

@@ -118,6 +118,18 @@ def test_the_model_remembers_what_counts_as_blank(run):
     assert load("m.tg").predict_proba(table)[0, 0] == pytest.approx(chance)
 
 
+def test_true_and_false_are_one_and_zero_only_in_a_column_of_those(run):
+    Path("train.csv").write_text("smokes,age,label\n" + "1,60,a\n0,50,b\n" * 9)
+    run("train train.csv --target label --out m.tg")
+    Path("digits.csv").write_text("smokes,age\n1,55\n0,55\n,55\n")
+    Path("words.csv").write_text("smokes,age\nTRUE,55\nfalse,55\n,55\n")
+    assert run("predict m.tg words.csv") == run("predict m.tg digits.csv")
+    words, digits = (load("m.tg").predict_proba(pd.read_csv(name)) for name in ("words.csv", "digits.csv"))
+    assert words.tolist() == digits.tolist()
+    Path("age.csv").write_text("smokes,age\n1,TRUE\n")
+    assert "words count as blank" in run("predict m.tg age.csv").err
+
+
 def test_explain_reads_only_its_own_row(run):
     Path("train.csv").write_text("mass,label\n" + "60 kg,a\n90 kg,b\n" * 9)
     run("train train.csv --target label --out m.tg")

@@ -289,6 +289,23 @@ def test_a_long_line_is_named(repeats, extra, file):
         read_table(file(CLEAN + BODY * (repeats - 1) + f"1,2,Köln,a{extra}\n" + BODY))
 
 
+def test_row_names_without_a_heading_are_named_as_the_cause(file):
+    rows = [HEADER, *([number, *row] for number, row in enumerate(ROWS, 1))]
+    with pytest.raises(ValueError, match=r"one cell more than the header.*row's name"):
+        read_table(file(written(rows, delimiter=" ", quoting=csv.QUOTE_ALL)))
+
+
+@pytest.mark.parametrize("names_the_label", [True, False])
+def test_free_text_that_names_the_label_is_a_leak(names_the_label, file):
+    words = {"approved": "good", "not approved": "bad"}
+    rows = [["age", "remark", "label"]]
+    for number, label in enumerate([*words] * 30):
+        word = label.upper() if names_the_label else words[label]
+        rows.append([20 + number // 2, f"the case was {word} by the office after {number} days", label])
+    notes = " ".join(load_dataset(file(written(rows)), "label").notes)
+    assert ("'remark' alone gives 'label' away" in notes) == names_the_label
+
+
 def test_a_short_line_is_reported(file):
     assert "too few cells: 1, from line 42" in read_table(file(CLEAN + "1,Köln,a\n" + BODY)).notes[0]
 

@@ -67,9 +67,12 @@ def test_a_column_that_was_constant_has_no_say():
     np.testing.assert_allclose(model.predict_proba(X + np.array([0, 0, 1e6])), model.predict_proba(X))
 
 
-def test_a_column_that_varies_by_rounding_alone_is_constant():
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_column_that_varies_by_rounding_alone_is_constant(dtype):
     X, y = datasets.load_wine(return_X_y=True)
-    rounded, constant = (np.c_[X, np.where(np.arange(len(X)), 0.3, odd)] for odd in (0.1 + 0.2, 0.3))
+    constant = np.c_[X, [0.3] * len(X)].astype(dtype)
+    rounded = constant.copy()
+    rounded[0, -1] = np.nextafter(dtype(0.3), 1)
     ours, expected = (MLPClassifier(max_iter=20).fit(each, y) for each in (rounded, constant))
     np.testing.assert_allclose(ours.predict_proba(rounded), expected.predict_proba(constant))
 

@@ -302,6 +302,20 @@ def test_a_column_that_varies_by_rounding_alone_is_constant(model):
     assert_allclose(fitted.predict_proba(np.c_[X, [0.1 + 0.2] * len(X)]), model().fit(X, y).predict_proba(X))
 
 
+@pytest.mark.parametrize("model", [GaussianNB, MixedNB])
+@pytest.mark.parametrize("kind", [np.asarray, pd.DataFrame])
+def test_float32_rounds_sooner_but_its_whole_numbers_are_exact(model, kind):
+    X, y = load_wine(return_X_y=True)
+    X, odd = X.astype(np.float32), np.nextafter(np.float32(0.3), 1)
+
+    def beside(column):
+        return kind(np.c_[X, column].astype(np.float32))
+
+    fitted = model().fit(beside(np.where(np.arange(len(X)), 0.3, odd)), y)
+    assert_allclose(fitted.predict_proba(beside([odd] * len(X))), model().fit(X, y).predict_proba(X))
+    assert model().fit(beside(9e6 + y), y).var_[:, -1].all()
+
+
 @pytest.fixture
 def table():
     rng = np.random.default_rng(0)

@@ -148,3 +148,5 @@ def test_cells_parse_together_as_they_do_alone(cells):
 def test_a_column_that_differs_by_rounding_is_constant():
     features = TableEncoder({"x": "number"}).fit_transform([0.3] * 9 + [0.1 + 0.2])
     assert abs(features).max() < 1e-15
+    cells = np.float32([0.3] * 9 + [0.30000004])
+    assert 0 < abs(TableEncoder({"x": "number"}).fit_transform(cells)).max() < 1e-7

@@ -266,3 +266,11 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match="nope"):
         ax.save(old)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+def test_an_op_whose_domain_is_a_function_has_a_curve():
+    class Positive(tg.Exp):
+        domain = {"x": np.abs}
+
+    x, y = viz.plot_op(Positive).lines[0].get_data()
+    np.testing.assert_allclose(y, np.exp(x))

@@ -72,8 +72,8 @@ def _without_poles(values: Array) -> tuple[float, float]:
     return bottom - room, top + room
 
 
-def _window(domain: tuple[float, float] | None) -> tuple[float, float]:
+def _window(domain: object) -> tuple[float, float]:
     """The part of an op's domain that is nearest to 0."""
-    low, high = domain or (-_REACH, _REACH)
+    low, high = domain if isinstance(domain, tuple | list) else (-_REACH, _REACH)
     middle = min(max(0.0, low), high)
     return max(low, middle - _REACH), min(high, middle + _REACH)
