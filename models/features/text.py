@@ -1,6 +1,7 @@
 """A matrix of word counts: scikit-learn's vectoriser, with a careful tokenizer."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from ..inputs import check_choice
-from .words import CorpusTokenizer, normalize, tokenize
+from .words import normalize, tokenize
 
 Tokenizer = Callable[[str], list[str]]
 
@@ -84,7 +85,7 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         tokenizer, lowercase = self.tokenizer, self.lowercase
         if tokenizer is not None and tokenizer is not tokenize:
             return lambda text: list(tokenizer(normalize(text, lowercase)))
-        return CorpusTokenizer(lowercase).words
+        return partial(tokenize, lowercase=lowercase)
 
     def _weigh(self, counts: Any) -> Any:
         if not self.tfidf:

@@ -14,26 +14,11 @@ def tokenize(text: str, lowercase: bool = True) -> list[str]:
     text = unicodedata.normalize("NFC", text).encode("utf-8", "replace").translate(_PLAIN_ASCII).decode()
     if text.isascii():
         return (text.lower() if lowercase else text).split()
-    return normalize(_UNCOMMON.sub(_plain_form, text), lowercase).split()
-
-
-class CorpusTokenizer(dict[str, list[str]]):
-    """`tokenize` for many texts. The pieces between blanks repeat, so each is tokenized only once."""
-
-    def __init__(self, lowercase: bool) -> None:
-        self._lowercase = lowercase
-
-    def words(self, text: str) -> list[str]:
-        if text.isascii():  # which is quicker as a whole
-            return tokenize(text, self._lowercase)
-        words: list[str] = []
-        for piece in text.split():
-            words += self[piece]
-        return words
-
-    def __missing__(self, piece: str) -> list[str]:
-        words = self[piece] = tokenize(piece, self._lowercase)
-        return words
+    if unicodedata.is_normalized("NFKC", text):  # then every letter is plain already
+        text = _NOT_A_LETTER.sub(_plain_form, text)
+    else:
+        text = text.translate(_PLAIN_FORMS)
+    return normalize(text, lowercase).split()
 
 
 def normalize(text: str, lowercase: bool = True) -> str:
@@ -67,9 +52,7 @@ class _PlainForms(dict[int, str]):
 
 _PLAIN_FORMS = _PlainForms({ord("_"): "_", ord("\N{ZERO WIDTH SPACE}"): " "})
 _PLAIN_ASCII = bytes(ord(_PLAIN_FORMS[byte]) if byte < 128 else byte for byte in range(256))
-_ALPHABETS = [*range(0x80, 0x530), *range(0x1E00, 0x1F00)]  # Latin, with Vietnamese; Greek; Cyrillic
-_COMMON = r"\x00-\x7f" + "".join(chr(code) for code in _ALPHABETS if _PLAIN_FORMS[code] == chr(code))
-_UNCOMMON = re.compile(f"[^{_COMMON}][^ ]*")  # from such a character to the end of its word
+_NOT_A_LETTER = re.compile(r"[^\x00-\x7f\w][^ ]*")  # from such a character to the end of its word
 
 # A Vietnamese syllable that ends in oa, oe or uy may carry its tone on either vowel: hòa or hoà.
 _TONE_MOVED = {
