@@ -38,6 +38,7 @@ from .threshold import ThresholdPipeline
 
 FORMAT, VERSION = "tinygraph-model", 2
 MAX_EXPANSION = 200  # `save` doesn't compress, but someone may have zipped the file again
+_NESTED = (list, dict)
 _SETTER = re.compile(r"set_output|set_\w+_request")  # attributes that hold the arguments of such a call
 
 # The only classes that a file may hold. Nothing is ever imported by a name from a file.
@@ -163,10 +164,12 @@ def _attributes(model: Any) -> dict[str, Any]:
 
 def _rebuild(node: Any, read_array: Callable[[str], Array], version: int) -> Any:
     """The inverse of `_describe`."""
+    if not isinstance(node, _NESTED):
+        return node
     rebuild = partial(_rebuild, read_array=read_array, version=version)
     match node:
         case list():
-            return [rebuild(item) if isinstance(item, list | dict) else item for item in node]
+            return [rebuild(item) if isinstance(item, _NESTED) else item for item in node]
         case {"type": "array", "file": name}:
             return read_array(name)
         case {"type": "scalar", "file": name}:
@@ -185,14 +188,17 @@ def _rebuild(node: Any, read_array: Callable[[str], Array], version: int) -> Any
             return generator
         case {"type": "object", "class": name, "attributes": stored} if name in _CLASSES:
             return _construct(_CLASSES[name], {key: rebuild(value) for key, value in stored.items()}, version)
-        case dict():
-            raise ValueError(f"it holds an unknown {node.get('class', node.get('type'))!r}")
-    return node
+    raise ValueError(f"it holds an unknown {node.get('class', node.get('type'))!r}")
+
+
+@cache
+def _settings_of(kind: Any) -> set[str]:
+    return inspect.signature(kind).parameters.keys() - {"memory"}  # a cache folder would hold pickles
 
 
 def _construct(kind: Any, attributes: dict[str, Any], version: int) -> Any:
     """Go through the constructor, so that a setting newer than the file gets its default."""
-    settings = inspect.signature(kind).parameters.keys() - {"memory"}  # a cache folder would hold pickles
+    settings = _settings_of(kind)
     calls = {name: attributes.pop(name) for name in list(attributes) if _SETTER.fullmatch(name)}
     for name in attributes.keys() - settings:
         if name == "memory" or hasattr(kind, name):  # a method, or an option that the class has fixed
@@ -202,8 +208,8 @@ def _construct(kind: Any, attributes: dict[str, Any], version: int) -> Any:
     model = kind(**{name: value for name, value in attributes.items() if name in settings})
     state = {name: value for name, value in attributes.items() if name not in settings}
     vars(model).update(state)
-    with config_context(enable_metadata_routing=True):
-        for name, arguments in calls.items():
+    for name, arguments in calls.items():
+        with config_context(enable_metadata_routing=True):
             getattr(model, name)(**arguments)
     if hasattr(model, "_prepare") and any(name.endswith("_") for name in state):
         with np.errstate(all="ignore"):  # as in a fit

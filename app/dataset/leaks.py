@@ -20,8 +20,10 @@ def leak_notes(
     sample = np.random.default_rng(0).permutation(places)[:SAMPLE]
     codes, classes = pd.factorize(labels.iloc[sample])
 
+    columns = dict(cells.iloc[sample].items())
+
     def is_leak(name: str) -> bool:
-        sampled = np.asarray(cells[name].array[sample])
+        sampled = columns[name].to_numpy()
         return _predicts(
             _classes_named(sampled, classes) if kinds[name] == "text" else sampled, kinds[name], codes
         )
@@ -41,9 +43,10 @@ def _classes_named(texts: np.ndarray, classes: pd.Index) -> np.ndarray:
 
 def _predicts(cells: np.ndarray, kind: Kind, codes: np.ndarray) -> bool:
     """Sort the shuffled rows by the column, and see how seldom a row's label differs from the next one's."""
-    values = pd.factorize(cells, sort=kind == "number")[0]
+    values = np.where(np.isnan(cells), -np.inf, cells) if kind == "number" else pd.factorize(cells)[0]
     order = np.argsort(values, kind="stable")
-    changes, tied = np.diff(codes[order]) != 0, np.diff(values[order]) == 0
+    values, codes = values[order], codes[order]
+    changes, tied = codes[1:] != codes[:-1], values[1:] == values[:-1]
     shares = np.bincount(codes) / len(codes)
     # Where values repeat, equal values should have equal labels. Numbers may also give each class a range.
     errors = changes[tied].sum() / tied.mean() if tied.mean() > 0.5 else np.inf

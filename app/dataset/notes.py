@@ -54,8 +54,9 @@ def review(encoder: TableEncoder, inputs: pd.DataFrame) -> list[str]:
     """Count and name the cells that the encoder fills or merges, has never seen or finds far out of range."""
     notes: list[str] = []
     blanks: dict[str, list[str]] = {}
+    by_name = dict(inputs.items())
     for column in encoder.columns_:
-        cells = inputs[column.name]
+        cells = by_name[column.name]
         if column.kind == "category":
             codes = column.codes(cells)
             blank = codes == BLANK

@@ -22,7 +22,7 @@ def read_columns(
     encoder: TableEncoder, cells: pd.DataFrame, options: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
     """New cells read as in training, unless the options say otherwise, and notes."""
-    by_name = {column.name: cells[column.name] for column in encoder.columns_}
+    by_name = dict(cells.items())
 
     def read(column: Column) -> tuple[Any, list[str]]:
         filled = blank_out(by_name[column.name], [*encoder.missing, *options.missing])

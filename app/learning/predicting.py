@@ -49,7 +49,7 @@ def model_inputs(model: Any, table: Table, options: ReadOptions) -> tuple[pd.Dat
             f"{table.name} lacks columns that the model needs: {', '.join(map(repr, missing))}. {hint}"
         )
     table.check_formulas(found.values())
-    cells = pd.DataFrame({name: table.cells[found[name]] for name in found}, copy=False)
+    cells = table.cells[list(found.values())].set_axis(list(found), axis=1)
     with naming_options(table.name, training=False):
         return read_columns(encoder, cells, options)
 

@@ -146,7 +146,8 @@ def _find_separator(data: bytes, names: Sequence[str], lone: bool) -> str:
             return (named, 0.8 * regular) if regular > 0.8 and not lone else (0, 0.0)
         return named, regular
 
-    return max([*SEPARATORS, ONE_COLUMN], key=score)
+    present = [sep for sep in SEPARATORS if sep.encode() in data]
+    return max([*present, ONE_COLUMN], key=score)
 
 
 def _find_quote(data: bytes, sep: str) -> tuple[str | None, int]:
