@@ -3,13 +3,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint docs lessons bench check-install test-oldest
+.PHONY: demo test test-slow lint docs lessons bench check-install test-oldest
 
 demo: $(VENV)/has-core
 	$(BIN)/tinygraph demo --out demo
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+test-slow: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m slow
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
@@ -34,7 +37,7 @@ check-install: $(VENV)/has-dev
 test-oldest: $(VENV)/has-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
 	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct -e ".[test]"
-	.venv-oldest/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	.venv-oldest/bin/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m 'not site'
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -28,9 +28,7 @@ class Block(NamedTuple):
 
 
 def add(left: Any, right: Any) -> Any:
-    """Merge two results by adding them: numbers, arrays, or tuples, lists and dicts of those."""
-    if isinstance(left, dict):
-        return {key: add(value, right[key]) for key, value in left.items()}
+    """Merge two results by adding them: numbers, arrays, or tuples and lists of those."""
     if isinstance(left, tuple | list):
         return getattr(left, "_make", type(left))(map(add, left, right))
     return left + right

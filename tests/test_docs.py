@@ -13,9 +13,14 @@ import tinygraph as tg
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+LONG_LESSONS = {"convolution", "sequences"}  # which train networks
+WITH_EXAMPLES = [
+    pytest.param(page, marks=[pytest.mark.slow] if page.stem in LONG_LESSONS else [])
+    for page in filter(has_examples, PAGES)
+]
 
 
-@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run_and_give_what_the_page_quotes(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")

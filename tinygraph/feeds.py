@@ -112,6 +112,8 @@ def _depends_on_sizes(op: Op) -> bool:
 def _check_shape(op: Op, sizes: Sizes) -> None:
     """Infer the op's shape again, from numbers: whether a window or a slice fits is known only now."""
     shape = op.at_sizes(sizes).shape_from([evaluate_all(each.shape, sizes) for each in op.inputs])
+    if has_named_size(shape):
+        raise ShapeError(f"{op}: given numbers, infer_shape must give numbers, got {format_shape(shape)}")
     for size, number in zip(op.shape, shape, strict=False):
         try:
             evaluate(size, sizes)

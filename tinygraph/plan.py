@@ -119,8 +119,8 @@ class Plan:
     def by_node(self, results: Sequence[Any]) -> tuple[dict[Node, Any], dict[Node, Any]]:
         """The values and the gradients, from one list of both."""
         remaining = iter(results)
-        values = dict(zip(self.values, remaining, strict=False))
-        return values, dict(zip(self.grads, remaining, strict=False))
+        values = dict(zip(self.values, remaining))  # noqa: B905 (a keyword makes zip slow)
+        return values, dict(zip(self.grads, remaining))  # noqa: B905
 
 
 def fused_chain(node: Op, fused: Op) -> list[Node]:

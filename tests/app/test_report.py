@@ -84,6 +84,18 @@ def test_coefficients_are_in_the_columns_own_units(tmp_path):
     np.testing.assert_allclose([rows[term] for term in terms], expected, rtol=2e-3)
 
 
+def test_coefficients_beside_free_text_give_the_models_own_log_odds(tmp_path):
+    rng = np.random.default_rng(0)
+    remarks = [" ".join(rng.choice(["good", "bad", "slow", "fine", "very", "work"], 7)) for _ in range(90)]
+    table = pd.DataFrame({"remark": remarks, "mass": rng.normal(70, 9, 90).round(1)})
+    table["label"] = table.mass + 9 * rng.logistic(size=90) > 70
+    table.to_csv(tmp_path / "t.csv", index=False)
+    result = train(load_dataset(tmp_path / "t.csv", "label"))
+    shown = {row[0]: float(row[1]) for row in coefficient_table(result.pipeline, *result.fitted_on).rows}
+    at_0, at_1 = result.pipeline.decision_function(pd.DataFrame({"remark": "", "mass": [0, 1]}))
+    assert shown == pytest.approx({"intercept": at_0, "mass": at_1 - at_0}, rel=1e-3)
+
+
 def test_a_penalised_table_says_how_to_get_p_values(report):
     page, _ = report(["a", "b", "c"] * 15)
     assert "odds ratio" in page and "--C inf" in page and "AUC" in page

@@ -209,6 +209,7 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
         import tinygraph.app.web  # noqa: F401
 
 
+@pytest.mark.slow
 def test_the_exported_space_starts_on_zerogpu_and_deletes_uploads_when_stopped(model_file, tmp_path):
     folder, uploads = tmp_path / "space", tmp_path / "uploads"
     space.export_space(model_file, folder)

@@ -123,6 +123,7 @@ def test_predict_is_lazy_and_a_bad_cell_is_named(client):
 
 
 @pytest.mark.parametrize("model", [GaussianNB, partial(LogisticRegression, C=np.inf)])
+@pytest.mark.slow
 def test_data_larger_than_a_workers_memory(client, model):
     rows, y = np.hstack([X, np.random.default_rng(1).normal(size=(300, 46))]), CODES == 2
     copies, blocks = 330, 16
@@ -212,6 +213,7 @@ def test_rows_from_separate_shuffles_are_refused(scheduler, folder, step):
 
 @pytest.mark.timeout(120)
 @pytest.mark.parametrize("model", [MultinomialNB, LogisticRegression])
+@pytest.mark.slow
 def test_a_worker_lost_in_mid_fit(client, model, tmp_path):
     fuse = tmp_path / "fuse"
     fuse.touch()

@@ -107,6 +107,7 @@ def test_the_courses_models(model, settings, rows):
         lambda h, x: tg.Mean(tg.Stack(*[h] * 9), axis=0) + x,
     ],
 )
+@pytest.mark.slow
 def test_long_chains(step):
     h = x = tg.Parameter("x", np.arange(4).reshape(2, 2) / 10)
     for _ in range(60):

@@ -44,6 +44,7 @@ def is_served_from_cache(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it moves the cache folder as Linux does")
+@pytest.mark.slow
 def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path):
     assert [is_served_from_cache(tmp_path), is_served_from_cache(tmp_path)] == [0, 1]
     for file in tmp_path.glob("tinygraph/*.o"):
