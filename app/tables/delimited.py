@@ -136,9 +136,11 @@ def _find_separator(data: bytes, names: Sequence[str], lone: bool) -> str:
     keys = set(map(name_key, names))
 
     def score(sep: str) -> tuple[int, float]:
+        if sep == ONE_COLUMN and not lone:
+            return 0, 1e-9
         rows = [row for row in _sample(_csv_rows(data, sep, '"')) if any(row)]
         if sep == ONE_COLUMN:  # of sentences, commas and all
-            return (lone and bool(rows) and name_key(rows[0][0]) in keys), 0.9 if lone else 1e-9
+            return bool(rows) and name_key(rows[0][0]) in keys, 0.9
         named = max((count_names(row, keys) for row in rows[:TOP_ROWS] if row[1:]), default=0)
         widths = Counter(len(row) for row in rows if row[1:])
         regular = max(widths.values(), default=0) / max(len(rows), 1)

@@ -161,11 +161,11 @@ def _parse_plain(texts: Any) -> tuple[Array, Array]:
         plain = pc.match_substring_regex(texts, r"^-?\d+([.,]\d+)?([eE][+-]?\d+)?$").fill_null(False)
         # Not if_else, which garbles a slice of strings in pyarrow 18.
         texts = texts.take(pa.array(np.arange(len(texts)), mask=~np.asarray(plain)))
-        has_comma = np.asarray(pc.find_substring(texts, ",").fill_null(-1)) >= 0
+        has_comma = np.asarray(pc.find_substring(texts, ",")) >= 0
         texts = pc.replace_substring(texts, ",", ".") if has_comma.any() else texts
         numbers = texts.cast(pa.float64())
-    point = np.asarray(pc.find_substring(texts, ".").fill_null(-1))
-    ambiguous = (point > 0) & (np.asarray(pc.binary_length(texts).fill_null(0)) == point + 4)
+    point = np.asarray(pc.find_substring(texts, "."))  # NaN in a blank cell
+    ambiguous = (point > 0) & (np.asarray(pc.binary_length(texts)) == point + 4)
     if ambiguous.any():
         matches = pc.match_substring_regex(texts.filter(ambiguous), r"^[+-]?[1-9]\d?\d?\.\d{3}$")
         ambiguous[ambiguous] = np.asarray(matches)
