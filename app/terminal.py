@@ -9,12 +9,12 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Column, Table
 from rich.text import Text
 
-from tinygraph.text import printable
+from tinygraph.text import visible
 
 
 def plain(value: object, style: str = "") -> Text:
     """A value as text that Rich finds no markup in, with control characters spelt out."""
-    return Text(printable(str(value)), style=style)
+    return Text(visible(str(value)), style=style)
 
 
 def say(*parts: object, style: str = "", stderr: bool = False) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from tinygraph.text import printable
+from tinygraph.text import visible
 
 from .inputs import Array, Matrix
 
@@ -72,14 +72,14 @@ class Explanation:
         from rich.console import Console
         from rich.table import Column, Table
 
-        name, *others = map(printable, self.header)
+        name, *others = map(visible, self.header)
         table = Table(name, *(Column(title, justify="right") for title in others), box=box.HORIZONTALS)
         for line, cells in enumerate(self.rows, start=1):
-            table.add_row(*map(printable, cells), end_section=line == len(self.terms))
+            table.add_row(*map(visible, cells), end_section=line == len(self.terms))
         page = io.StringIO()
         plain: dict[str, Any] = {"markup": False, "emoji": False, "color_system": None}
         Console(file=page, width=100_000, force_jupyter=False, **plain).print(table)
-        lines = [printable(self.formula), *page.getvalue().splitlines(), printable(self.verdict)]
+        lines = [visible(self.formula), *page.getvalue().splitlines(), visible(self.verdict)]
         return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str:

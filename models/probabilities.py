@@ -34,18 +34,17 @@ def check_scores(scores: Array, start: int) -> Array:
 
 
 def softmax(scores: Array) -> Array:
-    shares = _below_top(scores)
+    shares = _by_class(scores)
+    shares -= shares.max(axis=0)
     np.exp(shares, out=shares)
     shares /= shares.sum(axis=0)
     return shares.T
 
 
 def log_softmax(scores: Array) -> Array:
-    return logarithms.log_softmax(_below_top(scores), axis=0).T
+    return logarithms.log_softmax(_by_class(scores), axis=0).T
 
 
-def _below_top(scores: Array) -> Array:
-    """Each score less its row's highest, as (classes, rows): NumPy is slow along a short last axis."""
-    gaps = np.array(scores.T, order="C")
-    gaps -= gaps.max(axis=0)
-    return gaps
+def _by_class(scores: Array) -> Array:
+    """A copy as (classes, rows): NumPy is slow along a short last axis."""
+    return np.array(scores.T, order="C")

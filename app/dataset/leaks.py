@@ -19,14 +19,13 @@ def leak_notes(
     """A note for each column that predicts the labels, or nearly, on its own in the rows at these places."""
     sample = np.random.default_rng(0).permutation(places)[:SAMPLE]
     codes, classes = pd.factorize(labels.iloc[sample])
-
     columns = dict(cells.iloc[sample].items())
 
     def is_leak(name: str) -> bool:
         sampled = columns[name].to_numpy()
-        return _predicts(
-            _classes_named(sampled, classes) if kinds[name] == "text" else sampled, kinds[name], codes
-        )
+        if kinds[name] == "text":
+            sampled = _classes_named(sampled, classes)
+        return _predicts(sampled, kinds[name], codes)
 
     return [
         f"{name!r} alone gives {labels.name!r} away. If it isn't known before the outcome, the scores are "

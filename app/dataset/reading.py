@@ -6,12 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tinygraph.models import (
-    CellError,
-    Column,
-    TableEncoder,
-    blank_out,
-)
+from tinygraph.models import CellError, Column, TableEncoder, blank_out
 
 from ..options import ReadOptions
 from .notes import number_notes

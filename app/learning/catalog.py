@@ -26,8 +26,8 @@ class CatalogEntry:
 
 _NOT_COUNTS = ("measurements", "ratings")
 _SIGNED = ("negative numbers",)
-
 _TEXT = ("free text",)
+
 CATALOG = {
     "logistic": CatalogEntry(models.LogisticRegression, "scaled"),
     "mlp": CatalogEntry(models.MLPClassifier, "scaled"),

@@ -68,7 +68,8 @@ def train(
             pipeline.fit(X, y)
         return X, y
 
-    training, refit = labels.index, refit and not test
+    refit = refit and not test
+    training = labels.index
     if not test:
         training, held_out, split_notes = split_rows(labels, seed, data.originals)
     step(f"Training {type(pipeline[-1]).__name__}")

@@ -100,13 +100,13 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
         raise ValueError("It has only one column. If another character separates its cells, give --sep.")
 
     cells, lengths, too_long = grid.read(len(names))
-    if all(len(row) == len(header) + 1 for row in sample) and too_long[start:].any():
-        raise ValueError(
-            "Every row has one cell more than the header. If the first is the row's name, as R writes it, "
-            "add a name for that column to the header. Otherwise put quotes around a cell that holds the "
-            "separator, or give --sep or --header."
-        )
     if too_long[start:].any():
+        if all(len(row) == len(header) + 1 for row in sample):
+            raise ValueError(
+                "Every row has one cell more than the header. If the first is the row's name, as R writes "
+                "it, add a name for that column to the header. Otherwise put quotes around a cell that holds "
+                "the separator, or give --sep or --header."
+            )
         raise ValueError(
             f"Line {start + 1 + too_long[start:].argmax()} has more cells than the table has columns. "
             "Put quotes around a cell that holds the separator, or give --sep or --header."

@@ -70,9 +70,9 @@ def _repeated_headers(cells: pd.DataFrame, header: list[str]) -> list[int]:
     named = [at for at, name in enumerate(header) if name]
     if len(named) < 2:
         return []
-    is_repeat = np.ones(len(cells), bool)
+    rows = np.arange(len(cells))
     for at in named:
-        is_repeat &= cells.iloc[:, at].isin([header[at]]).to_numpy()
-        if not is_repeat.any():
-            break
-    return list(cells.index[is_repeat])
+        if len(rows):
+            column = cells.iloc[:, at]
+            rows = rows[column.iloc[rows].isin([header[at]]).to_numpy()]
+    return list(cells.index[rows])

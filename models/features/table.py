@@ -116,8 +116,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         found = match_names(self.kinds, X.columns[~X.columns.duplicated(keep=False)])
         if missing := [repr(name) for name in self.kinds if name not in found]:
             raise ValueError(f"The model needs exactly one column each named {', '.join(missing)}.")
-        columns = dict(X.items())
-        return {name: blank_out(columns[found[name]], self.missing) for name in self.kinds}, X.index
+        return {name: blank_out(X[found[name]], self.missing) for name in self.kinds}, X.index
 
     def _fit(self, X: Any, y: Any) -> tuple[Iterable[Any], pd.Index]:
         """Learn from the rows, and return each column's features and the rows' index."""

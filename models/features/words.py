@@ -14,11 +14,10 @@ def tokenize(text: str, lowercase: bool = True) -> list[str]:
     text = unicodedata.normalize("NFC", text).encode("utf-8", "replace").translate(_PLAIN_ASCII).decode()
     if text.isascii():
         return (text.lower() if lowercase else text).split()
-    if unicodedata.is_normalized("NFKC", text):  # then every letter is plain already
-        text = _NOT_A_LETTER.sub(_plain_form, text)
-    else:
-        text = text.translate(_PLAIN_FORMS)
-    return normalize(text, lowercase).split()
+    plain = _NOT_A_LETTER.sub(_plain_form, text)
+    if not unicodedata.is_normalized("NFKC", plain):  # some letter isn't plain either, such as a ligature
+        plain = text.translate(_PLAIN_FORMS)
+    return normalize(plain, lowercase).split()
 
 
 def normalize(text: str, lowercase: bool = True) -> str:

@@ -116,7 +116,7 @@ class Objective:
         sample = copy(self)
         if (width := blocks[0].X.shape[1]) != self.n_features:
             sample.n_features = width
-            sample.shape = width + self.intercept, self.shape[1]
+            sample.shape = width + int(self.intercept), self.shape[1]
             sample.centre = sample.shift = np.zeros(width)
         sample.n_rows = sum(len(block.y) for block in blocks)
         sample._batches = [Batch(block, len(block.y) / sample.n_rows) for block in blocks]

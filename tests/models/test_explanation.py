@@ -123,3 +123,8 @@ def test_users_text_stays_text():
     page, text = explanation._repr_html_(), str(explanation)
     assert "<script>" not in page and "&lt;img src=x&gt;" in page
     assert "[bold]:smile:" in text and r"a\x1b[2J\nb" in text
+
+
+def test_labels_that_differ_by_an_invisible_character_look_different():
+    model = MultinomialNB().fit(np.eye(2), ["spam", "spam\u200b"])
+    assert r"spam\u200b" in str(model.explain([1, 1]))

@@ -65,9 +65,9 @@ def test_a_shared_node_asked_twice():
     assert [graph.value_and_grad()[1]["x"] for _ in range(2)] == [114, 114]
 
 
-@pytest.mark.slow
-def test_a_long_sum():
-    x, terms = tg.Parameter("x", 2.0), 100_000
+@pytest.mark.parametrize("terms", [10_000, pytest.param(100_000, marks=pytest.mark.slow)])
+def test_a_long_sum(terms):
+    x = tg.Parameter("x", 2.0)
     assert tg.Graph(sum([x] * (terms - 1), x)).value_and_grad() == (2 * terms, {"x": terms})
 
 

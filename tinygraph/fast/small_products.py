@@ -11,7 +11,8 @@ from ..ops import Op
 from ..plan import Plan
 from .row_blocks import cell_count
 
-_THREADS_START, _THREADS_HELP = 100_000, 5_000_000  # multiplications
+_THREADS_START = 100_000  # multiplications from which BLAS uses threads
+_THREADS_HELP = 5_000_000  # and from which they repay their cost
 
 
 def has_only_small_products(plan: Plan, sizes: Sizes) -> bool:

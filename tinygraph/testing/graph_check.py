@@ -101,8 +101,8 @@ def _check(example: Example, positions: list[int]) -> bool:
     case = example.case(positions, bounded=False)
     passed = _passes(case)
     arrays = (case.inputs[name] for name in case.rules)
-    are_ordinary = all(np.std(x) > 1e-3 and np.mean(abs(x)) < 10 for x in arrays)
-    if case.tangents or (passed and are_ordinary):
+    are_ordinary = (np.std(x) > 1e-3 and np.mean(abs(x)) < 10 for x in arrays)
+    if case.tangents or (passed and all(are_ordinary)):
         return passed
     bounded = example.case(positions)
     return _passes(bounded.moved_to(bounded.ordinary())) or passed

@@ -18,14 +18,15 @@ FONT = "DejaVu Sans,Verdana,sans-serif"  # the two are about equally wide, so te
 def dot_source(arrangement: Arrangement, with_headline: bool = True) -> str:
     picture, rows = arrangement.picture, arrangement.rows
     has_labels = any(picture.arrow_rows.values())
-    gap = "0.7" if any(box.inside for box in picture.boxes.all) else "0.45"
+    if has_labels:
+        gap = "0.25"
+    elif any(box.inside for box in picture.boxes.all):
+        gap = "0.7"
+    else:
+        gap = "0.45"
     has_room = not picture.style.detail and arrangement.scale() == 1
     dot = graphviz.Digraph(node_attr={"shape": "box", "margin": "0.1,0.03", "fontname": FONT})
-    dot.attr(
-        rankdir=arrangement.direction,
-        nodesep="0.5" if has_room else "0.3",
-        ranksep="0.25" if has_labels else gap,
-    )
+    dot.attr(rankdir=arrangement.direction, nodesep="0.5" if has_room else "0.3", ranksep=gap)
     dot.attr(pad="0.15", fontname=FONT)
     dot.attr("edge", fontname=FONT, color=INK, arrowsize="0.8", penwidth="1.2")
     numbers = sorted(set(rows.values())) if rows else [0]
@@ -85,8 +86,8 @@ def _add_arrow(dot: Any, arrangement: Arrangement, arrow: Arrow) -> None:
         if arrangement.rows[arrow.start] != arrangement.rows[arrow.end] or span > 1:
             weight = 1
     # An arrow may return to the start of a later row, or come from below so as to split no time line.
-    is_beside_a_line = any(ranks[x[0]] == ranks[arrow.start] for x in arrangement.time_lines)
-    if (arrangement.rows and span < 0) or (is_leaf and is_beside_a_line):
+    splits_a_line = is_leaf and any(ranks[x[0]] == ranks[arrow.start] for x in arrangement.time_lines)
+    if (arrangement.rows and span < 0) or splits_a_line:
         ends, forward, backward = ends[::-1], backward, forward
     (source, user), *_ = arrow.uses
     has_twin = picture.style.detail and user.sources.count(source) > 1  # twins would run through other labels
