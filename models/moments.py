@@ -11,6 +11,7 @@ from .inputs import Array, Matrix, csr_view, with_values
 
 # A standard deviation below this share of the mean is rounding error.
 ROUNDING, FLOAT32_ROUNDING = 1e-14, 2e-7
+SMALL_PRODUCT = 500_000  # multiplications, which take less time than building a sparse matrix
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def class_sums(X: Matrix, y: Array, weights: Array | None, n_classes: int) -> Ar
     n_rows, n_features = X.shape
     if weights is None:
         weights = np.ones(n_rows)
-    if n_classes <= min(n_features, 8) or X.size * n_classes < 500_000:
+    if n_classes <= min(n_features, 8) or X.size * n_classes < SMALL_PRODUCT:
         members = (y == np.arange(n_classes)[:, None]) * weights
     else:  # with many classes, a dense product would mostly multiply zeros
         members = sparse.csc_array((weights, y, np.arange(n_rows + 1)), shape=(n_classes, n_rows))

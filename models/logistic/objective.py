@@ -112,8 +112,9 @@ class Objective:
         return self._rows.reduce(lambda block: work(prepare(block)), merge)
 
     def on(self, blocks: list[Block]) -> "Objective":
-        """The same loss and penalty on other blocks, such as a sample. Their weights have a mean of 1."""
+        """The same loss and penalty on other, dense blocks, such as a sample, whose mean weight is 1."""
         sample = copy(self)
+        sample.is_sparse = False
         if (width := blocks[0].X.shape[1]) != self.n_features:
             sample.n_features = width
             sample.shape = width + int(self.intercept), self.shape[1]

@@ -16,6 +16,7 @@ ROWS_PER_PARAMETER = 30  # in a sample whose Hessian is to stand for all the row
 SAMPLE_CELLS = 4_000_000
 ROW_SPACE_CELLS = 16_000_000  # that route holds all the rows at once
 SMALL_WORK = 2e7  # multiplications, below which the whole Hessian is always quickest
+DENSE_CELL_WORK, SPARSE_CELL_WORK = 300, 1000  # what conjugate gradients spend on a cell, for each score
 
 
 def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = False) -> Solution:
@@ -23,10 +24,11 @@ def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = Fals
     size, n_rows = math.prod(objective.shape), objective.n_rows
     # The cost of one Newton step each way, counted in the multiplications that a Hessian takes.
     hessian_work = n_rows * size**2
+    cells = n_rows * objective.n_features
     if objective.is_sparse:
-        conjugate_work = 1000 * objective.shape[1] * objective.total(lambda batch: batch.X.nnz)
+        conjugate_work = SPARSE_CELL_WORK * objective.shape[1] * objective.total(lambda batch: batch.X.nnz)
     else:
-        conjugate_work = 300 * objective.shape[1] * n_rows * objective.n_features
+        conjugate_work = DENSE_CELL_WORK * objective.shape[1] * cells
 
     start = Solution(_intercept_only(objective), [], "unfinished")
     sample_size = max(ROWS_PER_PARAMETER * size, min(n_rows // 16, SAMPLE_CELLS // objective.n_features))
@@ -36,7 +38,6 @@ def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = Fals
         if start.outcome == "converged":
             return start
 
-    cells = n_rows * objective.n_features
     is_wide = 2 * n_rows < objective.n_features and cells <= ROW_SPACE_CELLS and not objective.is_sparse
     if is_wide and objective.strength and conjugate_work > max(SMALL_WORK, n_rows * cells / 4):
         start = _in_row_space(objective, tol, max_iter) or start

@@ -228,6 +228,11 @@ def test_tall_data(problem):
     assert_optimal(X, y, **options)
 
 
+def test_tall_sparse_data():
+    X = sparse.random(10_000, 50, density=0.25, format="csr", random_state=0)
+    assert_optimal(X, (X[:, [0]].toarray()[:, 0] > np.random.default_rng(0).random(10_000) - 0.3).astype(int))
+
+
 def test_a_column_that_the_sample_misses_is_still_fitted():
     X, y = noisy(60_000, 20)
     rare = np.zeros((60_000, 1))
@@ -323,8 +328,11 @@ def test_bad_settings_are_named(options):
 )
 def test_scikit_learns_calls_give_its_model(options, k):
     X, y = noisy(100, 3, k)
+    current = {name: value for name, value in options.items() if name not in ("penalty", "n_jobs")}
+    if options.get("penalty", "l2") is None:  # scikit-learn 1.10 has no `penalty`
+        current["C"] = np.inf
     with warnings.catch_warnings(action="ignore"):
-        theirs = linear_model.LogisticRegression(**options | {"tol": 1e-10}).fit(X, y)
+        theirs = linear_model.LogisticRegression(**current | {"tol": 1e-10}).fit(X, y)
     ours = LogisticRegression(**options).fit(X, y)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 

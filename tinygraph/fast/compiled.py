@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 from typing import Any
 
 from ..arrays import ONE, Array
@@ -21,7 +21,13 @@ from .tiles import Tiling, tiling_for
 
 @cache
 def has_numba() -> bool:
-    return all(find_spec(name) for name in ("numba", "platformdirs"))
+    """Whether the extra `fast` works. An installed Numba may not, as beside a NumPy that is too new."""
+    try:
+        import_module("numba")
+        import_module("platformdirs")
+    except (ImportError, OSError):  # llvmlite raises OSError if its library doesn't load
+        return False
+    return True
 
 
 class CompiledGraph(Graph):
