@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from tinygraph.models import name_key
+from tinygraph.models.features.cells import name_key
 
 
 def listed(items: Sequence[str], most: int = 40) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def noted(kind: str, items: Sequence[str], advice: str = "") -> list[str]:
+    """One note for all the items of a kind, or no note if there are none."""
+    return [f"{kind}: {listed(items)}. {advice}".rstrip()] if items else []
 
 
 def did_you_mean(wanted: str, names: Sequence[str]) -> str:

@@ -1,8 +1,8 @@
 """Model files: a zip of one JSON document and plain arrays. docs/model-format.md describes the format.
 
-A file names each object's class, and lists its settings and public attributes. A class may have two hooks:
+A file names each object's class, and lists its settings and public attributes. A class may have these hooks:
 
-- `_from_version_1(attributes)`, a class method, returns the attributes of a version 1 file in today's form.
+- `_from_version_N(attributes)`, a class method, turns version N's attributes into the next version's.
 - `_prepare()` derives private working state from the public attributes of a fitted object.
 """
 
@@ -36,7 +36,7 @@ from .naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, M
 from .network import MLPClassifier
 from .threshold import ThresholdPipeline
 
-FORMAT, VERSION = "tinygraph-model", 2
+FORMAT, VERSION = "tinygraph-model", 3
 MAX_EXPANSION = 200  # `save` doesn't compress, but someone may have zipped the file again
 _NESTED = (list, dict)
 _SETTER = re.compile(r"set_output|set_\w+_request")  # attributes that hold the arguments of such a call
@@ -203,8 +203,9 @@ def _construct(kind: Any, attributes: dict[str, Any], version: int) -> Any:
     for name in attributes.keys() - settings:
         if name == "memory" or hasattr(kind, name):  # a method, or an option that the class has fixed
             raise ValueError(f"it sets {kind.__name__}.{name}")
-    if version == 1 and hasattr(kind, "_from_version_1"):
-        attributes = kind._from_version_1(attributes)
+    for old in range(version, VERSION):
+        if migrate := getattr(kind, f"_from_version_{old}", None):
+            attributes = migrate(attributes)
     model = kind(**{name: value for name, value in attributes.items() if name in settings})
     state = {name: value for name, value in attributes.items() if name not in settings}
     vars(model).update(state)

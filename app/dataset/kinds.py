@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import Kind, ParsedCells, cell_key, main_unit, parse_number, parse_numbers, tidy
-
-from .threads import map_columns
+from tinygraph.models.categories import tidy
+from tinygraph.models.features.cells import cell_key
+from tinygraph.models.features.columns import Kind
+from tinygraph.models.features.formats import main_unit
+from tinygraph.models.features.numbers import ParsedCells, parse_number, parse_numbers
+from tinygraph.models.features.words import CHINESE_AND_JAPANESE, SOUTHEAST_ASIAN
 
 Role = Kind | Literal["drop"]
 
 FEW = 20  # this many distinct values can always be categories
 SAMPLE = 5000  # the cells looked at to tell what a long column holds
+STRAYS = 0.02  # up to this share of a column's cells may be slips
 
 # With no other column to learn from, these must be products or headlines, and hours or doses.
 _LAST_RESORTS = {"names": "text", "row numbers": "number"}
@@ -28,6 +32,8 @@ _QUANTITY_NAME = re.compile(
     r"(?i)(.*[\W_])?(year|age|day|week|month|hour|time|score|năm|tuổi|ngày|tháng|điểm)s?([\W_].*)?"
 )
 _PERSON_NAME = re.compile(r"(?i:.*name|(.*\b)?(tên|họ)\b.*)")
+_LEADING_ZERO = re.compile(r"0\d+")
+_UNSPACED_WORD = re.compile(f"[{CHINESE_AND_JAPANESE}]{{1,3}}|[{SOUTHEAST_ASIAN}]{{1,8}}")
 _DATE = re.compile(
     r"(?i)(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d\d?[ -][a-z]{3,9}\.?[ -](\d\d){1,2}"
     r"|[a-z]{3,9}\.? \d\d?,? \d{4})(,?[ t]\d\d?:.*)?|\d\d?(:\d\d){1,2}( ?[ap]m)?"
@@ -38,28 +44,33 @@ def sort_columns(
     columns: Mapping[str, pd.Series],
     given_roles: Mapping[str, Role],
     parse: Callable[[str], ParsedCells],
+    words_predict: Callable[[pd.Series], bool],
     has_header: bool,
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """The kind of each column to learn from, and why each other is left out.
 
-    `given_roles` are the user's. `parse` gives a whole column as numbers.
+    `given_roles` are the user's. `parse` gives a whole column as numbers, and `words_predict` tells
+    whether a column's words predict the labels.
     """
-    names = list(columns)
-
-    def role_of(name: str) -> str:
-        return given_roles.get(name) or _guess(name, columns[name], parse, has_header)
-
-    rows = max(map(len, columns.values()), default=0)
-    roles = dict(zip(names, map_columns(role_of, names, rows), strict=True))
-    used = [name for name in names if roles[name] in ("number", "category", "text")]
+    roles: dict[str, str] = {}
+    for name, cells in columns.items():
+        roles[name] = given_roles.get(name) or _guess(name, cells, parse, has_header)
+        # The answer may lie in a product's name, an hour or a code's prefix.
+        if (
+            roles[name] in ("names", "dates", "identifier")
+            and not _ID_NAME.fullmatch(name)
+            and words_predict(cells)
+        ):
+            roles[name] = "text"
+    used = [name for name in roles if roles[name] in get_args(Kind)]
     if not used:
-        used = [name for name in names if roles[name] in _LAST_RESORTS]
+        used = [name for name in roles if roles[name] in _LAST_RESORTS]
         roles |= {name: _LAST_RESORTS[roles[name]] for name in used}
     elif len(used) == 1 and used[0] not in given_roles and _mean_words(_sample(columns[used[0]])) >= 2:
         roles[used[0]] = "number" if roles[used[0]] == "number" else "text"  # a few short messages
 
     kinds: dict[str, Kind] = {name: roles[name] for name in used}  # type: ignore[misc]
-    left_out = {name: roles[name].replace("drop", "--drop") for name in names if name not in kinds}
+    left_out = {name: roles[name].replace("drop", "--drop") for name in roles if name not in kinds}
     if not kinds:
         reasons = ", ".join(f"{name} ({why})" for name, why in left_out.items())
         raise ValueError(
@@ -71,7 +82,8 @@ def sort_columns(
 
 def _guess(name: str, cells: pd.Series, parse: Callable[[str], ParsedCells], has_header: bool) -> str:
     """The column's kind, or the reason to leave it out."""
-    if not _holds_numbers(name, parse(name) if len(cells) <= SAMPLE else parse_numbers(_sample(cells))):
+    sample = parse(name) if len(cells) <= SAMPLE else parse_numbers(_sample(cells))
+    if not _holds_numbers(name, sample) or _are_codes(name, sample):
         return _guess_words(name, cells)
     values = parse(name).values
     values = values[~np.isnan(values)]
@@ -87,8 +99,8 @@ def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
     numbers = parsed.count(lambda each: each.kind == "number")
     others = filled - numbers + parsed.count(lambda each: each.censored or each.unit not in ("", unit))
     if not others or not numbers:
-        return numbers > 0 and not _are_codes(parsed)
-    if others <= max(1, 0.02 * filled) and others < filled / 2 and not _ID_NAME.fullmatch(name):
+        return numbers > 0
+    if others <= max(1, STRAYS * filled) and others < filled / 2 and not _ID_NAME.fullmatch(name):
         return True
 
     cells = parsed.cells
@@ -109,13 +121,18 @@ def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
     return not (few_values or has_codes) and numbers >= 0.2 * filled > len(words)
 
 
-def _are_codes(parsed: ParsedCells) -> bool:
-    """Would reading these few values as numbers merge some, such as 3.1 and 3.10, or 01 and 1?"""
-    if len(np.unique(parsed.values)) > FEW or parsed.tally("unit") or parsed.tally("thousands"):
+def _are_codes(name: str, parsed: ParsedCells) -> bool:
+    """Do these numbers repeat, and stand for categories, as 007 and 012 do, or 3.1 beside 3.10?"""
+    known = ~np.isnan(parsed.values)
+    distinct = len(np.unique(parsed.values[known]))
+    if distinct > max(FEW, known.sum() / 2) or parsed.tally("unit") or parsed.tally("thousands"):
         return False
-    counts = parsed.cells[~np.isnan(parsed.values)].value_counts()
+    counts = parsed.cells[known].value_counts()
+    padded = sum(count for cell, count in counts.items() if _LEADING_ZERO.fullmatch(str(cell)))
+    if distinct > FEW:
+        return padded > STRAYS * known.sum() and not _QUANTITY_NAME.fullmatch(name)
     keys = {cell_key(cell).replace(",", ".") for cell in counts.index[counts >= 5]}
-    return len(keys) > len({parse_number(key)[0] for key in keys})
+    return padded > STRAYS * known.sum() or len(keys) > len({parse_number(key)[0] for key in keys})
 
 
 def _are_whole(values: np.ndarray) -> bool:
@@ -126,16 +143,13 @@ def _guess_numbers(name: str, values: np.ndarray, rows: int) -> str:
     low, high = values.min(), values.max()
     if low == high:  # a tick or a blank is a category
         return "category" if len(values) < 0.95 * rows else "constant"
-    called_id = bool(_ID_NAME.fullmatch(name))
+    if _ID_NAME.fullmatch(name) and _are_whole(values):
+        return "identifier" if len(pd.unique(values)) > len(values) / 2 else "category"  # as a shop's id is
     # Rows are numbered from 0, 1 or a large number. Ages from 18 or years from 1990 only look the same.
     unbroken = len(values) >= FEW and 0.99 * len(values) <= high - low + 1 <= 1.1 * len(values)
     numbers_rows = unbroken and (low in (0, 1) or low >= 100) and not _QUANTITY_NAME.fullmatch(name)
-    if (called_id or numbers_rows) and _are_whole(values):
-        distinct = len(pd.unique(values)) / len(values)
-        if distinct > (0.5 if called_id else 0.98):
-            return "identifier" if called_id else "row numbers"
-        if called_id:
-            return "category"  # such as a shop's id or a postcode
+    if numbers_rows and _are_whole(values) and len(pd.unique(values)) > 0.98 * len(values):
+        return "row numbers"
     return "number"
 
 
@@ -147,7 +161,9 @@ def _guess_words(name: str, column: pd.Series) -> str:
     if len(keys) == 1 and set(map(cell_key, column.unique())) == keys:
         return "constant"
     if sum(bool(_DATE.fullmatch(key)) for key in keys) > 0.8 * len(keys):
-        return "dates"
+        return (
+            "category" if len(keys) <= min(FEW, len(sample) / 2) else "dates"
+        )  # a few are shifts or batches
     if 2 * len({choice for key in keys for choice in re.split(" ?[;,|] ?", key)}) < len(keys):
         return "text"  # a survey's "tick all that apply": a few choices in many combinations
 
@@ -168,8 +184,9 @@ def _sample(column: pd.Series) -> pd.Series:
 
 
 def _words(sample: pd.Series) -> list[str]:
-    """The pieces between blanks that start with a letter. In scripts without blanks, clauses count."""
-    pieces = re.split(r"[\s，。、！？]+", " ".join(map(str, sample.tolist())))
+    """The pieces between blanks that start with a letter. Without blanks, a few characters are one."""
+    text = " ".join(map(str, sample.tolist()))
+    pieces = _UNSPACED_WORD.sub(r" \g<0> ", text).split()
     return [piece for piece in pieces if piece[:1].isalpha() and not any(map(str.isdigit, piece))]
 
 

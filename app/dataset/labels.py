@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import MISSING, Categories, category_key, find_categories, tidy
+from tinygraph.models.categories import Categories, category_key, find_categories, tidy
+from tinygraph.models.features.cells import DASHES, MISSING, na_is_a_code
 
-from ..hints import listed, suggest
+from ..hints import noted, suggest
 from ..tables import Table
 
 MAX_CLASSES = 1000
-DASHES = frozenset("-–—")
 NO_LABEL = MISSING | DASHES | {"#value!", "#div/0!", "#ref!", "#name?", "#num!"}
 
 _WHOLE = r"(0|-?[1-9][0-9]{0,17})"
@@ -41,12 +41,10 @@ def read_labels(
         raise ValueError(f"{table.name}: the column {target!r} holds no labels.")
     classes.append(None)  # for the code of an empty cell, −1
 
-    notes = []
     firsts = np.flatnonzero(~cells.duplicated())
     pairs = dict.fromkeys((tidy(cells.iloc[row]), classes[codes[row]]) for row in firsts)
     respelt = [(cell, str(label)) for cell, label in pairs if label is not None]
-    if merged := [f"{cell!r} as {label!r}" for cell, label in respelt if cell != label]:
-        notes.append(f"Among the labels, counted {listed(merged, 5)}.")
+    notes = noted("Labels merged", [f"{cell!r} as {label!r}" for cell, label in respelt if cell != label])
     labelled = np.array([label is not None for label in classes])[codes]
     if unlabelled := np.count_nonzero(~labelled):
         marks = "".join(f" or {name!r}" for name, label in zip(names, classes, strict=False) if label is None)
@@ -78,8 +76,9 @@ def _blanks(names: list[str], missing: Sequence[str]) -> set[str]:
     others = set(names) - blanks
     if len(others) == len(blanks) == 1:  # nothing else could be the second class
         return set()
-    codes = others and all(re.fullmatch("[A-Z]{2}", name) for name in others)  # as in EU, AS and NA
-    return blanks - (DASHES if "+" in names else set()) - ({"NA"} if codes else set())
+    if na_is_a_code(others, longest=2):  # longer ones may be words, such as SPAM and HAM
+        blanks.discard("NA")
+    return blanks - DASHES if "+" in names else blanks
 
 
 def check_classes(labels: pd.Series) -> None:

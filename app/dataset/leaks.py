@@ -1,22 +1,39 @@
-"""Columns that give the label away, as one does that was filled in after the outcome."""
+"""Columns that predict the label alone: one that looks like mere names, or one filled in afterwards."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import KFold, cross_val_predict
 
-from tinygraph.models import Kind, tokenize
+from tinygraph.models import BagOfWords, MultinomialNB, tokenize
+from tinygraph.models.categories import tidy
+from tinygraph.models.features.columns import Kind
 
 from .kinds import SAMPLE
 
 MIN_ERRORS = 8  # of guessing; with fewer, a column could predict well by luck
 MAX_ERROR_RATIO = 0.04  # beside guessing
+MIN_ROWS = 5  # with a word, for it to teach anything
+
+
+def words_predict(cells: pd.Series, labels: pd.Series) -> bool:
+    """Does naive Bayes on the words that recur in these cells make at most half the errors of guessing?"""
+    sample = np.random.default_rng(0).permutation(len(labels))[:SAMPLE]
+    codes = pd.factorize(labels.iloc[sample])[0]
+    by_guessing = len(codes) - np.bincount(codes).max()
+    try:
+        counts = BagOfWords(min_df=MIN_ROWS).fit_transform(map(tidy, cells.iloc[sample]))
+    except ValueError:  # no word recurs
+        return False
+    errors = np.count_nonzero(cross_val_predict(MultinomialNB(), counts, codes, cv=KFold()) != codes)
+    return bool(by_guessing >= MIN_ERRORS and errors <= by_guessing / 2)
 
 
 def leak_notes(
     cells: pd.DataFrame, kinds: Mapping[str, Kind], labels: pd.Series, places: np.ndarray
 ) -> list[str]:
-    """A note for each column that predicts the labels, or nearly, on its own in the rows at these places."""
+    """A note on the columns that each predict the labels, or nearly, in the rows at these places."""
     sample = np.random.default_rng(0).permutation(places)[:SAMPLE]
     codes, classes = pd.factorize(labels.iloc[sample])
     columns = dict(cells.iloc[sample].items())
@@ -27,10 +44,11 @@ def leak_notes(
             sampled = _classes_named(sampled, classes)
         return _predicts(sampled, kinds[name], codes)
 
+    if not (leaks := [repr(name) for name in kinds if is_leak(name)]):
+        return []
     return [
-        f"{name!r} alone gives {labels.name!r} away. If it isn't known before the outcome, the scores are "
-        f"too good to be true: give --drop {name!r}."
-        for name in filter(is_leak, kinds)
+        f"{' or '.join(leaks)} alone gives {labels.name!r} away. If it isn't known before the outcome, the "
+        f"scores are too good to be true: give --drop {' --drop '.join(leaks)}."
     ]
 
 

@@ -4,19 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import Kind, NumberFormat, blank_out, parse_numbers, tidy, usual_decimal
+from tinygraph.models.categories import tidy
+from tinygraph.models.features.cells import blank_out
+from tinygraph.models.features.columns import Kind
+from tinygraph.models.features.formats import NumberFormat, usual_decimal
+from tinygraph.models.features.numbers import parse_numbers
 
-from ..hints import listed
 from ..options import Overrides, ReadOptions
 from ..tables import Table, read_table
 from .kinds import Role, sort_columns
 from .labels import check_classes, read_labels
-from .leaks import leak_notes
-from .notes import number_notes, outlier_notes
+from .leaks import leak_notes, words_predict
+from .notes import Finding, by_kind, odd_numbers, outliers
 from .reading import naming_options
 from .splitting import find_originals
 
@@ -44,6 +48,10 @@ class Dataset:
     def target(self) -> str:
         return str(self.labels.name)
 
+    @property
+    def class_counts(self) -> dict[Any, int]:
+        return dict(self.labels.value_counts().sort_index().items())
+
     def cells(self, rows: Sequence[int] | pd.Index) -> pd.DataFrame:
         """The feature columns of the rows with these numbers."""
         return self.table.rows_of(self.features.cells, rows)
@@ -62,7 +70,7 @@ def load_dataset(
     table.check_formulas(name for name in table.cells if given_roles.get(name) != "drop")
     labels, label_notes = read_labels(table, target, options.missing, literal=target in given_roles)
     check_classes(labels)
-    features, feature_notes = _read_features(table, target, given_roles, options)
+    features, feature_notes = _read_features(table, labels, given_roles, options)
     # The numbers' text takes twice the memory of their values, and is no longer needed.
     others = table.cells.drop(columns=list(features.kinds))
     table = replace(table, cells=pd.concat([others, features.cells], axis=1)[table.cells.columns])
@@ -75,31 +83,34 @@ def load_dataset(
 
 
 def _read_features(
-    table: Table, target: str, given_roles: Mapping[str, Role], options: ReadOptions
+    table: Table, labels: pd.Series, given_roles: Mapping[str, Role], options: ReadOptions
 ) -> tuple[Features, list[str]]:
     """Decide, once and for all later files, what each column holds and how it writes its numbers."""
     columns = {
-        name: blank_out(cells, options.missing) for name, cells in table.cells.items() if name != target
+        name: blank_out(cells, options.missing) for name, cells in table.cells.items() if name != labels.name
     }
     parse = cache(lambda name: parse_numbers(columns[name]))
-    kinds, left_out = sort_columns(columns, given_roles, parse, table.has_header)
+
+    def predicts(cells: pd.Series) -> bool:
+        return words_predict(table.rows_of(cells, labels.index), labels)
+
+    kinds, left_out = sort_columns(columns, given_roles, parse, predicts, table.has_header)
     numbers = {name: parse(name) for name, kind in kinds.items() if kind == "number"}
     # A comma-separated file or a workbook has a decimal point by custom.
     usual = usual_decimal(numbers.values()) or ("." if table.sep in (",", "") else None)
 
-    formats, notes, assumed = {}, [], []
+    formats, findings = {}, []
     for name, parsed in numbers.items():
         with naming_options(table.name, training=True):
             formats[name] = NumberFormat.learn(parsed, options.decimal, usual)
             columns[name] = formats[name].read(parsed)
-            notes += [*number_notes(parsed), *outlier_notes(parsed.cells, columns[name])]
+            findings += [*odd_numbers(parsed), *outliers(parsed.cells, columns[name])]
         if not options.decimal and (marks := parsed.unexplained_marks()):
             row = parsed.ambiguous(*marks).argmax()
-            assumed.append(f"{tidy(parsed.cells.iloc[row])!r} in {name!r} as {columns[name][row]:.10g}")
-    if assumed:
-        notes.append(f"Read {listed(assumed, 3)}, and the like in the same way; --decimal overrules this.")
+            detail = f"{tidy(parsed.cells.iloc[row])!r} in {name!r} as {columns[name][row]:.10g}"
+            findings.append(Finding("Read these and their like", detail, "--decimal overrules this."))
     cells = pd.DataFrame({name: columns[name] for name in kinds}, table.cells.index, copy=False)
-    return Features(cells, kinds, formats, options.missing, left_out), notes
+    return Features(cells, kinds, formats, options.missing, left_out), by_kind(findings)
 
 
 def _given_roles(table: Table, overrides: Overrides) -> dict[str, Role]:

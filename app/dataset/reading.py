@@ -2,40 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import pandas as pd
 
-from tinygraph.models import CellError, Column, TableEncoder, blank_out
+from tinygraph.models import TableEncoder
+from tinygraph.models.features.cells import CellError, blank_out
 
 from ..options import ReadOptions
-from .notes import number_notes
-from .threads import map_columns
+from .notes import Finding, by_kind, odd_numbers, review
 
 
 def read_columns(
     encoder: TableEncoder, cells: pd.DataFrame, options: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
     """New cells read as in training, unless the options say otherwise, and notes."""
-    by_name = dict(cells.items())
-
-    def read(column: Column) -> tuple[Any, list[str]]:
-        filled = blank_out(by_name[column.name], [*encoder.missing, *options.missing])
-        if column.kind != "number":
-            return filled, []
-        parsed = column.parse(filled)
-        values = column.format.read(parsed, column.span, options.decimal)
-        notes = number_notes(parsed)
-        if column.format.unit is None and (units := parsed.tally("unit")):
-            notes.append(
-                f"{column.name!r} is in {min(units)}. This older model file doesn't record its unit, so "
-                "check that training had the same."
-            )
-        return values, notes
-
-    results = map_columns(read, encoder.columns_, len(cells))
-    inputs = {column.name: values for column, (values, _) in zip(encoder.columns_, results, strict=True)}
-    return pd.DataFrame(inputs, cells.index, copy=False), [note for _, notes in results for note in notes]
+    values = {name: blank_out(each, [*encoder.missing, *options.missing]) for name, each in cells.items()}
+    findings: list[Finding] = []
+    for column in encoder.columns_:
+        if column.kind == "number":
+            parsed = column.parse(values[column.name])
+            values[column.name] = column.format.read(parsed, column.span, options.decimal)
+            findings += odd_numbers(parsed)
+            if column.format.unit is None and (units := parsed.tally("unit")):
+                kind = "This older model file doesn't record units, so check that training had these"
+                findings.append(Finding(kind, f"{min(units)} in {column.name!r}"))
+    inputs = pd.DataFrame(values, cells.index, copy=False)
+    return inputs, by_kind(findings) + review(encoder, inputs)
 
 
 @contextmanager

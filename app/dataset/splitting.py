@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from tinygraph.models import Kind
+from tinygraph.models.features.columns import Kind
 
+from ..hints import noted
 from .kinds import FEW
 
 HELD_OUT = 0.2
@@ -61,9 +62,8 @@ def split_rows(
     _, chosen = train_test_split(places, test_size=size, stratify=codes[places], random_state=seed)
     held_out = np.isin(originals, chosen, kind="table")
 
-    notes = _copies_notes(originals)
-    if untested := [repr(str(label)) for label in classes.delete(np.unique(codes[held_out]))]:
-        notes.append(f"Too rare to split, so learnt but not tested: {', '.join(untested)}.")
+    untested = [repr(str(label)) for label in classes.delete(np.unique(codes[held_out]))]
+    notes = _copies_notes(originals) + noted("Too rare to split, so learnt but not tested", untested)
     return labels.index.to_numpy()[~held_out], labels.index.to_numpy()[held_out], notes
 
 
@@ -77,14 +77,14 @@ def split_folds(labels: pd.Series, seed: int, originals: np.ndarray) -> tuple[li
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of rare classes, as noted below
         splits = list(splitter.split(places, pd.factorize(labels)[0][places]))
 
-    notes = _copies_notes(originals)
-    if rare := [repr(str(label)) for label in counts.index[counts < splitter.n_splits]]:
-        notes.append(f"Too rare to be tested in every fold: {', '.join(rare)}.")
+    rare = [repr(str(label)) for label in counts.index[counts < splitter.n_splits]]
+    notes = _copies_notes(originals) + noted("Too rare to be tested in every fold", rare)
     return [np.isin(originals, places[tested]) for _, tested in splits], notes
 
 
 def _copies_notes(originals: np.ndarray) -> list[str]:
     copies = np.count_nonzero(originals != np.arange(len(originals)))
-    if not copies:
-        return []
-    return [f"Duplicate rows: {copies:,}. All copies of a row are on one side of the split."]
+    rows = "1 row equals" if copies == 1 else f"{copies:,} rows equal"
+    return (
+        [f"{rows} another in the columns used. Equal rows stay on one side of the split."] if copies else []
+    )

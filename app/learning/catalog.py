@@ -7,7 +7,9 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from tinygraph import models
-from tinygraph.models import BagOfWords, Encoding, TableEncoder, name_key
+from tinygraph.models import BagOfWords, TableEncoder
+from tinygraph.models.features.cells import name_key
+from tinygraph.models.features.table import Encoding
 
 from ..dataset import Dataset
 from ..dataset.kinds import FEW
@@ -120,5 +122,6 @@ def build_pipeline(name: str, data: Dataset, seed: int) -> Pipeline:
         formats=data.features.formats,
         missing=list(data.features.missing),
         label_names={value: label for label, value in label_values(data.labels).items() if value != label},
+        guessed_encoding=data.table.guessed_encoding,
     )
     return Pipeline([("table", encoder), ("model", entry.estimator(**settings))])

@@ -77,12 +77,10 @@ def score_probabilities(
     return float(np.mean([roc_auc_score(truth == at, probabilities[:, at]) for at in scored])), log_loss
 
 
-def evaluate(
-    model: Any, X: Any, y: ArrayLike, y_train: ArrayLike, rows: ArrayLike | None = None
-) -> Evaluation:
-    """Score a fitted model on held-out X and y. `rows` are their row numbers, by default 1, 2, 3, ..."""
+def evaluate(model: Any, X: Any, y: ArrayLike, y_train: ArrayLike, rows: ArrayLike) -> Evaluation:
+    """Score a fitted model on held-out X and y. `rows` are their row numbers."""
     actual = np.asarray(y)
-    rows = np.arange(1, len(actual) + 1) if rows is None else np.asarray(rows)
+    rows = np.asarray(rows)
     predicted, probabilities = classify(model, X)
     classes = pd.Index(model.classes_).union(pd.unique(actual), sort=False)
     truth = classes.get_indexer(actual)

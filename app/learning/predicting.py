@@ -1,26 +1,25 @@
 """The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tinygraph import models
-from tinygraph.models import Categories, Explanation, cell_key, match_names, tidy
+from tinygraph.models import Explanation, TableEncoder
+from tinygraph.models.categories import UNSEEN, Categories, tidy
+from tinygraph.models.features.cells import cell_key, match_names
 
-from ..dataset.notes import review
 from ..dataset.reading import naming_options, read_columns
 from ..hints import did_you_mean
 from ..options import ReadOptions
 from ..tables import Table, read_table
+from ..tables.encoding import find_misread
 from .evaluation import classify
-
-BLOCK_ROWS = 30_000  # encoded and written at a time, to save memory
 
 
 def read_for(model: Any, path: Path, options: ReadOptions, target: str | None = None) -> Table:
@@ -44,6 +43,7 @@ def model_inputs(model: Any, table: Table, options: ReadOptions) -> tuple[pd.Dat
     found = match_names(encoder.kinds, table.cells)
     if missing := [name for name in encoder.kinds if name not in found]:
         spare = [name for name in table.cells if name not in (*found.values(), *encoder.file_columns)]
+        refuse_misread(encoder, table, spare, missing)
         hint = did_you_mean(missing[0], spare) if found else "If it has no header, give --header none."
         raise ValueError(
             f"{table.name} lacks columns that the model needs: {', '.join(map(repr, missing))}. {hint}"
@@ -51,7 +51,24 @@ def model_inputs(model: Any, table: Table, options: ReadOptions) -> tuple[pd.Dat
     table.check_formulas(found.values())
     cells = table.cells[list(found.values())].set_axis(list(found), axis=1)
     with naming_options(table.name, training=False):
-        return read_columns(encoder, cells, options)
+        inputs, notes = read_columns(encoder, cells, options)
+    for column in encoder.columns_:
+        if column.kind == "category":
+            values = inputs[column.name].drop_duplicates()
+            refuse_misread(encoder, table, values[column.codes(values) == UNSEEN], column.categories)
+    return inputs, [*table.notes, *notes]
+
+
+def refuse_misread(
+    encoder: TableEncoder, table: Table, unknown: Iterable[Any], trained: Iterable[Any]
+) -> None:
+    """Refuse a name or value that may be a trained one, read in the wrong code page then or now."""
+    if (table.guessed_encoding or encoder.guessed_encoding) and (twins := find_misread(unknown, trained)):
+        advice = "give --encoding" if table.guessed_encoding else "train again with --encoding"
+        raise ValueError(
+            f"{table.name} has {twins[0]!r} where the training file had {twins[1]!r}. The encoding "
+            f"{table.guessed_encoding or encoder.guessed_encoding} was a guess, and may be wrong: {advice}."
+        )
 
 
 def predict_file(
@@ -62,30 +79,21 @@ def predict_file(
     kept = table.columns(keep)
     table.check_formulas(kept)
     inputs, notes = model_inputs(model, table, options)
-    answers = [classify(model, block) for block in _blocks(inputs)]
-    predicted, probabilities = map(np.concatenate, zip(*answers, strict=True))
+    predicted, probabilities = classify(model, inputs)
     names = [f"p_{tidy(label)}" for label in model.classes_.tolist()]
     predictions = pd.DataFrame(probabilities, inputs.index, names)
     predictions.insert(0, "prediction", pd.Series(predicted, inputs.index, object))
     ids = table.cells[kept].astype(object).map(lambda cell: cell if isinstance(cell, str) else tidy(cell))
-    all_notes = [*table.notes, *notes, *review(model[0], inputs)]
-    return pd.concat([ids.astype(object), predictions], axis=1), all_notes
+    return pd.concat([ids.astype(object), predictions], axis=1), notes
 
 
 def to_csv(predictions: pd.DataFrame) -> str:
     """Predictions as CSV text that is safe to open in a spreadsheet."""
-    header = pd.DataFrame(columns=list(map(_escape_formula, predictions.columns)))
-    texts = [header.to_csv(index=False, lineterminator="\n")]
-    for block in _blocks(predictions):
-        columns = {at: _as_texts(cells) for at, (_, cells) in enumerate(block.items())}
-        texts.append(
-            pd.DataFrame(columns, dtype=object).to_csv(index=False, header=False, lineterminator="\n")
-        )
-    return "".join(texts)
-
-
-def _blocks(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    return (rows.iloc[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
+    texts = pd.DataFrame(
+        {at: _as_texts(cells) for at, (_, cells) in enumerate(predictions.items())}, dtype=object
+    )
+    header = list(map(_escape_formula, predictions.columns))
+    return str(texts.to_csv(index=False, header=header, lineterminator="\n"))
 
 
 def _as_texts(cells: pd.Series) -> list[str]:
@@ -112,5 +120,4 @@ def explain_row(
         )
     inputs, notes = model_inputs(model, replace(table, cells=table.cells.iloc[[row - 1]]), options)
     cells = {name: tidy(inputs[name].tolist()[0]) for name in inputs}
-    notes = [*table.notes, *notes, *review(model[0], inputs)]
     return cells, models.explain(model, inputs), model.predict(inputs).tolist()[0], notes

@@ -14,12 +14,12 @@ from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values, read_labels
 from ..dataset.notes import review
 from ..dataset.splitting import split_rows
-from ..hints import recording_warnings
+from ..hints import noted, recording_warnings
 from ..options import ReadOptions
 from .adapting import with_label_names
 from .catalog import build_pipeline, default_model, find_model, why_unsuited
 from .evaluation import evaluate
-from .predicting import model_inputs, read_for
+from .predicting import model_inputs, read_for, refuse_misread
 from .result import TrainingResult
 
 
@@ -87,16 +87,11 @@ def train(
             fitted_on = fit(labels.index)
 
     return TrainingResult(
-        source=data.table.name,
-        target=data.target,
-        rows=len(data.table.cells),
+        data=data,
         training_rows=len(training),
-        class_counts=labels.value_counts().sort_index().to_dict(),
-        kinds=data.features.kinds,
         pipeline=pipeline,
         fitted_on=fitted_on,
         evaluation=evaluation,
-        left_out=data.features.left_out,
         notes=[*notes, *split_notes, *warned],
         test_source=test.name if test else None,
         positive=label,
@@ -130,8 +125,7 @@ def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[pd.DataFra
     y, label_notes = read_labels(table, target, options.missing, model.classes_.tolist())
     # The columns' formats already allow for --decimal.
     inputs, notes = model_inputs(model, table, replace(options, decimal=None))
-    X = table.rows_of(inputs, y.index)
-    notes = [*table.notes, *label_notes, *notes, *review(model[0], X)]
-    if new := set(y.unique().tolist()).difference(model.classes_.tolist()):
-        notes.append(f"Labels never seen in training count as errors: {', '.join(sorted(map(repr, new)))}.")
-    return X, y, [f"{table.name}: {note}" for note in notes]
+    new = set(y.unique().tolist()).difference(model.classes_.tolist())
+    refuse_misread(model[0], table, new, model.classes_)
+    notes += label_notes + noted("Labels never seen in training count as errors", sorted(map(repr, new)))
+    return table.rows_of(inputs, y.index), y, [f"{table.name}: {note}" for note in notes]

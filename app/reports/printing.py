@@ -17,7 +17,7 @@ MAX_MATRIX = 12  # with more classes than this, the commonest mistakes stand in 
 
 def print_result(result: TrainingResult) -> None:
     """What was read and decided, then how well the model does."""
-    _print_data(result.source, result.rows, result.target, result.class_counts, result.kinds, result.left_out)
+    _print_data(result.data)
     print_notes(result.notes)
     tested = f"rows of {result.test_source}" if result.test_source else "held-out rows"
     say()
@@ -61,11 +61,7 @@ def print_evaluation(evaluation: Evaluation, positive: Any = None) -> None:
 
 
 def print_comparison(data: Dataset, comparison: Comparison) -> None:
-    counts = data.labels.value_counts().sort_index().to_dict()
-    features = data.features
-    _print_data(
-        data.table.name, len(data.table.cells), data.target, counts, features.kinds, features.left_out
-    )
+    _print_data(data)
     print_notes(comparison.notes)
     _heading(f"{comparison.folds}-fold cross-validation (majority baseline {comparison.baseline:.1%})")
     print_table(
@@ -115,16 +111,11 @@ def scaling_note(model: Any) -> str:
     return ""
 
 
-def _print_data(
-    source: str,
-    rows: int,
-    target: str,
-    class_counts: Mapping[Any, int],
-    kinds: Mapping[str, str],
-    left_out: Mapping[str, str],
-) -> None:
-    say(plain(source, "bold"), f": {rows:,} rows, {1 + len(kinds) + len(left_out):,} columns")
-    lines = {"Target": f"{target}: " + listed([f"{label} ({n:,})" for label, n in class_counts.items()])}
+def _print_data(data: Dataset) -> None:
+    kinds, left_out = data.features.kinds, data.features.left_out
+    say(plain(data.table.name, "bold"), ": {:,} rows, {:,} columns".format(*data.table.cells.shape))
+    counts = [f"{label} ({rows:,})" for label, rows in data.class_counts.items()]
+    lines = {"Target": f"{data.target}: {listed(counts)}"}
     for kind, title in (("number", "Numbers"), ("category", "Categories"), ("text", "Free text")):
         lines[title] = listed([name for name in kinds if kinds[name] == kind])
     lines["Left out"] = listed([f"{name} ({why})" for name, why in left_out.items()])

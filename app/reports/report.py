@@ -56,7 +56,7 @@ def evaluation_plots(
 
 
 def _model_plots(result: TrainingResult) -> list[Any]:
-    model, kinds = result.pipeline[-1], set(result.kinds.values())
+    model, kinds = result.pipeline[-1], set(result.data.features.kinds.values())
     plots = [viz.plot_loss(model)] if hasattr(model, "loss_curve_") else []
     if len(model.classes_) > MAX_CLASSES:
         return plots

@@ -1,173 +1,149 @@
-"""A text file as a grid of cells, each as it was written."""
+"""A text file as a grid of cells, each as it was written. Arrow parses it, once its dialect is known."""
 
-import csv
 import io
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
-import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
-from tinygraph.fast.parallel import map_blocks
-from tinygraph.models import name_key
+from tinygraph.models.features.cells import name_key
 
 from ..options import ReadOptions
+from .encoding import to_utf_8
+from .grid import MAX_CELLS, Grid
 from .header import SAMPLE_ROWS, TOP_ROWS, count_names
 
 SEPARATORS = "\t;,| "  # in a tie the earlier wins: "1,5;2,5" has decimal commas
 ONE_COLUMN = "\x1f"  # a separator that never occurs
-BLOCK_ROWS = 10_000  # parsed at a time, in threads: that takes less time and memory
+BARE = "\x1e"  # marks each empty line, which Arrow would not tell from a row of empty cells
+MAX_ROW_BYTES = 2**24
+SAMPLE_BYTES = 2**20
 
-# Without the DOS and Mac code pages, which win too often when a Windows file has only a € or a ’.
-_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
-_detect = partial(chardet.detect, encoding_era=_ERAS, prefer_superset=True)
-_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+_UNPAIRED = 'The quotes on line {} do not pair up. Write a quote inside a cell as "".'
 
 
-class Delimited:
+def read_delimited(content: bytes, options: ReadOptions, names: Sequence[str], lone: bool) -> Grid:
     """The rows of a CSV or TSV file. `names` are the columns expected; with `lone`, there may be just one."""
-
-    def __init__(self, content: bytes, options: ReadOptions, names: Sequence[str], lone: bool) -> None:
-        self._data, self.notes = _to_utf_8(content, options.encoding)
-        self.sep = options.sep or _find_separator(self._data, names, lone)
-        self._quote, joined = _find_quote(self._data, self.sep)
-        self.top = _sample(_csv_rows(self._data, self.sep, self._quote))
-        if joined:
-            self.notes.append(f"Line breaks inside quoted cells: {joined:,}. Each row counts as one line.")
-
-    def read(self, width: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        """Each row's first `width` cells (NaN if empty), its length, and whether any later cell is filled."""
-        if self._quote or self.sep == " ":
-            rows = _csv_rows(self._data, self.sep, self._quote)
-            lists = iter(lambda: list(islice(rows, BLOCK_ROWS)), [])
-            blocks = [pa.array(block, pa.list_(pa.string())) for block in lists]
-        else:  # Arrow splits plain lines several times faster than csv
-            lines = _lines(self._data)
-            blocks = [lines[start : start + BLOCK_ROWS] for start in range(0, len(lines), BLOCK_ROWS)]
-        results = map_blocks(partial(_read_block, self.sep, width), blocks)
-        columns, lengths, too_long = zip(*results, strict=True)
-        texts = [pd.array(pa.chunked_array(parts), _TEXT) for parts in zip(*columns, strict=True)]
-        cells = pd.DataFrame(dict(enumerate(texts)), copy=False)
-        return cells, np.concatenate(lengths), np.concatenate(too_long)
+    data, guessed_encoding, notes = to_utf_8(content, options.encoding)
+    sample = b"".join(io.BytesIO(data).readlines(SAMPLE_BYTES)[:SAMPLE_ROWS])
+    sep = options.sep or _find_separator(sample, names, lone)
+    width, _ = _commonest_width(_survey(sample, sep)[1])
+    data = _without_padding(data, sep)
+    table, lengths = _parse_ragged(data, sep, width, _has_quoting(data, sep, width))
+    if joined := data.count(b"\n") - len(table):
+        notes.append(f"Line breaks inside quoted cells: {joined:,}. Each row counts as one line.")
+    lengths[np.asarray(pc.equal(table[0], BARE))] = 0
+    table = pa.table(list(map(_trimmed, table.columns)), table.column_names)
+    cells = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    return Grid(cells, lengths, notes, sep, guessed_encoding)
 
 
-def _lines(data: bytes) -> Any:
-    """An Arrow array of the lines, which shares the data's memory."""
-    lengths = np.fromiter(map(len, io.BytesIO(data)), np.int64)
-    offsets = np.append(0, lengths.cumsum())
-    return pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
+def _parse(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any, list[Any]]:
+    """A table of the rows that have `width` cells, and the others, each with its number, width and text."""
+    others = []
 
+    def set_aside(row: Any) -> str:
+        others.append(row)
+        return "skip"
 
-def _read_block(sep: str, width: int, rows: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
-    """`Delimited.read` for an Arrow array of lines, or of lists of cells."""
-    if rows.type == pa.large_string():
-        lines = pc.ascii_rtrim(rows, " \n")
-        rows = pc.split_pattern(pc.if_else(pc.equal(lines, ""), None, lines), sep)  # a bare line has no cells
-    cells = pc.ascii_trim_whitespace(rows.values).cast(pa.large_string())
-    offsets = np.asarray(rows.offsets)
-    filled = np.append(np.asarray(pc.binary_length(cells)) > 0, False)
-    places = offsets[:-1] + np.arange(width)[:, None]  # (columns, rows)
-    present = (places < offsets[1:]) & filled.take(places, mode="clip")
-    columns = [cells.take(pa.array(each, mask=~known)) for each, known in zip(places, present, strict=True)]
-    lengths = np.diff(offsets)
-    counts = np.add.reduceat(filled, offsets[:-1], dtype=int)
-    return columns, lengths, (lengths > width) & (counts > present.sum(axis=0))
-
-
-def _to_utf_8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    """The text, with every line ending in a line feed, and a note if its encoding is a guess."""
-    found = encoding or _detect(content, max_bytes=len(content))["encoding"]
+    names = list(map(str, range(width)))
+    quote = '"' if quoting else False
     try:
-        text = content.decode(found or "utf-8")
-    except (LookupError, UnicodeError) as error:
-        problem = f"--encoding {found} doesn't fit it: {error}." if found else "It is not text or a workbook."
-        raise ValueError(problem) from None
-    notes = []
-    if not encoding and not text.isascii() and not str(found).lower().startswith("utf"):
-        examples = (match[0] for match in re.finditer(r"[\w ]{0,8}[^\0-\x7f][^\n,;\t]{0,12}", text))
-        advice = "If that looks wrong, give --encoding, such as cp1252 or cp1258."
-        notes.append(f"Read the text as {found}, as in {next(examples).strip()!r}. {advice}")
-
-    if not (content.isascii() and text.isascii() and len(text) == len(content)):  # or it is UTF-8 already
-        content = unicodedata.normalize("NFC", text.removeprefix("\ufeff")).encode()
-    data = content.replace(b"\0", b"")
-    if b"\r" in data:
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data if data.endswith(b"\n") else data + b"\n", notes
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            # With threads, Arrow doesn't number the rows.
+            csv.ReadOptions(column_names=names, block_size=MAX_ROW_BYTES, use_threads=False),
+            csv.ParseOptions(
+                delimiter=sep, quote_char=quote, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        raise ValueError(f"A row is longer than the limit of {MAX_ROW_BYTES // 2**20} MB.") from None
+    return table, others
 
 
-def _csv_rows(data: bytes, sep: str, quote: str | None, strict: bool = False) -> Iterator[list[str]]:
-    csv.field_size_limit(2**31 - 1)  # a cell may hold a whole book
-    lines = (line.decode().rstrip(" \n") + "\n" for line in io.BytesIO(data))
-    reader = csv.reader(lines, delimiter=sep, quotechar=quote, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for row in reader:
-            yield row
-            line = reader.line_num + 1
-    except csv.Error:
-        raise ValueError(
-            f'The quotes on line {line} don\'t pair up. Write a quote inside a cell as "".'
-        ) from None
+def _parse_ragged(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any, np.ndarray]:
+    """A table of all the rows, most of which have `width` cells, and each row's own number of cells."""
+    table, others = _parse(data, sep, width, quoting)
+    lengths = np.full(len(table) + len(others), width)
+    if not others:
+        return table, lengths
+    lengths[[row.number - 1 for row in others]] = [row.actual_columns for row in others]
+    longest = int(lengths.max())
+    if (longest - lengths).sum() > MAX_CELLS:
+        raise ValueError(f"Line {lengths.argmax() + 1} has {longest:,} cells, far more than most lines.")
+    filled_out = "".join(row.text + sep * (longest - row.actual_columns) + "\n" for row in others)
+    rest, unclosed = _parse(filled_out.encode(), sep, longest, quoting)
+    if unclosed:  # its quote took in the rest of the file
+        raise ValueError(_UNPAIRED.format(len(lengths)))
+    places = np.argsort(lengths != width, kind="stable")  # in the file, of the two tables' rows
+    return pa.concat_tables([table, rest], promote_options="default").take(places.argsort()), lengths
 
 
-def _sample(rows: Iterable[list[str]]) -> list[list[str]]:
-    """Rows from the top: enough to judge the layout by. Wide rows needn't be many."""
-    sample: list[list[str]] = []
-    for row in islice(rows, SAMPLE_ROWS):
-        sample.append(list(map(str.strip, row)))
-        if len(sample) > 50 and len(sample) * len(row) > 50_000:
-            break
-    return sample
+def _trimmed(cells: Any) -> Any:
+    cells = pc.ascii_trim_whitespace(pc.replace_substring(cells, BARE, ""))
+    return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def _find_separator(data: bytes, names: Sequence[str], lone: bool) -> str:
+def _without_padding(data: bytes, sep: str) -> bytes:
+    """The data without spaces that align columns or hide an opening quote, and with empty lines marked."""
+    data = b"\n" + data
+    if sep == " ":
+        data = re.sub(rb"  +", b" ", data).replace(b" \n", b"\n").replace(b"\n ", b"\n")
+    elif b'"' in data:  # two quotes before a letter are inside a cell
+        data = re.sub(rb' (?<=[%b\n] ) *(?="(?!"\w))' % re.escape(sep.encode()), b"", data)
+    return re.sub(rb"\n *(?=\n)", f"\n{BARE}".encode(), data)[1:]
+
+
+def _survey(sample: bytes, sep: str) -> tuple[list[str], list[Any]]:
+    """The rows that `sep` leaves as one cell, less the empty ones, and the rows that it splits."""
+    whole, split = _parse(_without_padding(sample, sep), sep, 1, quoting=True)
+    return [cell for cell in whole[0].to_pylist() if cell.strip()], split
+
+
+def _commonest_width(rows: list[Any]) -> tuple[int, int]:
+    """The width, and how many of the rows have it."""
+    return (Counter(row.actual_columns for row in rows).most_common(1) or [(1, 0)])[0]
+
+
+def _find_separator(sample: bytes, names: Sequence[str], lone: bool) -> str:
     """The separator that brings out the most of `names`, or else gives the most lines of equal width."""
-    if declared := re.match(rb'"?sep=(.)"?\n', data):  # a first line meant for Excel
+    if declared := re.match(rb'"?sep=(.)"?\n', sample):  # a first line meant for Excel
         return declared[1].decode()
     keys = set(map(name_key, names))
 
     def score(sep: str) -> tuple[int, float]:
-        if sep == ONE_COLUMN and not lone:
-            return 0, 1e-9
-        rows = [row for row in _sample(_csv_rows(data, sep, '"')) if any(row)]
+        whole, split = _survey(sample, sep)
         if sep == ONE_COLUMN:  # of sentences, commas and all
-            return bool(rows) and name_key(rows[0][0]) in keys, 0.9
-        named = max((count_names(row, keys) for row in rows[:TOP_ROWS] if row[1:]), default=0)
-        widths = Counter(len(row) for row in rows if row[1:])
-        regular = max(widths.values(), default=0) / max(len(rows), 1)
+            return (count_names(whole[:1], keys), 0.9) if lone else (0, 1e-9)
+        top = (re.findall(f'[^"{re.escape(sep)}]+', row.text) for row in split[:TOP_ROWS])
+        named = max((count_names(pieces, keys) for pieces in top), default=0)
+        regular = _commonest_width(split)[1] / max(len(whole) + len(split), 1)
         if sep == " ":  # it is also in names and sentences, so it needs a clear win
             return (named, 0.8 * regular) if regular > 0.8 and not lone else (0, 0.0)
         return named, regular
 
-    present = [sep for sep in SEPARATORS if sep.encode() in data]
-    return max([*present, ONE_COLUMN], key=score)
+    return max([*(sep for sep in SEPARATORS if sep.encode() in sample), ONE_COLUMN], key=score)
 
 
-def _find_quote(data: bytes, sep: str) -> tuple[str | None, int]:
-    """The quote character, or None if it is an ordinary one, and the number of line breaks in quotes."""
-    if b'"' not in data:
-        return None, 0
-    if not any(line.count(b'"') % 2 for line in io.BytesIO(data)):  # so none can swallow the next rows
-        return '"', 0
-    literal = np.fromiter(map(len, _csv_rows(data, sep, None)), int)
-    width = 1 + np.bincount(literal, minlength=2)[1:].argmax()
-    whole = np.flatnonzero((literal == width) & (literal.max() == width))
-    try:
-        quoted = np.fromiter(map(len, _csv_rows(data, sep, '"', strict=True)), int)
-    except ValueError:
-        if len(whole) and not next(islice(io.BytesIO(data), whole[0], None)).startswith(b'"'):
-            return None, 0
-        raise  # since some quotes are real
-    # Many programs write TSV without quoting. A cell that "runs over" whole rows shows that.
-    if sep == "\t" and len(whole) > np.count_nonzero(quoted == width):
-        return None, 0
-    return '"', len(literal) - len(quoted)
+def _has_quoting(data: bytes, sep: str, width: int) -> bool:
+    """Do quotes enclose cells, or are they ordinary characters, as in many TSV files?"""
+    if b'"' not in data or not any(line.count(b'"') % 2 for line in io.BytesIO(data)):
+        return True  # none can swallow the next rows
+    whole, others = _parse(data, sep, width, quoting=False)
+    splits_well = len(whole) > 0 and all(row.actual_columns < width for row in others)
+    quoted_cell = rb'"(?<![^%b\n]")(?:[^"]++|"")*+("(?= *[%b\n]))?' % ((re.escape(sep.encode()),) * 2)
+    if unclosed := next((cell for cell in re.finditer(quoted_cell, data) if not cell[1]), None):
+        if splits_well and not whole[0][0].as_py().startswith('"'):
+            return False
+        line = 1 + data.count(b"\n", 0, unclosed.start())
+        raise ValueError(_UNPAIRED.format(line))
+    # In TSV, quotes that pair up only by chance make a cell that runs over whole rows.
+    return not (sep == "\t" and splits_well and len(whole) > len(_parse(data, sep, width, quoting=True)[0]))

@@ -11,16 +11,16 @@ from functools import cache
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from tinygraph.models import category_key, name_key, parse_number
+from tinygraph.models.categories import category_key
+from tinygraph.models.features.cells import name_key
+from tinygraph.models.features.numbers import parse_number
 
 SAMPLE_ROWS = 1000  # a file's layout is judged by this many
 TOP_ROWS = 30  # the header is looked for among this many
 VOTERS = 100  # of a wider table's columns, this many at each end have a vote
 _FIGURES = re.compile(r"[0-9.,-]*")  # such a cell is its own name_key, which saves time
-_UNIT = re.compile(
-    r"(?i)\D{1,3}|[(\[].*|[^#]*[/%°²³^].*|(year|month|day|hour|unit|count)s?|mmhg|kcal"
-    r"|.+\?|(open-ended )?response"  # what survey tools write there
-)
+_UNIT = re.compile(r"(?i)\D{1,3}|[(\[].*|[^#]*[/%°²³^].*|(year|month|day|hour|unit|count)s?|mmhg|kcal|.+\?")
+SURVEY_FILLERS = ("Response", "Open-Ended Response")  # what a survey tool writes under a question
 
 
 class Votes(NamedTuple):
@@ -131,9 +131,15 @@ def is_units_row(rows: list[list[str]], at: int) -> bool:
 
 
 def is_lower_tier(rows: list[list[str]], at: int) -> bool:
-    """Do this row and the one above fill each other's gaps, as a header with merged cells does?"""
+    """Do this row and the one above fill each other's gaps, as merged cells or a survey's questions do?"""
     if at + 1 >= len(rows) or sum(map(bool, rows[at - 1])) < 2:
         return False
+    fillers = [place for place, cell in enumerate(rows[at]) if cell in SURVEY_FILLERS]
+    if (
+        fillers and len(fillers) + rows[at].count("") > 1
+    ):  # unless it is a value, as in "Response" or "Relapse"
+        below = {cell for row in rows[at + 1 :] for cell in row}
+        return below.isdisjoint(SURVEY_FILLERS) and not Body(rows[at:]).votes(rows[at]).numbers
     pairs = list(zip_longest(rows[at - 1], rows[at], fillvalue=""))
     merged_across = any(lower and not upper for upper, lower in pairs)
     merged_down = any(upper and lower in ("", upper) for upper, lower in pairs)

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from tinygraph.models import tidy
+from tinygraph.models.categories import tidy
 
-from .header import find_start, is_lower_tier, is_units_row
+from ..hints import noted
+from .header import SURVEY_FILLERS, find_start, is_lower_tier, is_units_row
 
 
 def find_header(
@@ -36,7 +37,9 @@ def find_header(
         return [], first, notes
     header, start = top[first], first + 1
     if upper is not None:
-        header = [lower or name for name, lower in zip_longest(header, top[start], fillvalue="")]
+        fillers = {"", *SURVEY_FILLERS}.difference(expected)  # a saved model keeps the names that it has
+        pairs = zip_longest(header, top[start], fillvalue="")
+        header = [name if lower in fillers else lower for name, lower in pairs]
         start += 1
         notes.append(f"Lines {start - 1} and {start} together hold the column names.")
     if any(row and row[0].startswith('{"ImportId"') for row in top[start + 1 : start + 2]):
@@ -53,15 +56,15 @@ def find_header(
 
 def name_columns(header: list[str]) -> tuple[list[str], list[str]]:
     """Names that all differ, and notes."""
-    notes = []
     names: dict[str, None] = {}
+    renamed = []
     for number, cell in enumerate(header, start=1):
         name = tidy(cell) or f"column {number}"
         while name in names:
-            notes.append(f"Two columns are called {name!r}; the later is now '{name} ({number})'.")
             name = f"{name} ({number})"
+            renamed.append(repr(name))
         names[name] = None
-    return list(names), notes
+    return list(names), noted("Repeated names got their column's number", renamed)
 
 
 def assume_columns(sample: list[list[str]], layouts: Sequence[list[str]]) -> tuple[list[str], list[str]]:

@@ -8,14 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import match_names
+from tinygraph.models.categories import tidy
+from tinygraph.models.features.cells import match_names
 
 from ..hints import suggest
 from ..options import ReadOptions
-from .delimited import Delimited
+from .delimited import read_delimited
+from .grid import Grid
+from .header import SAMPLE_ROWS
 from .names import assume_columns, find_header, name_columns
 from .trimming import trim_rows
-from .workbook import SIGNATURES, UNSAVED, Sheet
+from .workbook import SIGNATURES, UNSAVED, read_sheet
 
 MAX_BYTES = 2 * 10**9
 
@@ -29,6 +32,7 @@ class Table:
     has_header: bool
     row_numbers: np.ndarray  # from 1. Empty rows count, even if they were skipped
     sep: str  # "" for a workbook
+    guessed_encoding: str | None
     notes: Sequence[str]  # whatever was skipped or assumed
 
     def column(self, wanted: str) -> str:
@@ -85,36 +89,35 @@ def read_table(
 def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequence[list[str]]) -> Table:
     expected = [*chain(*layouts[:1]), *([target] if target and not target.isdecimal() else [])]
     grid = _open(path, options, expected, lone=any(len(layout) == 1 for layout in layouts))
-    if not any(map(any, grid.top)):
+    top = _top_rows(grid)
+    if not any(map(any, top)):
         raise ValueError("It is empty.")
 
-    header, start, header_notes = find_header(grid.top, options.header, expected)
+    header, start, header_notes = find_header(top, options.header, expected)
     keep_empty = bool(layouts) and not target
-    if keep_empty and not any(map(any, grid.top[:start])):
+    if keep_empty and not any(map(any, top[:start])):
         start = 0
-    sample = [row for row in grid.top[start:] if any(row) or (keep_empty and row)]
+    sample = [row for row in top[start:] if any(row) or (keep_empty and row)]
     if not sample:
         raise ValueError("It has no rows of data.")
     names, name_notes = name_columns(header) if header else assume_columns(sample, layouts)
     if len(names) == 1 and not layouts:
         raise ValueError("It has only one column. If another character separates its cells, give --sep.")
 
-    cells, lengths, too_long = grid.read(len(names))
+    too_long = grid.cells.iloc[:, len(names) :].notna().any(axis=1).to_numpy()
     if too_long[start:].any():
+        problem = f"Line {start + 1 + too_long[start:].argmax()} has more cells than the table has columns."
         if all(len(row) == len(header) + 1 for row in sample):
-            raise ValueError(
-                "Every row has one cell more than the header. If the first is the row's name, as R writes "
-                "it, add a name for that column to the header. Otherwise put quotes around a cell that holds "
-                "the separator, or give --sep or --header."
+            problem = (
+                "Every row has one cell more than the header. If it is the row's name, give it a heading."
             )
         raise ValueError(
-            f"Line {start + 1 + too_long[start:].argmax()} has more cells than the table has columns. "
-            "Put quotes around a cell that holds the separator, or give --sep or --header."
+            f"{problem} Put quotes around a cell that holds the separator, or give --sep or --header."
         )
-    cells.index = pd.RangeIndex(1, len(cells) + 1, name="line")
+    cells = grid.cells.iloc[start:, : len(names)].infer_objects()
+    cells.index = pd.RangeIndex(start + 1, len(grid.cells) + 1, name="line")
     cells.columns = names
-    cells = cells.iloc[start:].infer_objects()
-    cells, empty, row_notes = trim_rows(cells, pd.Series(lengths[start:], cells.index), header)
+    cells, empty, row_notes = trim_rows(cells, pd.Series(grid.lengths[start:], cells.index), header)
     row_numbers = np.arange(1, len(cells) + 1)
     if empty.any() and not keep_empty:
         row_notes.append(f"Empty rows skipped: {np.count_nonzero(empty):,}.")
@@ -122,15 +125,26 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
     # A table may start in column B.
     first = next((at for at, name in enumerate(header) if name or cells[names[at]].count()), 0)
     notes = [*grid.notes, *header_notes, *name_notes, *row_notes]
-    return Table(path.name, cells.iloc[:, first:], bool(header), row_numbers, grid.sep, notes)
+    cells = cells.iloc[:, first:]
+    return Table(path.name, cells, bool(header), row_numbers, grid.sep, grid.guessed_encoding, notes)
 
 
-def _open(path: Path, options: ReadOptions, expected: list[str], lone: bool) -> Delimited | Sheet:
+def _top_rows(grid: Grid) -> list[list[str]]:
+    """Enough rows to judge the layout by, as text. Wide rows needn't be many."""
+    count = np.clip(50_000 // grid.cells.shape[1], 50, SAMPLE_ROWS)
+    rows = zip(grid.cells.head(count).to_numpy(object, na_value=""), grid.lengths, strict=False)
+    return [
+        [cell.strip() if isinstance(cell, str) else tidy(cell) for cell in row[:length]]
+        for row, length in rows
+    ]
+
+
+def _open(path: Path, options: ReadOptions, expected: list[str], lone: bool) -> Grid:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ValueError(f"It holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB.")
     content = path.read_bytes()
     if not content:
         raise ValueError("It is empty.")
     if content.startswith(SIGNATURES):
-        return Sheet(content, options.sheet)
-    return Delimited(content, options, expected, lone)
+        return read_sheet(content, options.sheet)
+    return read_delimited(content, options, expected, lone)

@@ -5,8 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import category_key, tidy
+from tinygraph.models.categories import category_key, tidy
+from tinygraph.models.features.numbers import parse_numbers
 
+from ..hints import noted
 from .header import Body
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|tổng|tổng cộng|tổng số):?")
@@ -18,13 +20,12 @@ def trim_rows(
     """The table's rows, which of them are empty, and notes. `widths` counts the cells on each line."""
     filled = cells.notna().to_numpy()
     lines, empty = cells.index.to_numpy(), ~filled.any(axis=1)
-    notes = []
-
     data, footer = lines[~empty], []
     while len(data) > 1 and _is_footer(cells, data[-1], lone=widths[data[-1]] == 1):
         footer.append(data[-1])
         data = data[:-1]
-        notes.append(f"Skipped line {footer[-1]} below the table: {_first_cell(cells, footer[-1])[:60]!r}.")
+    shown = [f"line {line} ({_filled(cells, line)[0][:60]!r})" for line in reversed(footer)]
+    notes = noted("Skipped below the table", shown)
     if repeats := _repeated_headers(cells, header):
         notes.append(f"Lines skipped that repeat the header: {len(repeats):,}, from line {repeats[0]}.")
 
@@ -45,24 +46,35 @@ def trim_rows(
     return cells if is_row.all() else cells[is_row], empty[is_row], notes
 
 
-def _first_cell(cells: pd.DataFrame, line: int) -> str:
-    return next(filter(None, map(tidy, cells.loc[line])), "")
+def _filled(cells: pd.DataFrame, line: int) -> list[str]:
+    return [text for text in map(tidy, cells.loc[line]) if text] or [""]
 
 
 def _is_footer(cells: pd.DataFrame, line: int, lone: bool) -> bool:
     """A code fence, a remark below a wide table, or the totals. A `lone` line has no separator."""
-    width = cells.shape[1]
-    row = [text for text in map(tidy, cells.loc[line]) if text]
-    first = "".join(row[:1])
-    if first == "```" or (lone and width > 2 and " " in first):
+    width, row = cells.shape[1], _filled(cells, line)
+    is_phrase = width > 2 and " " in row[0]
+    if row[0] == "```" or (lone and is_phrase):
         return True
-    total = width > 1 and _TOTAL.fullmatch(category_key(first)) and cells.eq(first).to_numpy().sum() <= 1
-    if not total and not (width > 2 and " " in first and len(row) <= width / 2):
+    says_total = width > 1 and _TOTAL.fullmatch(category_key(row[0]))
+    if not says_total and not (is_phrase and len(row) <= width / 2):
         return False
     rows = [list(map(tidy, row)) for row in cells.loc[:line].tail(40).dropna(how="all").to_numpy()]
     votes = Body(rows).votes(rows[-1])
+    if says_total:  # which may also be a firm's name
+        return bool(len(row) == 1 or (votes.words and not votes.repeated) or _adds_up(cells.loc[:line]))
     # In a sheet, a source or a signature shows as a few words where numbers belong.
-    return not votes.repeated and bool(total or (votes.words and not votes.numbers))
+    return bool(votes.words and not votes.numbers and not votes.repeated)
+
+
+def _adds_up(cells: pd.DataFrame) -> bool:
+    """Are most numbers in the last row the sums of their columns?"""
+    are_sums = []
+    for parsed in (parse_numbers(column) for _, column in cells.items()):
+        if abs(parsed.values[-1]) > 0:
+            readings = parsed.values * np.where(parsed.ambiguous(".", ","), [[1], [1000]], 1)  # of 1.234
+            are_sums.append(np.isclose(np.nansum(readings[:, :-1], axis=1), readings[:, -1], 1e-3).any())
+    return sum(are_sums) > len(are_sums) / 2
 
 
 def _repeated_headers(cells: pd.DataFrame, header: list[str]) -> list[int]:

@@ -10,13 +10,10 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from tinygraph.models import tidy
-
-from .header import SAMPLE_ROWS
+from .grid import MAX_CELLS, Grid
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, which is a zip archive, and xls
 MAX_XML_BYTES = 2 * 10**9
-MAX_CELLS = 10**8  # from A1 to the last filled row and column
 UNSAVED = "(a formula with no saved value)"
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
@@ -26,31 +23,18 @@ _FORMULA = re.compile(
 )
 
 
-class Sheet:
-    """The named sheet, or else the visible one with the most cells."""
-
-    sep = ""
-
-    def __init__(self, content: bytes, wanted: str | None) -> None:
-        try:
-            grids = _read_sheets(content, wanted)
-        except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
-            raise ValueError(
-                f"It is damaged, locked or not an Excel workbook ({error}). Save it as .xlsx or CSV."
-            ) from None
-        name = max(grids, key=lambda name: np.count_nonzero(grids[name] != ""))
-        self._grid = grids[name]
-        self.notes = []
-        if len(grids) > 1:
-            others = ", ".join(map(repr, grids))
-            self.notes.append(f"Read the largest sheet, {name!r}, of {others}; --sheet picks one.")
-        self.top = [list(map(tidy, row)) for row in self._grid[:SAMPLE_ROWS]]
-
-    def read(self, width: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        """As `Delimited.read`, but a cell is a number or text, as in the sheet."""
-        cells = np.frompyfunc(_number_or_text, 1, 1)(self._grid)
-        lengths = np.full(len(cells), cells.shape[1])
-        return pd.DataFrame(cells[:, :width], dtype=object), lengths, pd.notna(cells[:, width:]).any(axis=1)
+def read_sheet(content: bytes, wanted: str | None) -> Grid:
+    """The named sheet, or else the visible one with the most cells. A cell is a number or text."""
+    try:
+        grids = _read_sheets(content, wanted)
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
+        raise ValueError(
+            f"It is damaged, locked or not a workbook ({error}). Save it as .xlsx or CSV."
+        ) from None
+    name = max(grids, key=lambda name: np.count_nonzero(grids[name] != ""))
+    note = f"Read the largest sheet, {name!r}, of {', '.join(map(repr, grids))}; --sheet picks one."
+    cells = pd.DataFrame(np.frompyfunc(_number_or_text, 1, 1)(grids[name]), dtype=object)
+    return Grid(cells, np.full(len(cells), cells.shape[1]), [note] if len(grids) > 1 else [])
 
 
 def _number_or_text(cell: Any) -> float | str:

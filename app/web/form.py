@@ -7,9 +7,9 @@ import gradio as gr
 import numpy as np
 import pandas as pd
 
-from tinygraph.models import CellError, Column, TableEncoder, explain
+from tinygraph.models import Column, TableEncoder, explain
+from tinygraph.models.features.cells import CellError
 
-from ..dataset.notes import review
 from ..dataset.reading import read_columns
 from ..learning.evaluation import classify
 from ..options import ReadOptions
@@ -76,7 +76,6 @@ def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None,
         advice = " Leave out a thousands mark, or add a 0 to a fraction." if ambiguous else ""
         return render("pane.html", notes=[f"{error}{advice}"]), None, ""
 
-    notes += review(encoder, row)
     probabilities = dict(zip(map(str, model.classes_), shares.tolist(), strict=True))
     headline = {"prediction": prediction, "share": probabilities[str(prediction)]}
     tied = [label for label, share in probabilities.items() if np.isclose(share, shares.max(), 1e-9, 0)]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..inputs import Array
 
 # Ways to write "no value", in lower case. "None" is not among them: it is often a real answer.
 MISSING = frozenset(["", "?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n"])
+DASHES = frozenset(["-", "--", "–", "—"])
 
 
 class CellError(ValueError):
@@ -53,6 +54,12 @@ def cell_key(cell: Any) -> str:
     """The cell's `category_key`, or "" if it is a way to write "no value"."""
     key = category_key(cell)
     return "" if key.casefold() in MISSING else key
+
+
+def na_is_a_code(values: Collection[str], longest: int) -> bool:
+    """Beside codes of up to so many capitals, such as EU and AS, NA is North America and not a blank."""
+    code = rf"(?!YES$|TRUE$|MALE$)[A-Z]{{2,{longest}}}"
+    return len(values) > 1 and all(re.fullmatch(code, value) for value in values)
 
 
 def name_key(name: Any) -> str:

@@ -1,6 +1,5 @@
 """What the training rows showed of one column of a table."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +10,7 @@ from scipy.stats import chi2_contingency
 from ..categories import BLANK, TRUTH_VALUES, UNSEEN, Categories, category_key, find_categories, tidy
 from ..inputs import Array
 from ..moments import is_constant
-from .cells import cell_key
+from .cells import cell_key, na_is_a_code
 from .formats import NumberFormat, Span
 from .numbers import ParsedCells, parse_numbers
 from .text import BagOfWords
@@ -21,8 +20,6 @@ Kind = Literal["number", "category", "text"]
 # Being blank becomes a feature with this many blanks, or this share. Fewer can't be told from chance.
 MIN_BLANKS, MIN_BLANK_SHARE = 5, 0.05
 MAX_SHARES = 100  # the commonest categories, whose mix stands for an unknown one
-
-_CODE = re.compile(r"(?!YES$|NO$|TRUE$|FALSE$|MALE$)[A-Z]{2,5}")
 
 
 @dataclass
@@ -95,9 +92,8 @@ def _describe_categories(name: str, cells: pd.Series) -> Column:
     count_of = dict(zip(map(tidy, labels), counts, strict=True))
     values = [label for label in count_of if cell_key(label)]
     missing = count_of.keys() - values
-    # NA is North America among other codes, or where an empty cell is the one other way to say "no value".
-    among_codes = len(values) > 1 and all(map(_CODE.fullmatch, values))
-    if "NA" in missing and (among_codes or (missing == {"NA"} and min(empty, count_of["NA"]) >= MIN_BLANKS)):
+    beside_empty_cells = missing == {"NA"} and min(empty, count_of["NA"]) >= MIN_BLANKS  # so it means more
+    if "NA" in missing and (beside_empty_cells or na_is_a_code(values, longest=5)):
         values.append("NA")
     values.sort(key=lambda label: -count_of[label])
 

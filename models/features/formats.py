@@ -32,6 +32,7 @@ class NumberFormat:
     settled: str = ""  # the marks that training showed how to read in a cell such as 1.234
     fractions: bool = False  # did it have any?
     unit: str | None = ""  # None if it wasn't recorded, as in a version 1 model file
+    placeholders: tuple[str, ...] | None = None  # the dashes and the like in training; None before version 3
 
     @classmethod
     def learn(cls, parsed: ParsedCells, told: str | None = None, usual: str | None = None) -> Self:
@@ -44,7 +45,8 @@ class NumberFormat:
         if decimal == told or (values.round(2) != values).any():
             settled.add(decimal)
         fractions = bool((values.round() != values).any())
-        return cls(decimal, "".join(sorted(settled)), fractions, main_unit(parsed))
+        placeholders = tuple(sorted(parsed.tally("placeholder")))
+        return cls(decimal, "".join(sorted(settled)), fractions, main_unit(parsed), placeholders)
 
     def read(self, parsed: ParsedCells, span: Span | None = None, told: str | None = None) -> Array:
         """The cells' values, with NaN for blanks and words.
@@ -56,6 +58,10 @@ class NumberFormat:
         refuse(cells, parsed.where(lambda each: each.kind == "unreadable"), "is not a number")
         problem = f"is not in the column's unit, {unit}" if unit else "has a unit, but the column has none"
         refuse(cells, parsed.where(lambda each: each.unit not in ("", unit)), problem)
+        if span and self.placeholders is not None:
+            unseen = parsed.tally("placeholder").keys() - self.placeholders
+            problem = "is a mark that training never saw, and could mean 0 or no value"
+            refuse(cells, parsed.where(lambda each: each.placeholder in unseen), problem)
 
         scale = 100 if unit == "%" else 1
         if span and parsed.count(lambda each: each.ambiguous or each.decimal == OTHER_MARK[self.decimal]):

@@ -16,14 +16,15 @@ import pyarrow.compute as pc
 
 from ..categories import tidy
 from ..inputs import Array
-from .cells import MISSING
+from .cells import DASHES, MISSING
 
 OTHER_MARK = {".": ",", ",": "."}
 _SYMBOLS = "$£¥฿\u20a0-\u20c0"  # the range has €, ₫, ₹ and the other currency signs
 CURRENCY = rf"[A-Z]{{0,3}}[{_SYMBOLS}]|USD|VND|EUR|GBP|JPY|INR|CHF|AUD|CAD|CNY|SGD|Rs|Rp|RM|kr|zł|Kč"
 DONG = frozenset(["₫", "đ", "vnd", "vnđ", "đồng"])  # it has no fractions
 
-_NO_NUMBER = MISSING | {"-", "--", "—", ".", "..", "none", "nil", "missing", "unknown"}
+_NO_NUMBER = MISSING | {"missing", "unknown"}
+_BLANK_OR_ZERO = DASHES | {".", "..", "none", "nil"}
 # From full width, and other minus signs.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys(map(ord, "−–"), ord("-"))
 _PARTS = re.compile(
@@ -51,6 +52,7 @@ class Spelling(NamedTuple):
     thousands: str = ""  # the mark that can only group digits, as in 1.250.000
     ambiguous: str = ""  # the mark that could do either, as in 1.234
     censored: bool = False  # is it a limit, such as >200?
+    placeholder: str = ""  # the cell, if it may stand for no value or for some value, as a dash or * may
 
 
 _PLAIN, _BLANK, _WORD, _UNREADABLE = Spelling(), Spelling("blank"), Spelling("word"), Spelling("unreadable")
@@ -70,8 +72,10 @@ def parse_number(cell: Any) -> tuple[float, Spelling]:
     text = _DASH_FOR_ZERO.sub("0", tidy(cell).translate(_TO_ASCII))
     if text.casefold() in _NO_NUMBER:
         return math.nan, _BLANK
+    if text.casefold() in _BLANK_OR_ZERO:
+        return math.nan, Spelling("blank", placeholder=text.casefold())
     if text == "#DIV/0!" or not any(map(str.isnumeric, text)):
-        return math.nan, _WORD
+        return math.nan, _WORD if any(map(str.isalpha, text)) else Spelling("word", placeholder=text)
     parts = _PARTS.fullmatch(_BRACKETED.sub(r"-\1\2", text))
     digits = parts["sign"] + parts["digits"] if parts else ""
     marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits)]

@@ -38,7 +38,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Numbers may come as text, such as "1.250,5 kg". `fit` learns each column's format unless `formats` has it.
     Where the cells don't show their decimal mark, it is the column's entry in `decimals`, or else `decimal`.
     Cells in `missing`, such as "-999", count as blank.
-    `target`, `file_columns` and `label_names` record how the training file was written.
+    `target`, `file_columns`, `label_names` and `guessed_encoding` record how the training file was written.
     After `fit`, `columns_` describes each column, and `examples_` holds a typical row for each class in
     `example_classes_`.
     """
@@ -59,6 +59,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         formats: Mapping[str, NumberFormat] | None = None,
         missing: Sequence[str] = (),
         label_names: Mapping[Any, str] | None = None,
+        guessed_encoding: str | None = None,
     ) -> None:
         self.kinds = kinds
         self.encoding = encoding
@@ -70,6 +71,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.formats = formats
         self.missing = missing
         self.label_names = label_names
+        self.guessed_encoding = guessed_encoding
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the formats, fills, scales, categories and vocabularies."""

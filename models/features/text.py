@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from ..inputs import check_choice
-from .words import normalize, tokenize
+from .words import letter_runs, normalize, tokenize
 
 Tokenizer = Callable[[str], list[str]]
 
@@ -56,6 +56,7 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
     def fit_transform(self, raw_documents: Iterable[str], y: Any = None) -> Any:
         """Learn the vocabulary, and return the documents' matrix."""
         check_choice("tfidf", self.tfidf, (True, False))
+        self.symbols_are_words_ = True
         try:
             counts = super().fit_transform(_documents(raw_documents))
         except ValueError as error:
@@ -79,13 +80,16 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         words_of = self._word_splitter()
         if stop_words := self.get_stop_words():
             words_of = _without(map(words_of, stop_words), words_of)
-        return words_of if longest == 1 else lambda text: _ngrams(words_of(text), shortest, longest)
+        plain = CountVectorizer(tokenizer=words_of, lowercase=False, ngram_range=self.ngram_range)
+        return cast(Tokenizer, plain.build_analyzer())
 
     def _word_splitter(self) -> Tokenizer:
         tokenizer, lowercase = self.tokenizer, self.lowercase
         if tokenizer is not None and tokenizer is not tokenize:
             return lambda text: list(tokenizer(normalize(text, lowercase)))
-        return partial(tokenize, lowercase=lowercase)
+        return partial(
+            tokenize if getattr(self, "symbols_are_words_", True) else letter_runs, lowercase=lowercase
+        )
 
     def _weigh(self, counts: Any) -> Any:
         if not self.tfidf:
@@ -94,37 +98,26 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         weights.idf_ = self.idf_
         return weights.transform(counts)
 
+    @classmethod
+    def _from_version_2(cls, attributes: dict[str, Any]) -> dict[str, Any]:
+        """Its vocabulary was made of runs of letters alone, and new texts must be split in the same way."""
+        return attributes | {"symbols_are_words_": False} if "vocabulary_" in attributes else attributes
+
 
 def _without(stop_phrases: Iterable[list[str]], words_of: Tokenizer) -> Tokenizer:
     """`words_of`, less the stop words. Those of several words, such as "bao giờ", go only as a whole."""
     phrases = {tuple(phrase) for phrase in stop_phrases}
-    single = {phrase[0] for phrase in phrases if len(phrase) == 1}
-    lengths = {len(phrase) for phrase in phrases} - {0, 1}
-    first_words = {phrase[0] for phrase in phrases if len(phrase) > 1}
+    lengths = set(map(len, phrases))
 
     def kept_words(text: str) -> list[str]:
-        words = words_of(text)
-        if not first_words.isdisjoint(words):
-            starts = [start for start, word in enumerate(words) if word in first_words]
-            dropped: set[int] = set()
-            for start, length in product(starts, lengths):
-                phrase = tuple(words[start : start + length])
-                if phrase in phrases:
-                    dropped.update(range(start, start + len(phrase)))
-            words = [word for place, word in enumerate(words) if place not in dropped]
-        return [word for word in words if word not in single]
+        words = tuple(words_of(text))
+        dropped: set[int] = set()
+        for start, length in product(range(len(words)), lengths):
+            if words[start : start + length] in phrases:
+                dropped.update(range(start, start + length))
+        return [word for place, word in enumerate(words) if place not in dropped]
 
     return kept_words
-
-
-def _ngrams(words: list[str], shortest: int, longest: int) -> list[str]:
-    terms = words.copy() if shortest == 1 else []
-    ngrams = words
-    for length in range(2, longest + 1):  # an n-gram is a shorter one and the next word
-        ngrams = [*map(" ".join, zip(ngrams, words[length - 1 :]))]  # noqa: B905 (a keyword makes zip slow)
-        if length >= shortest:
-            terms += ngrams
-    return terms
 
 
 def _documents(corpus: Any) -> list[str]:

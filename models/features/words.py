@@ -2,56 +2,75 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from itertools import product
+
+# Scripts that put no spaces between words.
+CHINESE_AND_JAPANESE = "\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uf900-\ufaff\uff66-\uff9d\U00020000-\U000323af"
+SOUTHEAST_ASIAN = "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"  # Thai, Lao, Burmese and Khmer
+
+_UNSPACED = re.compile(f"[{CHINESE_AND_JAPANESE}{SOUTHEAST_ASIAN}]")
+_SMILEYS = {":)": "🙂", ":-)": "🙂", ":(": "🙁", ":-(": "🙁"}
+_HOUR = re.compile(r"(?<![\d:])(\d\d?):(?=\d\d)")
 
 
 def tokenize(text: str, lowercase: bool = True) -> list[str]:
     """The words of `text`, in lower case and in one spelling however their accents were typed.
 
-    `tokenize("Cô y tá ở Ý, Hòa!")` gives `['cô', 'y', 'tá', 'ở', 'ý', 'hoà']`.
+    `tokenize("Cô y tá ở Ý, Hòa!")` gives `['cô', 'y', 'tá', 'ở', 'ý', 'hoà']`. An emoji or another symbol is
+    a word, and so is each character of a script without spaces, such as Chinese.
     """
-    # This is text.translate(_PLAIN_FORMS), which is slow, done only where it is needed.
-    text = unicodedata.normalize("NFC", text).encode("utf-8", "replace").translate(_PLAIN_ASCII).decode()
-    if text.isascii():
-        return (text.lower() if lowercase else text).split()
-    plain = _NOT_A_LETTER.sub(_plain_form, text)
-    if not unicodedata.is_normalized("NFKC", plain):  # some letter isn't plain either, such as a ligature
-        plain = text.translate(_PLAIN_FORMS)
-    return normalize(plain, lowercase).split()
+    if ":" in text:
+        text = _HOUR.sub(r" \1h ", text)  # or 8:15 would have the words of 15:08
+        for smiley, emoji in _SMILEYS.items():
+            text = text.replace(smiley, emoji)
+    return normalize(unicodedata.normalize("NFC", text).translate(_WORDS), lowercase).split()
+
+
+def letter_runs(text: str, lowercase: bool = True) -> list[str]:
+    """The words as model files before version 3 have them: only runs of letters, digits and marks."""
+    return normalize(unicodedata.normalize("NFC", text).translate(_LETTERS), lowercase).split()
 
 
 def normalize(text: str, lowercase: bool = True) -> str:
     """`text` with its accents composed, and each Vietnamese tone on the same vowel."""
     text = unicodedata.normalize("NFC", text.lower() if lowercase else text)
-    return _TONE_ON_FIRST.sub(_tone_moved, text)
-
-
-def _plain_form(characters: re.Match[str]) -> str:
-    return characters[0].translate(_PLAIN_FORMS)
+    return text if text.isascii() else _TONE_ON_FIRST.sub(_tone_moved, text)
 
 
 def _tone_moved(vowels: re.Match[str]) -> str:
     return _TONE_MOVED.get(vowels[0], vowels[0])
 
 
-class _PlainForms(dict[int, str]):
-    """A table for `str.translate` that keeps what words are made of, filled in as characters are met."""
+class _Translation(dict[int, str]):
+    """A table for `str.translate`, filled in by a function as characters are met."""
+
+    def __init__(self, translate: Callable[[str], str]) -> None:
+        self._translate = translate
 
     def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        if category == "Cf" or "VARIATION SELECTOR" in unicodedata.name(character, ""):
-            self[code] = ""  # invisible, like the soft hyphen
-        elif category[0] in "LN" or category in ("Mn", "Mc"):
-            self[code] = unicodedata.normalize("NFKC", character)
-        else:
-            self[code] = " "
+        self[code] = self._translate(chr(code))
         return self[code]
 
 
-_PLAIN_FORMS = _PlainForms({ord("_"): "_", ord("\N{ZERO WIDTH SPACE}"): " "})
-_PLAIN_ASCII = bytes(ord(_PLAIN_FORMS[byte]) if byte < 128 else byte for byte in range(256))
-_NOT_A_LETTER = re.compile(r"[^\x00-\x7f\w][^ ]*")  # from such a character to the end of its word
+def _as_letter(character: str) -> str:
+    """The plain form of what words are made of, and a space for what separates them."""
+    category = unicodedata.category(character)
+    if character == "_" or category[0] in "LN" or category in ("Mn", "Mc"):
+        is_selector = "VARIATION SELECTOR" in unicodedata.name(character, "")
+        return "" if is_selector else unicodedata.normalize("NFKC", character)
+    is_invisible = category == "Cf" and character != "\N{ZERO WIDTH SPACE}"  # like the soft hyphen
+    return "" if is_invisible else " "
+
+
+def _as_letter_or_word(character: str) -> str:
+    is_symbol = unicodedata.category(character) in ("So", "Sc", "Sm") and character not in "+<=>|~©®™"
+    if is_symbol or _UNSPACED.match(character):
+        return f" {unicodedata.normalize('NFKC', character)} "
+    return _as_letter(character)
+
+
+_LETTERS, _WORDS = _Translation(_as_letter), _Translation(_as_letter_or_word)
 
 # A Vietnamese syllable that ends in oa, oe or uy may carry its tone on either vowel: hòa or hoà.
 _TONE_MOVED = {

@@ -74,6 +74,8 @@ def test_a_training_cell_that_cannot_be_read_is_refused(name, words, train):
         ("region_na", "", 1),
         ("informative_blank", "", 0.93),
         ("post", "", 0.9),
+        ("branch_codes", "", 0.875),
+        ("emoji", "", 1),
     ],
 )
 def test_a_file_that_is_read_rightly_can_be_learnt(name, options, accuracy, train):
@@ -150,3 +152,78 @@ def test_copies_of_a_row_fall_on_one_side_of_a_split():
     held_out = data.labels.index.isin(split_rows(data.labels, 0, data.originals)[1])
     for tested in [held_out, *split_folds(data.labels, 0, data.originals)[0]]:
         assert tested.sum() == 36 and set(texts[tested]).isdisjoint(texts[~tested])
+
+
+def test_a_western_code_page_predicts_as_utf_8_does(train, run):
+    run("train italian_utf8.csv --target Esito --out m.tg")
+    guessed = run("predict m.tg italian_new_1252.csv")
+    assert guessed.out == run("predict m.tg italian_new_utf8.csv").out and len(guessed.csv()) == 100
+
+
+def test_a_surveys_questions_are_its_names(train, run):
+    summary = run("train survey.csv --target Gender --out m.tg --json").json()
+    assert (summary["rows"], summary["classes"]) == (40, ["Female", "Male"])
+    assert summary["features"] == ["Do you smoke?", "Do you cycle?"]
+    assert len(run("predict m.tg survey.csv").csv()) == 40
+
+
+@pytest.mark.parametrize("mark", ["-", "—", "nil", "*"])
+def test_a_mark_among_numbers_is_blank_only_if_training_saw_it(mark, train, run):
+    Path("new.csv").write_text((CASES / "debt_new.csv").read_text().replace("-", mark), "utf-8")
+    train("debt")
+    code, out, err = run("predict m.tg new.csv")
+    assert (code, out) == (1, "") and f"'{mark}' on line 3" in err and f"--missing '{mark}'" in err
+    assert run(f"predict m.tg new.csv --missing '{mark}'").csv().prediction.tolist() == ["ok", "late"]
+    with pytest.raises(ValueError, match="'debt'"):
+        load("m.tg").predict(pd.read_csv("new.csv"))
+
+    Path("debt.csv").write_text((CASES / "debt.csv").read_text() + f"{mark},ok\n", "utf-8")
+    train("debt")
+    assert len(run("predict m.tg new.csv").csv()) == 2
+
+
+@pytest.mark.parametrize(
+    ("last", "answers"),
+    [
+        ("Total,N,90,3,30", 3),
+        ("Total,,90,,30", 3),
+        ("TOTAL,N,100,9,41", 3),
+        ("Total,,100,6,60", 2),
+        ("Total,All,100,6,30", 2),
+    ],
+)
+def test_a_last_row_called_total_is_skipped_only_if_it_adds_up(last, answers, train, run):
+    assert train("firms").json()["rows"] == len(pd.read_csv("firms.csv"))
+    Path("new.csv").write_text((CASES / "firms_new.csv").read_text().replace("Total,N,90,3,30", last))
+    assert len(run("predict m.tg new.csv").csv()) == answers
+
+
+def test_equal_rows_are_not_called_duplicates(run, public_data):
+    shutil.copy(public_data / "titanic_train.csv", "titanic.csv")
+    notes = run("train titanic.csv --target survived --json").json()["notes"]
+    assert any(note.startswith("111 rows equal another in the columns used") for note in notes)
+
+
+def test_chinese_reviews_are_learnt_by_their_pairs_of_characters(run):
+    random = np.random.default_rng(0)
+    verdicts = {"很好": "pos", "不差": "pos", "不好": "neg", "很差": "neg"}
+    things, ends = ["这个手机", "快递服务", "衣服质量", "酒店房间", "电池", "味道"], list("啊呢吧了的哦呀")
+    rows = [
+        (f"{random.choice(things)}{random.choice(things)}{verdict}{random.choice(ends)}", verdicts[verdict])
+        for verdict in random.choice(list(verdicts), 200)
+    ]
+    pd.DataFrame(rows, columns=["review", "y"]).to_csv("reviews.csv", index=False)
+    summary = run("train reviews.csv --target y --model logistic --json").json()
+    assert summary["kinds"] == {"review": "text"} and summary["accuracy"] == 1
+
+
+def test_a_kind_of_note_takes_one_line_for_all_its_columns(run):
+    rows = [
+        [f"{n}.5", f"{n % 7}.5", f"{n % 9}.5", "uv"[n % 2], "pq"[n % 3 > 0], "ab"[n // 30]] for n in range(60)
+    ]
+    rows[5][:5] = "oops", "oops", "oops", "V", "Q"
+    pd.DataFrame(rows, columns=[*"xxxxx", "y"]).to_csv("t.csv", index=False)
+    notes = run("train t.csv --target y --json").json()["notes"]
+    for kind, last in [("Repeated names", "x (5)"), ("words count as blank", "x (3)"), ("merged", "x (5)")]:
+        (note,) = [note for note in notes if kind in note]
+        assert last in note

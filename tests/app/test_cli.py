@@ -140,9 +140,8 @@ def test_kept_columns_come_back_as_written(run, people):
 def test_blocks_of_rows_change_nothing(run, people, monkeypatch):
     Path("new.csv").write_text(Path("people.csv").read_text() + '100,heavy,"Ha\nNoi",\n101,70,Vinh,\n')
     whole = run("predict m.tg new.csv --keep id")
-    monkeypatch.setattr("tinygraph.app.tables.delimited.BLOCK_ROWS", 7)
+    monkeypatch.setattr("tinygraph.app.tables.delimited.MAX_ROW_BYTES", 200)
     monkeypatch.setattr("tinygraph.app.tables.delimited.SAMPLE_ROWS", 40)
-    monkeypatch.setattr("tinygraph.app.learning.predicting.BLOCK_ROWS", 9)
     assert run("predict m.tg new.csv --keep id") == whole and len(whole.csv()) == 102
 
 

@@ -40,6 +40,8 @@ def load(tmp_path):
         ("class", ["1st", "2nd", "3rd"] * 20, "category"),
         ("release", ["3.1", "3.10", "3.9"] * 20, "category"),
         ("branch", ["01", "1"] * 30, "category"),
+        ("office", ["007", "012", "120"] * 20, "category"),
+        ("amount", [f"{37 * i:06}" for i in range(N)], "number"),
         ("account", [1234567890123456789, 1234567890123456790] * 30, "category"),
         ("stars", ["1", "1.0", "2.5", "2,5"] * 15, "number"),
         ("lead", ["<0.5"] * 48 + [f"{0.6 + i / 7:.1f}" for i in range(12)], "number"),
@@ -132,3 +134,22 @@ def test_texts_that_differ_only_in_case_are_copies(load):
     texts = phrases(8)[:30]
     data = load({"comment": [*texts, *(text.capitalize() + "." for text in texts)]})
     assert data.originals.tolist() == [*range(30)] * 2
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda n, yes: f"{(9, 21)[yes] + n % 3:02}:{n * 7 % 60:02}",
+        lambda n, yes: f"{2000 + n % 23}-{(3, 11)[yes]:02}-{1 + n % 28:02}",
+        lambda n, yes: f"{WORDS[n % 10]} {WORDS[n // 10 % 10]} {('Juice', 'Cable')[yes]}".title(),
+        lambda n, yes: f"{('AB', 'XY')[yes]}-{1000 + n}",
+        lambda n, yes: ("06:00", "14:00")[yes],
+        lambda n, yes: f"{2 * (n % 25) + yes:03}",
+    ],
+    ids=["times", "dates", "names", "prefixes", "shifts", "many codes"],
+)
+def test_a_column_that_holds_the_answer_is_kept(cell, run):
+    answers = np.random.default_rng(0).integers(0, 2, 300).tolist()
+    table = {"x": RANDOM.random(300), "what": list(map(cell, range(300), answers)), "label": answers}
+    pd.DataFrame(table).to_csv("t.csv", index=False)
+    assert run("train t.csv --target label --json").json()["accuracy"] >= 0.95

@@ -16,7 +16,7 @@ from tinygraph.app.learning.training import train
 from tinygraph.app.options import ReadOptions
 from tinygraph.models import load, save
 
-VERSION_1 = Path(__file__).parent / "fixtures" / "version_1"
+RELEASED = sorted((Path(__file__).parent / "fixtures").glob("version_*/*.tg"))
 
 # Column -> its training cells, and then further cells that a new file may hold.
 COLUMNS = {
@@ -137,12 +137,12 @@ def test_explain_reads_only_its_own_row(run):
     assert [run(f"explain m.tg new.csv --row {row}").code for row in (1, 2)] == [0, 1]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in VERSION_1.glob("*.tg")))
-def test_a_version_1_file_predicts_as_it_did_even_once_saved_again(name, tmp_path):
-    expected = pd.read_csv(VERSION_1 / f"{name}.predicted.csv")
-    table = VERSION_1 / f"{'people' if name.startswith('people') else name}.csv"
-    save(load(VERSION_1 / f"{name}.tg"), tmp_path / "again.tg")
-    for path in (VERSION_1 / f"{name}.tg", tmp_path / "again.tg"):
+@pytest.mark.parametrize("saved", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_file_predicts_as_it_did_even_once_saved_again(saved, tmp_path):
+    expected = pd.read_csv(saved.with_suffix(".predicted.csv"))
+    table = saved.with_name(f"{'people' if saved.stem.startswith('people') else saved.stem}.csv")
+    save(load(saved), tmp_path / "again.tg")
+    for path in (saved, tmp_path / "again.tg"):
         predictions, _ = predict_file(load_model(path), table, ReadOptions())
         assert predictions.prediction.tolist() == expected.prediction.tolist()
         np.testing.assert_allclose(predictions.p_yes, expected.p_yes, rtol=1e-8)

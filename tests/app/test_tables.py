@@ -13,7 +13,7 @@ from openpyxl import Workbook
 from tinygraph.app.dataset import load_dataset
 from tinygraph.app.options import ReadOptions
 from tinygraph.app.tables import read_table
-from tinygraph.models import tidy
+from tinygraph.models.categories import tidy
 
 HEADER = ["size", "price", "city", "label"]
 ROWS = [
@@ -407,3 +407,35 @@ def test_a_last_row_that_only_says_total_is_data(file):
 def test_a_small_file_keeps_its_columns(file):
     content = "city,note,label\nHà Nội,see you at home,a\nHuế,win cash now,b\n,win cash now,b\n,,a\n"
     assert load_dataset(file(content), "label").features.left_out == {}
+
+
+def test_empty_lines_and_padding_inside_quotes_come_back(file):
+    cell = 'he said, "no"\n\nand left'
+    assert read_table(file(written([["a", "b"], [1, cell], [2, "x"]]))).cells["b"].iloc[0] == cell
+
+
+def test_a_quote_that_takes_in_the_rest_is_named(file):
+    with pytest.raises(ValueError, match="quotes on line 42"):
+        read_table(file(CLEAN + '5" disk,"open\n' + BODY))
+
+
+@pytest.mark.parametrize(
+    ("limit", "line", "message"),
+    [("MAX_CELLS", "," * 30, "Line 42 has 31 cells"), ("MAX_ROW_BYTES", "x" * 3000, "longer than the limit")],
+)
+def test_a_line_past_a_limit_is_refused(limit, line, message, file, monkeypatch):
+    monkeypatch.setattr(f"tinygraph.app.tables.delimited.{limit}", 1000)
+    with pytest.raises(ValueError, match=message):
+        read_table(file(f"{CLEAN}{line}\n"))
+
+
+def test_a_survey_with_choices_under_a_question(file):
+    top = "id,Age?,Pets?,,Happy?\n,Open-Ended Response,Cat,Dog,Response\n"
+    rows = "".join(f"{n},{20 + n},{'Cat' * (n % 2)},{'Dog' * (n % 3 > 0)},Yes\n" for n in range(30))
+    cells = read_table(file(top + rows)).cells
+    assert (cells.columns.tolist(), len(cells)) == (["id", "Age?", "Cat", "Dog", "Happy?"], 30)
+
+
+def test_response_may_be_a_value(file):
+    rows = "drug,early,late\n" + "A,Response,Response\nB,Relapse,Response\n" * 5
+    assert len(read_table(file(rows), target="late").cells) == 10

@@ -22,7 +22,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 MAKER = runpy.run_path(FIXTURES / "make_fixtures.py")
 EXAMPLES, LABELS, NUMBERS = MAKER["examples"](), MAKER["LABELS"], MAKER["NUMBERS"]
 UNUSUAL = MAKER["unusual_models"]()
-VERSIONS = [1, 2]
+VERSIONS = [1, 2, 3]
 GAUSSIAN = FIXTURES / "version_1" / "gaussian.tg"
 
 

@@ -6,17 +6,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
-from tinygraph.models import (
-    LogisticRegression,
-    NumberFormat,
-    TableEncoder,
-    ThresholdPipeline,
-    cell_key,
-    explain,
-    match_names,
-    parse_number,
-    parse_numbers,
-)
+from tinygraph.models import LogisticRegression, TableEncoder, ThresholdPipeline, explain
+from tinygraph.models.features.cells import cell_key, match_names
+from tinygraph.models.features.formats import NumberFormat
+from tinygraph.models.features.numbers import parse_number, parse_numbers
 
 KINDS = {"age": "number", "sex": "category"}
 PEOPLE = pd.DataFrame({"age": [10, 20, None, 60], "sex": ["male", " Male", "female", None], "id": range(4)})
