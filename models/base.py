@@ -22,7 +22,7 @@ from .inputs import (
     is_dask,
     without_duplicates,
 )
-from .labels import as_labels, check_order
+from .labels import as_labels, check_weights
 from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
 from .rows import LocalRows, Result, Rows, map_rows
@@ -69,9 +69,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy: the share of rows, by weight, whose class is predicted rightly."""
         if not is_dask(X):
-            check_order(y, sample_weight)
-            return float(super().score(X, as_labels(y), sample_weight))
-        from .dask_parts import accuracy
+            labels = as_labels(y)
+            return float(super().score(X, labels, check_weights(sample_weight, len(labels))))
+        from .dask_rows import accuracy
 
         check_is_fitted(self)
         predict = partial(_quietly, Classifier._block_labels, self)
@@ -148,7 +148,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
             rows = DaskRows(X, y, sample_weight, self._read, classes)
         else:
-            check_order(y, sample_weight)
             rows = LocalRows(X, y, sample_weight, self._read, classes)
         if classes is None and not rows.class_totals.any():
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")

@@ -8,11 +8,12 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 from scipy import sparse
+from sklearn.metrics import accuracy_score
 
-from .dask_parts import Part, as_matrix, labelled_parts
-from .inputs import Array, Matrix
+from .dask_parts import Part, labelled_parts
+from .inputs import Array, Matrix, as_block
 from .labels import as_labels, check_weights, class_numbers, distinct_labels, sorted_classes
-from .rows import Block, LocalRows, Reader, Result, Rows, add
+from .rows import Block, LocalRows, Reader, Result, Rows, add, map_rows
 
 MERGED_AT_ONCE = 8  # results meet in a tree, so that no worker has to hold them all
 
@@ -48,7 +49,7 @@ class DaskRows(Rows):
         errors = np.geterr()
 
         def reduce_partition(X: Matrix, y: Array, weights: Array | None, start: int) -> Result:
-            rows = LocalRows(as_matrix(X), y, weights, read, classes, start)
+            rows = LocalRows(as_block(X), y, weights, read, classes, start)
             rows.checked = checked
             with np.errstate(**errors):
                 return rows.reduce(work, merge)
@@ -79,6 +80,19 @@ class DaskRows(Rows):
         stacked = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
         ordered = None if weights[0] is None else np.hstack(weights)[order]
         return Block(stacked[order], np.hstack(y)[order], ordered, 0)
+
+
+def accuracy(predict: Callable[[Matrix, int], Array], X: Any, y: Any, weights: Any, width: int) -> float:
+    """The weighted share of rows whose label is `predict(cells, first row's number)`."""
+
+    def count(X: Matrix, y: Any, weights: Any, start: int) -> tuple[float, float]:
+        predicted = map_rows(predict, as_block(X), width, start)
+        weights = check_weights(1 if weights is None else weights, len(predicted), start)
+        total = np.sum(weights)
+        return (accuracy_score(as_labels(y), predicted, sample_weight=weights) * total if total else 0), total
+
+    right, total = np.sum(compute(*(delayed(count)(*part) for part in labelled_parts(X, y, weights)[0])), 0)
+    return float(right / total)
 
 
 def _tally(y: Array, weights: Array | None, start: int) -> tuple[Array, Array]:

@@ -69,15 +69,24 @@ def _as_matrix(X: Any, text: bool) -> Matrix:
         if not isinstance(X.dtypes.iloc[0], pd.SparseDtype):
             _check_types(X, text)
             return X
-    elif isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     elif isinstance(X, list | tuple):
         X = as_cells(X)
     if isinstance(X, np.ndarray) or sparse.issparse(X):
         kinds = NUMERIC + "OU" if text else NUMERIC
         if X.ndim == 2 and X.dtype.kind in kinds and 0 not in X.shape:
-            return np.asarray(X) if isinstance(X, np.ndarray) else X.tocsr()
-    return check_array(X, accept_sparse="csr", dtype=None if text else "numeric", ensure_all_finite=False)
+            return as_block(X)
+    return check_array(
+        as_block(X), accept_sparse="csr", dtype=None if text else "numeric", ensure_all_finite=False
+    )
+
+
+def as_block(X: Matrix) -> Matrix:
+    """An array or sparse matrix of any class as a plain array or CSR. A masked cell is missing."""
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if isinstance(X, np.ndarray):
+        return np.asarray(X)
+    return X.tocsr() if sparse.issparse(X) else X
 
 
 def as_cells(rows: Any) -> Array:

@@ -18,7 +18,7 @@ def as_labels(y: Any) -> Any:
     """Return y as a 1-D array. A pandas array stays one, since its text and categories encode faster."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    _refuse_masked("y", y)
+    y = _in_memory("y", y)
     if isinstance(y, pd.Series):
         return y.to_numpy() if isinstance(y.dtype, np.dtype) else y.array
     labels = np.asarray(y)
@@ -88,8 +88,7 @@ def check_weights(sample_weight: Any, n_rows: int, start: int = 0) -> Array | No
     """Return one finite, non-negative weight per row, or None if none were given."""
     if sample_weight is None:
         return None
-    _refuse_masked("sample_weight", sample_weight)
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(_in_memory("sample_weight", sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -103,17 +102,15 @@ def check_weights(sample_weight: Any, n_rows: int, start: int = 0) -> Array | No
     return weights
 
 
-def _refuse_masked(name: str, column: Any) -> None:
+def _in_memory(name: str, column: Any) -> Any:
+    """Compute a Dask column, if its rows have an order to match those of X. Refuse masked cells."""
+    if is_dask(column):
+        from .dask_order import compute_in_order
+
+        column = compute_in_order(name, column)
     if np.ma.isMaskedArray(column) and np.ma.is_masked(column):
         raise ValueError(f"{name} is masked in row {column.mask.argmax()}. Leave such rows out.")
-
-
-def check_order(y: Any, weights: Any) -> None:
-    """Refuse Dask labels or weights whose rows may not be in the order of an X that is in memory."""
-    if is_dask(y) or is_dask(weights):
-        from .dask_parts import check_order_in_memory
-
-        check_order_in_memory(y, weights)
+    return column
 
 
 def check_length(name: str, length: int, n_rows: int) -> None:

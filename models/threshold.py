@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 
 from .inputs import Array, check_choice, check_number
-from .labels import as_labels, check_order
+from .labels import as_labels, check_weights
 
 
 class ThresholdPipeline(Pipeline):  # type: ignore[misc]
@@ -48,5 +48,6 @@ class ThresholdPipeline(Pipeline):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict`."""
-        check_order(y, sample_weight)
-        return float(accuracy_score(as_labels(y), self.predict(X), sample_weight=sample_weight))
+        labels = as_labels(y)
+        weights = check_weights(sample_weight, len(labels))
+        return float(accuracy_score(labels, self.predict(X), sample_weight=weights))

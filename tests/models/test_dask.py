@@ -1,6 +1,7 @@
 """Fitting on a real cluster of two worker processes, all on 127.0.0.1."""
 
 import os
+import warnings
 from functools import partial
 from unittest.mock import Mock
 
@@ -28,7 +29,10 @@ da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
-pytestmark = pytest.mark.filterwarnings("ignore::tinygraph.models.WrongVariantWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::tinygraph.models.WrongVariantWarning"),
+    pytest.mark.timeout(120),
+]
 
 ALL = [MultinomialNB, ComplementNB, BernoulliNB, GaussianNB, CategoricalNB, MixedNB, LogisticRegression]
 MEMORY_LIMIT = 600_000_000
@@ -140,11 +144,15 @@ def test_data_larger_than_a_workers_memory(client, model):
     assert client.run(os.getpid) == workers
 
 
-@pytest.fixture(params=["threads", "cluster"])
-def scheduler(request, client):
-    on_threads = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}  # the defaults with no Client
-    with dask.config.set(on_threads if request.param == "threads" else {}):
+@pytest.fixture
+def threads():
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):  # as with no Client
         yield
+
+
+@pytest.fixture(params=["threads", "client"])
+def scheduler(request):
+    request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -199,19 +207,79 @@ def test_a_sample_of_shuffled_rows_keeps_its_labels(scheduler, folder, monkeypat
     assert spy.call_args_list[0].args[1].loss < 0.25  # the sample's optimum fits all the rows
 
 
-@pytest.mark.parametrize("step", ["merge", "set_index"])
-def test_rows_from_separate_shuffles_are_refused(scheduler, folder, step):
-    lazy = STEPS[step](dd.read_parquet(folder / "*.parquet"))
-    for X, y in [(lazy[["a"]].values, lazy["y"].values), (lazy[["a"]], lazy["y"].compute())]:
-        with pytest.raises(ValueError, match="same shuffle"):
-            GaussianNB().fit(X, y)
-    with pytest.raises(ValueError, match="same shuffle"):  # the scaler computes X on its own
+UNPAIRED = {
+    "persisted apart": lambda X, y: (X.persist(), y.persist()),
+    "only X persisted": lambda X, y: (X.persist(), y),
+    "labels in memory": lambda X, y: (X, y.compute()),
+    "persisted, beside labels in memory": lambda X, y: (X.persist(), y.compute()),
+    "X in memory": lambda X, y: (X.compute(), y.persist()),
+    "arrays": lambda X, y: (X.values, y.values),
+    "arrays of known length": lambda X, y: (X.to_dask_array(lengths=True), y.to_dask_array(lengths=True)),
+    "arrays persisted apart": lambda X, y: (X.values.persist(), y.values.persist()),
+}
+REFUSAL = "persist the frame.*then take its columns"
+
+
+@pytest.mark.parametrize("way", UNPAIRED)
+@pytest.mark.parametrize("step", ["merge", "set_index"])  # the second has known and equal divisions
+def test_rows_from_separate_shuffles_are_refused(threads, folder, step, way):
+    lazy = STEPS[step](dd.read_csv(folder / "*.csv"))
+    X, y = UNPAIRED[way](lazy[["a"]], lazy["y"])
+    for call in (GaussianNB().fit, GaussianNB().fit(pd.DataFrame({"a": [0, 3.5]}), [0, 1]).score):
+        with pytest.raises(ValueError, match=REFUSAL), warnings.catch_warnings(action="ignore"):
+            call(X, y)
+
+
+def test_weights_and_pipelines_are_held_to_the_same_rule(threads, folder):
+    lazy = joined(dd.read_parquet(folder / "*.parquet"))
+    with pytest.raises(ValueError, match=REFUSAL):
+        GaussianNB().fit(lazy[["a"]], lazy["y"], lazy["w"].persist())
+    with pytest.raises(ValueError, match=r"d.compute\(\)"):  # the scaler computes X on its own
         make_pipeline(StandardScaler(), GaussianNB()).fit(lazy[["a"]], lazy["y"])
-    both = lazy[["a", "y"]].values
-    assert_allclose(GaussianNB().fit(both[:, :1], both[:, 1]).theta_, [[0], [3]], atol=0.2)
 
 
-@pytest.mark.timeout(120)
+def test_what_dask_shows_to_be_aligned_is_paired(threads, folder):
+    lazy = joined(dd.read_parquet(folder / "*.parquet"))
+    table = lazy.compute().reset_index(drop=True)
+    persisted, both, indexed = lazy.persist(), lazy[["a", "y"]].values, dd.from_pandas(table, 3)
+    cells, labels = da.from_array(table[["a"]].values, 100), da.from_array(table["y"].values, 100)
+    for X, y in [
+        (persisted[["a"]], persisted["y"]),
+        (both[:, :1], both[:, 1]),
+        (indexed[["a"]].persist(), indexed["y"].persist()),
+        (indexed[["a"]], dd.from_pandas(table["y"], 2)),
+        (indexed[["a"]], table["y"]),
+        (table[["a"]], indexed["y"]),
+        (table[["a"]], labels),
+        (indexed[["a"]].to_dask_array(lengths=True), indexed["y"].to_dask_array(lengths=True)),
+        (cells[labels < 2], labels[labels < 2]),
+    ]:
+        assert_allclose(GaussianNB().fit(X, y).theta_[:, 0], table.groupby("y")["a"].mean())
+
+
+@pytest.mark.filterwarnings("ignore:Computing mixed collections")
+@pytest.mark.parametrize("step", ["merge", "set_index", "sort_values"])
+def test_predictions_for_shuffled_rows_are_refused_until_they_are_persisted(threads, folder, step):
+    lazy = STEPS[step](dd.read_parquet(folder / "*.parquet"))
+    model = GaussianNB().fit(lazy[["a"]], lazy["y"])
+    with pytest.raises(ValueError, match=REFUSAL):
+        dask.compute(model.predict(lazy[["a"]]), lazy["y"])
+    lazy = lazy.persist()
+    predicted, y = dask.compute(model.predict(lazy[["a"]]), lazy["y"])
+    assert np.mean(predicted == y) == pytest.approx(model.score(lazy[["a"]], lazy["y"]))
+
+
+def test_predictions_for_rows_in_their_stored_order_need_no_persisting(threads, folder):
+    lazy = dd.read_csv(folder / "*.csv")
+    model = GaussianNB().fit(lazy[["a"]], lazy["y"])
+    for rows in (
+        lazy[lazy["a"] > lazy["a"].mean()],
+        lazy.repartition(npartitions=2),
+        dd.concat([lazy, lazy]),
+    ):
+        assert_array_equal(model.predict(rows[["a"]]).compute(), model.predict(rows[["a"]].compute()))
+
+
 @pytest.mark.parametrize("model", [MultinomialNB, LogisticRegression])
 @pytest.mark.slow
 def test_a_worker_lost_in_mid_fit(client, model, tmp_path):
