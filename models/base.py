@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -26,6 +27,14 @@ from .labels import as_labels, check_weights
 from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
 from .rows import LocalRows, Result, Rows, map_rows
+
+Model = TypeVar("Model")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def with_settings(kind: type[Model]) -> type[Model]:
+    """Give a class scikit-learn's constructor, which stores each annotated attribute as it is given."""
+    return dataclass(eq=False, repr=False, kw_only=True)(kind)
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -152,7 +161,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if classes is None and not rows.class_totals.any():
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         self.classes_ = rows.classes
-        self._is_float32 = float32_columns(X)
+        rows.is_float32 = float32_columns(X)
         return rows
 
     def _map_rows(self, X: Any, work: Callable[[Self, Matrix, int], Array], labels: bool = False) -> Any:

@@ -66,20 +66,17 @@ class DaskRows(Rows):
         return result
 
     def take(self, numbers: Array) -> Block:
-        wanted, order = np.unique(numbers, return_inverse=True)
-
         def pick(block: Block) -> list[Block]:
-            first, last = np.searchsorted(wanted, [block.start, block.start + len(block.y)])
-            here = wanted[first:last] - block.start
+            first, last = np.searchsorted(numbers, [block.start, block.start + len(block.y)])
+            here = numbers[first:last] - block.start
             weights = None if block.weights is None else block.weights[here]
             return [Block(block.X[here], block.y[here], weights, 0)]
 
-        holders = np.unique(np.searchsorted([part.start for part in self._parts], wanted, side="right") - 1)
+        holders = np.unique(np.searchsorted([part.start for part in self._parts], numbers, side="right") - 1)
         parts = [self._parts[holder] for holder in holders]
         X, y, weights, _ = zip(*self._reduce(parts, pick, list.__add__), strict=True)
         stacked = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
-        ordered = None if weights[0] is None else np.hstack(weights)[order]
-        return Block(stacked[order], np.hstack(y)[order], ordered, 0)
+        return Block(stacked, np.hstack(y), None if weights[0] is None else np.hstack(weights), 0)
 
 
 def accuracy(predict: Callable[[Matrix, int], Array], X: Any, y: Any, weights: Any, width: int) -> float:

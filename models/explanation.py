@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from tinygraph.text import visible
 
-from .inputs import Array, Matrix
+from .inputs import Array, Matrix, as_dense
 
 MAX_TERMS = 20  # features shown one by one; the rest share a line
 
@@ -142,7 +141,7 @@ def _feature_terms(working: Working, max_terms: int | None) -> list[Term]:
 
 def linear_working(X: Matrix, names: Sequence[Any], coef: Array, intercept: Array, classes: Array) -> Working:
     """The working of z = b + Σ wⱼxⱼ for one row. `coef` is (classes, features), or (1, features) for two."""
-    x = flat(X)
+    x = as_dense(X)[0]
     binary = len(coef) == 1
     return Working(
         formula=f"z = b + Σ wⱼxⱼ,  p = {'σ(z)' if binary else 'softmax(z)'}",
@@ -154,12 +153,6 @@ def linear_working(X: Matrix, names: Sequence[Any], coef: Array, intercept: Arra
         describe=lambda feature, score: f"{number(coef[score, feature])} × {number(x[feature])}",
         total="z",
     )
-
-
-def flat(X: Matrix) -> Array:
-    """A block of one row as a 1-D array."""
-    row: Array = (X.toarray() if sparse.issparse(X) else np.asarray(X))[0]
-    return row
 
 
 def number(value: Any) -> str:

@@ -41,6 +41,7 @@ class Rows(ABC):
     n_features: int
     is_sparse: bool
     is_weighted: bool
+    is_float32: Array | bool  # how each column, or all of them, was stored
     classes: Array  # (classes,): the labels, sorted
     class_totals: Array  # (classes,): the weight of each class, or its number of rows
 
@@ -52,7 +53,12 @@ class Rows(ABC):
 
     @abstractmethod
     def take(self, numbers: Array) -> Block:
-        """Return the rows with the given numbers, in that order, as one block in memory."""
+        """Return the rows with the given, rising numbers as one block in memory. They may be unchecked."""
+
+    def sample(self, count: int) -> Block:
+        """Up to `count` evenly spaced rows, since the data may be sorted."""
+        count = min(count, self.n_rows)
+        return self.take(np.arange(1, 2 * count, 2) * self.n_rows // (2 * count))
 
 
 class LocalRows(Rows):
@@ -92,16 +98,13 @@ class LocalRows(Rows):
         return result
 
     def take(self, numbers: Array) -> Block:
+        """Here the numbers may be in any order."""
         weights = None if self._weights is None else self._weights[numbers]
         if len(self._slices) == 1:
             X = self._keep()[0].X[numbers]
         else:
             cells = self._X.iloc[numbers] if isinstance(self._X, pd.DataFrame) else self._X[numbers]
-            try:
-                X = self._read(cells, 0, not self.checked)
-            except ValueError:
-                self.reduce(lambda block: 0)  # raises the same error, with the row's true number
-                raise
+            X = self._read(cells, 0, False)
         return Block(X, self._y[numbers].astype(np.intp), weights, 0)
 
     def _keep(self) -> list[Block]:

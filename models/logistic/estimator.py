@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import tinygraph as tg
 from tinygraph.fast.parallel import BLOCK_CELLS
 from tinygraph.fast.threads import single_threaded_blas
 
-from ..base import Classifier
+from ..base import Classifier, with_settings
 from ..explanation import Working, linear_working
 from ..graph_model import require_two_classes
 from ..inputs import Array, Matrix, check_choice, check_number, column_name
@@ -32,6 +33,7 @@ class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
     """The loss has no minimum, because the classes can be told apart perfectly."""
 
 
+@with_settings
 class LogisticRegression(Classifier):
     """Logistic regression for two classes, and softmax regression for more.
 
@@ -45,42 +47,22 @@ class LogisticRegression(Classifier):
     Fitted: `coef_` (1 or classes, features), `intercept_`, `n_iter_`, `loss_curve_` and `graph_`.
     """
 
-    def __init__(
-        self,
-        penalty: str | None = "l2",
-        *,
-        C: float = 1.0,
-        fit_intercept: bool = True,
-        class_weight: str | Mapping[Any, float] | None = None,
-        solver: str = "newton",
-        learning_rate: float = 0.1,
-        max_iter: int = 200,
-        tol: float = 1e-8,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        l1_ratio: float | None = 0.0,
-        multi_class: str = "auto",
-        dual: bool = False,
-        intercept_scaling: float = 1,
-        warm_start: bool = False,
-    ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.l1_ratio = l1_ratio
-        self.multi_class = multi_class
-        self.dual = dual
-        self.intercept_scaling = intercept_scaling
-        self.warm_start = warm_start
+    penalty: str | None = field(default="l2", kw_only=False)
+    C: float = 1.0
+    fit_intercept: bool = True
+    class_weight: str | Mapping[Any, float] | None = None
+    solver: str = "newton"
+    learning_rate: float = 0.1
+    max_iter: int = 200
+    tol: float = 1e-8
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    l1_ratio: float | None = 0.0
+    multi_class: str = "auto"
+    dual: bool = False
+    intercept_scaling: float = 1
+    warm_start: bool = False
 
     @property
     def graph_(self) -> tg.Graph:

@@ -14,7 +14,7 @@ from ..graph_model import training_feeds
 from ..inputs import Array, Matrix, subtract
 from ..probabilities import class_scores
 from ..rows import Block, LocalRows, Rows, add
-from .centres import find_centres
+from ..scaling import Scaling, find_centres, find_scaling
 from .curvature import Curvature, SigmoidCurvature, SoftmaxCurvature
 from .graphs import loss_and_gradient, scores, split
 
@@ -82,12 +82,21 @@ class Objective:
         self._class_weights = class_weights
         self._mean_weight = totals.sum() / rows.n_rows
         self.centre = self.shift = np.zeros(self.n_features)
+        self._transform: Callable[[Matrix], Matrix] = lambda X: X
         self._rows, self._batches = rows, list[Batch]()
         self._keeps_batches = isinstance(rows, LocalRows) and rows.is_compact
 
     def find_centre(self) -> None:
         """Find the columns' centres, and `shift` the far ones to 0: the intercept makes up for it."""
-        self.shift, self.centre = find_centres(self._rows)
+        median, is_far = find_centres(self._rows)
+        self.shift, self.centre = median * is_far, median * ~is_far
+        if is_far.any() and self.strength:
+            self._transform = partial(subtract, shift=self.shift)
+        elif (
+            is_far.any()
+        ):  # with no penalty, what is left of a constant column, its rounding, would be fitted
+            is_constant = np.isinf(find_scaling(self._rows).scale)
+            self._transform = Scaling(self.shift, np.where(is_constant, np.inf, 1)).apply
 
     def at(self, theta: Array) -> Point:
         """The loss and the gradient, both from the graph."""
@@ -128,17 +137,17 @@ class Objective:
         return float(self.total(partial(_largest_move, theta, step), max))
 
     def _preparer(self) -> Callable[[Block], Batch]:
-        shift = self.shift
+        transform = self._transform
         class_weights = self._class_weights
         mean_weight = self._mean_weight
-        n_rows, shifted = self.n_rows, self.shift.any()
+        n_rows = self.n_rows
 
         def prepare(block: Block) -> Batch:
             X, y, weights, start = block
             if class_weights is not None:
                 weights = class_weights[y] * (1 if weights is None else weights)
             weights = None if weights is None else weights / mean_weight
-            return Batch(Block(subtract(X, shift) if shifted else X, y, weights, start), len(y) / n_rows)
+            return Batch(Block(transform(X), y, weights, start), len(y) / n_rows)
 
         return prepare
 

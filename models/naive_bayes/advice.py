@@ -77,7 +77,6 @@ def advise_on_categories(categories: list[Array], names: Any) -> str | None:
 
 
 def _sample(rows: Rows) -> Matrix:
-    """Rows from all over the data, which may be sorted."""
-    count = SAMPLE_ROWS if rows.is_sparse else min(SAMPLE_ROWS, max(8, SAMPLE_CELLS // rows.n_features))
-    count = min(count, rows.n_rows)
-    return rows.take(np.arange(count) * rows.n_rows // count).X
+    return rows.sample(
+        SAMPLE_ROWS if rows.is_sparse else min(SAMPLE_ROWS, max(8, SAMPLE_CELLS // rows.n_features))
+    ).X

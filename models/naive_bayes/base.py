@@ -93,6 +93,7 @@ class NaiveBayes(Classifier):
 
     def _fit(self, rows: Rows, whole: bool = True) -> None:
         self._check_settings()
+        self._is_float32 = rows.is_float32
         with np.errstate(all="ignore"):  # log 0 is meant, and whatever overflows is refused by name
             counts, class_count = rows.reduce(self._count), rows.class_totals
             if hasattr(self, "class_count_"):

@@ -1,11 +1,11 @@
 """Naive Bayes for yes/no features, such as whether a word occurs."""
 
-from typing import Any
 
 import numpy as np
 
-from ..explanation import flat, number
-from ..inputs import Array, Matrix, check_number, first_cell, stored_values, with_values
+from ..base import with_settings
+from ..explanation import number
+from ..inputs import Array, Matrix, as_dense, check_number, first_cell, stored_values, with_values
 from ..moments import class_sums
 from ..rows import Block, Rows
 from .advice import advise_on_threshold
@@ -13,26 +13,17 @@ from .base import Likelihoods, fraction, log_share
 from .discrete import DiscreteNB, log_product
 
 
+@with_settings
 class BernoulliNB(DiscreteNB):
     """Each feature is a coin, and a word's absence is evidence too. A value above `binarize` is a yes.
 
     P(yes | class) = (the class's rows with a yes + alpha) / (the class's rows + 2 alpha)
+
+    Fitted: `feature_count_` and `feature_log_prob_`, both (classes, features).
     """
 
-    feature_count_: Array  # (classes, features)
-    feature_log_prob_: Array  # (classes, features)
-
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        binarize: float | None = 0.0,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-    ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.binarize = binarize
+    force_alpha: bool = True
+    binarize: float | None = 0.0
 
     def _count(self, block: Block) -> Array:
         return class_sums(self._binarized(block.X), block.y, block.weights, len(self.classes_))
@@ -98,7 +89,7 @@ class BernoulliNB(DiscreteNB):
         return None if self.binarize is None else advise_on_threshold(rows, yes_share, self.binarize)
 
     def _likelihoods(self, X: Matrix) -> Likelihoods:
-        row = flat(self._binarized(X))
+        row = as_dense(self._binarized(X))[0]
         yes, no = self.feature_count_ + self.alpha_, self._no_counts()
         totals = np.broadcast_to(self._totals(), yes.shape)
         logs = row * np.where(row > 0, self.feature_log_prob_, 0.0)

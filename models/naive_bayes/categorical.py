@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base import with_settings
 from ..categories import Distinct, distinct_values
 from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, check_features
 from ..rows import Block, Rows
@@ -33,31 +34,21 @@ class CategoryCounts:
         return CategoryCounts(_widened(self.codes, width) + _widened(other.codes, width), columns)
 
 
+@with_settings
 class CategoricalNB(DiscreteNB):
     """Each feature is a category. A column of whole numbers has the categories 0, 1, ..., its largest.
 
     In any other column, such as one of text or of long identifiers, each distinct value is a category.
     `min_categories`, one number or one per feature, makes room for codes that the training rows lack.
+
+    Fitted, with an entry for each feature: `n_categories_`, `categories_`, and `category_count_` and
+    `feature_log_prob_`, both (classes, categories).
     """
 
+    force_alpha: bool = True
+    min_categories: Any = None
+
     _takes_alpha_per_feature = False
-
-    categories_: list[Array]  # for each feature: (categories,)
-    category_count_: list[Array]  # for each feature: (classes, categories)
-    feature_log_prob_: list[Array]  # likewise
-    n_categories_: Array  # (features,)
-
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        min_categories: Any = None,
-    ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.min_categories = min_categories
 
     def _count(self, block: Block) -> CategoryCounts:
         X, y, weights, _ = block

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base import with_settings
 from ..inputs import (
     Array,
     Matrix,
@@ -21,20 +22,15 @@ SMALLEST_ALPHA = 1e-10  # with force_alpha=False, as in scikit-learn
 INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
 
+@with_settings
 class DiscreteNB(NaiveBayes):
     """`alpha` is added to every count, so that what a class never showed is unlikely but not impossible."""
 
+    alpha: Any = 1.0
+    fit_prior: bool = True
+    class_prior: Any = None
+
     _takes_alpha_per_feature = True
-
-    alpha_: Array  # what was added
-
-    def __init__(
-        self, *, alpha: Any = 1.0, force_alpha: bool = True, fit_prior: bool = True, class_prior: Any = None
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
 
     def _check_settings(self) -> None:
         for name in ("fit_prior", "force_alpha", "norm"):
@@ -48,7 +44,7 @@ class DiscreteNB(NaiveBayes):
         else:
             alpha = np.asarray(check_number("alpha", self.alpha))
         smallest = 0.0 if getattr(self, "force_alpha", True) else SMALLEST_ALPHA
-        self.alpha_ = np.maximum(alpha, smallest)
+        self.alpha_: Array = np.maximum(alpha, smallest)  # what is added
 
     def _given_prior(self) -> Any:
         if self.class_prior is None and not self.fit_prior:

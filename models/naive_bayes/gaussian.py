@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..base import with_settings
 from ..inputs import Array, Matrix, check_number
 from ..moments import Moments, class_moments
 from ..rows import Block, Rows
@@ -13,6 +14,7 @@ from .base import Likelihoods, NaiveBayes
 from .normal import Normals, estimate
 
 
+@with_settings
 class GaussianNB(NaiveBayes):
     """Each feature is normal within each class, with mean `theta_` and variance `var_` (classes, features).
 
@@ -20,9 +22,8 @@ class GaussianNB(NaiveBayes):
     matter. A constant column is ignored.
     """
 
-    def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-6) -> None:
-        self.priors = priors
-        self.var_smoothing = var_smoothing
+    priors: Any = None
+    var_smoothing: float = 1e-6
 
     def _count(self, block: Block) -> Moments:
         return class_moments(block.X, block.y, block.weights, len(self.classes_))

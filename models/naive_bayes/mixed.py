@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base import with_settings
 from ..categories import tidy
 from ..inputs import Array, Matrix, check_features, check_number, column_name
 from ..moments import Moments, class_moments
@@ -21,6 +22,7 @@ class MixedCounts(NamedTuple):
     categories: list[ValueCounts]  # for each feature: of the cells that are categories
 
 
+@with_settings
 class MixedNB(DiscreteNB):
     """Numbers are normal, as in GaussianNB. Yes/no columns and categories are counted, as in CategoricalNB.
 
@@ -29,22 +31,10 @@ class MixedNB(DiscreteNB):
     `theta_` and `var_` cover the number columns in order; `categories_` and `category_count_` the others.
     """
 
-    _takes_alpha_per_feature = False
+    categorical: Any = None
+    var_smoothing: float = 1e-6
 
-    def __init__(
-        self,
-        *,
-        categorical: Any = None,
-        alpha: float = 1.0,
-        var_smoothing: float = 1e-6,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-    ) -> None:
-        self.categorical = categorical
-        self.alpha = alpha
-        self.var_smoothing = var_smoothing
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
+    _takes_alpha_per_feature = False
 
     def _count(self, block: Block) -> MixedCounts:
         table, y, weights, _ = block

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..explanation import Term, flat, number
-from ..inputs import Array, Matrix, as_floats
+from ..base import with_settings
+from ..explanation import Term, number
+from ..inputs import Array, Matrix, as_dense, as_floats
 from ..moments import class_sums
 from ..rows import Block, Rows
 from .advice import advise_on_counts
@@ -15,14 +16,16 @@ from .discrete import DiscreteNB, log_product
 LARGEST_WEIGHT = -np.log(np.finfo(float).tiny)
 
 
+@with_settings
 class MultinomialNB(DiscreteNB):
     """Each class is a bag from which a row's words are drawn. It suits counts and TF-IDF.
 
     P(word | class) = (the word's count in the class + alpha) / (the same, summed over all words)
+
+    Fitted: `feature_count_` and `feature_log_prob_`, both (classes, features).
     """
 
-    feature_count_: Array  # (classes, features)
-    feature_log_prob_: Array  # (classes, features)
+    force_alpha: bool = True
 
     def _count(self, block: Block) -> Array:
         return class_sums(block.X, block.y, block.weights, len(self.classes_))
@@ -57,7 +60,7 @@ class MultinomialNB(DiscreteNB):
         return advise_on_counts(rows)
 
     def _likelihoods(self, X: Matrix) -> Likelihoods:
-        row = flat(X)
+        row = as_dense(X)[0]
         words = np.flatnonzero(row)
         counts, totals = self._fractions()
 
@@ -76,6 +79,7 @@ class MultinomialNB(DiscreteNB):
         return tags
 
 
+@with_settings
 class ComplementNB(MultinomialNB):
     """Picks the class whose *complement* fits the row worst, which helps when some classes are rare.
 
@@ -83,19 +87,9 @@ class ComplementNB(MultinomialNB):
     `norm` scales each class's weights to add up to 1.
     """
 
-    _formula = "posterior ∝ Π 1 / P(word | the other classes). Each term is a factor → its logarithm."
+    norm: bool = False
 
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        norm: bool = False,
-    ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.norm = norm
+    _formula = "posterior ∝ Π 1 / P(word | the other classes). Each term is a factor → its logarithm."
 
     def _smooth(self, counts: Array) -> None:
         self.feature_count_, self.feature_all_ = counts, counts.sum(axis=0)

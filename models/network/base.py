@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 import tinygraph as tg
 from tinygraph.fast.threads import single_threaded_blas
 
-from ..base import Classifier
+from ..base import Classifier, with_settings
 from ..graph_model import require_two_classes
 from ..inputs import Array, Matrix, check_choice, check_count, check_number
 from ..rows import LocalRows, Rows
@@ -23,18 +23,19 @@ LARGE_DATA, LARGE_JOB = 50_000, 2_000_000  # cells, and cells × epochs, that ar
 MANY_STEPS = 25_000  # which are worth it on any data
 
 
+@with_settings
 class MiniBatchClassifier(Classifier):
     """A subclass builds its loss graph, and passes it to `_train`."""
 
-    batch_size: int | str
-    max_iter: int
-    shuffle: bool
-    tol: float
-    n_iter_no_change: int
-    early_stopping: bool
-    validation_fraction: float
-    random_state: Any
-    verbose: bool
+    batch_size: int | str = "auto"
+    max_iter: int = 200
+    shuffle: bool = True
+    tol: float = 1e-4
+    n_iter_no_change: int = 10
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    random_state: Any = 0
+    verbose: bool = False
 
     @property
     def loss_(self) -> float:

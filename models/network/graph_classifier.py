@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import tinygraph as tg
 
+from ..base import with_settings
 from ..explanation import Term, Working
 from ..graph_model import shown_loss, training_loss
 from ..inputs import Array, Matrix, as_dense
@@ -19,6 +21,7 @@ from ..rows import Rows
 from .base import MiniBatchClassifier
 
 
+@with_settings
 class GraphClassifier(MiniBatchClassifier):
     """Trains the graph that `build(X, n_classes)` makes, which returns the scores: ("n", n_classes).
 
@@ -30,32 +33,9 @@ class GraphClassifier(MiniBatchClassifier):
     Fitted: `scores_` (the trained graph of the scores), `graph_`, `n_iter_` and `loss_curve_`.
     """
 
-    def __init__(
-        self,
-        build: Callable[[tg.Input, int], tg.Node],
-        *,
-        optimizer: tg.Optimizer | None = None,
-        batch_size: int | str = 64,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        tol: float = 1e-4,
-        n_iter_no_change: int = 10,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.build = build
-        self.optimizer = optimizer
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
-        self.verbose = verbose
+    build: Callable[[tg.Input, int], tg.Node] = field(kw_only=False)
+    optimizer: tg.Optimizer | None = None
+    batch_size: int | str = 64
 
     @property
     def graph_(self) -> tg.Graph:
@@ -96,7 +76,7 @@ class GraphClassifier(MiniBatchClassifier):
         return deepcopy(graph).compile(kernels=False)
 
     def _check_rows_are_independent(self, rows: Rows) -> None:
-        X = rows.take(np.arange(8) * rows.n_rows // 8).X
+        X = rows.sample(8).X
         with np.errstate(all="ignore"):
             together = self._scores(X)
             alone = np.vstack([self._scores(X[:1]), self._scores(X[-1:])])

@@ -1,6 +1,7 @@
 """A small neural network, made of the same ops as logistic regression."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import field
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -10,13 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 import tinygraph as tg
 
+from ..base import with_settings
 from ..explanation import Working, linear_working
 from ..graph_model import shown_loss, training_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, subtract
 from ..probabilities import class_scores
 from ..rows import Rows
+from ..scaling import FAR_OFFSET, find_scaling
 from .base import MiniBatchClassifier
-from .scaling import find_scaling
 
 ACTIVATIONS: dict[str, Callable[..., tg.Node] | None] = {
     "relu": tg.ReLU,
@@ -25,9 +27,9 @@ ACTIVATIONS: dict[str, Callable[..., tg.Node] | None] = {
     "sigmoid": tg.Sigmoid,
     "identity": None,
 }
-FAR_OFFSET = 1e6  # a column this many standard deviations from 0 loses digits in X @ W
 
 
+@with_settings
 class MLPClassifier(MiniBatchClassifier):
     """Layers H = activation(XW + b), then logistic or softmax regression on the last of them.
 
@@ -39,52 +41,18 @@ class MLPClassifier(MiniBatchClassifier):
     `graph_`.
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: int | Sequence[int] = (100,),
-        activation: str = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 1e-4,
-        batch_size: int | str = "auto",
-        learning_rate: str = "constant",
-        learning_rate_init: float = 1e-3,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = False,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        tol: float = 1e-4,
-        n_iter_no_change: int = 10,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        random_state: Any = 0,
-        verbose: bool = False,
-        warm_start: bool = False,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.solver = solver
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.momentum = momentum
-        self.nesterovs_momentum = nesterovs_momentum
-        self.beta_1 = beta_1
-        self.beta_2 = beta_2
-        self.epsilon = epsilon
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
+    hidden_layer_sizes: int | Sequence[int] = field(default=(100,), kw_only=False)
+    activation: str = field(default="relu", kw_only=False)
+    solver: str = "adam"
+    alpha: float = 1e-4
+    learning_rate: str = "constant"
+    learning_rate_init: float = 1e-3
+    momentum: float = 0.9
+    nesterovs_momentum: bool = False
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    warm_start: bool = False
 
     @property
     def graph_(self) -> tg.Graph:
@@ -116,7 +84,7 @@ class MLPClassifier(MiniBatchClassifier):
         check_choice("activation", self.activation, list(ACTIVATIONS))
         check_choice("warm_start", self.warm_start, (False,))
         optimizer = self._optimizer()
-        shift, scale = scaling = find_scaling(rows, self._is_float32)
+        shift, scale = scaling = find_scaling(rows)
         batches = self._batches(rows, scaling.apply, random)
         self.activation_ = self.activation
         self.l2_strength_ = check_number("alpha", self.alpha) / (batches.size * batches.mean_weight)

@@ -358,11 +358,27 @@ def test_c_without_a_penalty_is_not_ignored_in_silence():
         LogisticRegression(None, C=0.1).fit(*noisy(50, 2))
 
 
-def test_a_column_that_varies_by_rounding_alone_is_constant():
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "shape", [(200, 2), (30_000, 30), (4000, 310)], ids=["Hessian", "sample", "conjugate"]
+)
+def test_a_column_that_varies_by_rounding_alone_is_constant(shape, dtype, form):
+    X, y = noisy(*shape)
+    third = dtype(0.3)
+    rounded = np.c_[X, np.where(y | (np.arange(len(y)) % 3), third, np.nextafter(third, 1))].astype(dtype)
+    model, expected = (LogisticRegression(C=np.inf).fit(form(each), y) for each in (rounded, rounded[:, :-1]))
+    assert abs(model.coef_[0, -1]) < 1e-6
+    np.testing.assert_allclose(
+        model.predict_proba(rounded), expected.predict_proba(rounded[:, :-1]), atol=1e-4
+    )
+
+
+def test_whole_float32_numbers_far_from_zero_are_not_rounding():
     X, y = noisy(200, 2)
-    rounded = np.c_[X, np.where(np.arange(200) % 3, 0.3, 0.1 + 0.2)]
-    model, expected = (LogisticRegression(C=np.inf).fit(each, y) for each in (rounded, X))
-    np.testing.assert_allclose(model.predict_proba(rounded), expected.predict_proba(X), atol=1e-8)
+    flag = X[:, [0]] > 0
+    near, far = (LogisticRegression(C=np.inf).fit(np.float32(offset + flag), y) for offset in (0, 1e7))
+    np.testing.assert_allclose(far.coef_, near.coef_, rtol=1e-6)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

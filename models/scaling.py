@@ -1,13 +1,15 @@
-"""Standardising the network's columns."""
+"""Centring and scaling columns, so that a fit doesn't depend on their units."""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..inputs import Array, Matrix, as_dense, subtract, with_values
-from ..moments import Moments, column_moments, is_constant
-from ..rows import Block, Rows
+from .inputs import Array, Matrix, as_dense, subtract, with_values
+from .moments import Moments, column_moments, is_constant
+from .rows import Block, Rows
+
+FAR_OFFSET = 1e3  # a column this many times further from 0 than it is wide loses digits in X @ w
 
 
 class Scaling(NamedTuple):
@@ -21,7 +23,7 @@ class Scaling(NamedTuple):
         return X / self.scale if isinstance(X, np.ndarray) else with_values(X, X.data / self.scale[X.indices])
 
 
-def find_scaling(rows: Rows, is_float32: Array | bool) -> Scaling:
+def find_scaling(rows: Rows) -> Scaling:
     """Each column's mean and standard deviation; for sparse data, what brings it within ±1."""
     low, high = rows.reduce(_range, lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])))
     if rows.is_sparse:
@@ -32,7 +34,23 @@ def find_scaling(rows: Rows, is_float32: Array | bool) -> Scaling:
         moments: Moments = rows.reduce(partial(_moments, Scaling(low, width)))
         shift = low + width * moments.mean
         scale = width * np.sqrt(moments.variance)
-    return Scaling(shift, np.where(is_constant(shift, scale, is_float32), np.inf, scale))
+    return Scaling(shift, np.where(is_constant(shift, scale, rows.is_float32), np.inf, scale))
+
+
+def find_centres(rows: Rows) -> tuple[Array, Array]:
+    """Return each column's median, and whether it is far from 0. Both come from a few rows, in no pass."""
+    X, _, weights, _ = rows.sample(15)
+    X = X if weights is None or not weights.any() else X[weights > 0]
+    columns = np.arange(rows.n_features)
+    if rows.is_sparse:  # only a column that is mostly full has a median other than 0
+        columns = np.flatnonzero(np.bincount(X.indices) > X.shape[0] // 2)
+        X = X[:, columns].toarray()
+    middle = len(X) // 2
+    median, width = np.zeros((2, rows.n_features))
+    median[columns] = np.sort(X, axis=0)[middle]
+    distances = np.sort(abs(X - median[columns]), axis=0)
+    width[columns] = np.where(distances[middle] > 0, distances[middle], distances[-1])  # most may be equal
+    return median, abs(median) > FAR_OFFSET * width
 
 
 def _range(block: Block) -> tuple[Array, Array]:
