@@ -26,7 +26,7 @@ from .inputs import (
 from .labels import as_labels, check_weights
 from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
-from .rows import LocalRows, Result, Rows, map_rows
+from .rows import LocalRows, Reader, Result, Rows, map_rows
 
 Model = TypeVar("Model")
 
@@ -42,6 +42,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     classes_: Array
     n_features_in_: int
+    _reads_categories = False  # then cells may be text, and a sparse block's zeros are filled in
 
     @abstractmethod
     def _fit(self, rows: Rows) -> None:
@@ -125,10 +126,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _row_width(self) -> int:
         """The most numbers that scoring makes of one row. It sets the size of the blocks."""
-        return len(self.classes_)
+        return max(len(self.classes_), self.n_features_in_ if self._reads_categories else 0)
 
     def _check_features(self, X: Any, *, reset: bool) -> Matrix:
-        return check_features(self, X, reset=reset)
+        return check_features(self, X, reset=reset, text=self._reads_categories)
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:
         """Turn the cells of a block, whose first row is number `start`, into what the model works on."""
@@ -151,13 +152,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Check training data, and note its classes and, the first time, its columns."""
         first = not self.__sklearn_is_fitted__()
         X = self._check_features(X, reset=first)
+        reader = Reader(self._read, fills_zeros=self._reads_categories)
         rows: Rows
         if is_dask(X):
             from .dask_rows import DaskRows
 
-            rows = DaskRows(X, y, sample_weight, self._read, classes)
+            rows = DaskRows(X, y, sample_weight, reader, classes)
         else:
-            rows = LocalRows(X, y, sample_weight, self._read, classes)
+            rows = LocalRows(X, y, sample_weight, reader, classes)
         if classes is None and not rows.class_totals.any():
             raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
         self.classes_ = rows.classes

@@ -21,12 +21,12 @@ MERGED_AT_ONCE = 8  # results meet in a tree, so that no worker has to hold them
 class DaskRows(Rows):
     """Nothing is kept between passes, so the data may exceed the workers' memory, and a worker may die."""
 
-    def __init__(self, X: Any, y: Any, weights: Any, read: Reader, classes: Array | None = None) -> None:
+    def __init__(self, X: Any, y: Any, weights: Any, reader: Reader, classes: Array | None = None) -> None:
         self._parts, self.n_rows = labelled_parts(X, y, weights)
         self.n_features = X.shape[1]
         self.is_sparse = sparse.issparse(X._meta)
         self.is_weighted = weights is not None
-        self._read, self._checked = read, False
+        self._reader, self._checked = reader, False
         tallies = compute(*(delayed(_tally)(part.y, part.weights, part.start) for part in self._parts))
         self.classes = sorted_classes([labels for labels, _ in tallies]) if classes is None else classes
         self.class_totals = np.zeros(len(self.classes))
@@ -43,13 +43,13 @@ class DaskRows(Rows):
     def _reduce(
         self, parts: list[Part], work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        read = self._read
+        reader = self._reader
         classes = self.classes
         checked = self._checked
         errors = np.geterr()
 
         def reduce_partition(X: Matrix, y: Array, weights: Array | None, start: int) -> Result:
-            rows = LocalRows(as_block(X), y, weights, read, classes, start)
+            rows = LocalRows(as_block(X), y, weights, reader, classes, start)
             rows.checked = checked
             with np.errstate(**errors):
                 return rows.reduce(work, merge)

@@ -15,7 +15,11 @@ from .inputs import Array, Matrix, csr_view
 from .labels import as_labels, check_length, check_weights, class_totals, encode_labels
 
 Result = TypeVar("Result")
-Reader = Callable[[Matrix, int, bool], Matrix]  # (cells, first row's number, check them?) -> a block's X
+
+
+class Reader(NamedTuple):
+    read: Callable[[Matrix, int, bool], Matrix]  # (cells, first row's number, check them?) -> a block's X
+    fills_zeros: bool  # whether it makes sparse cells dense
 
 
 class Block(NamedTuple):
@@ -62,10 +66,10 @@ class Rows(ABC):
 
 
 class LocalRows(Rows):
-    """Rows in this process's memory, or mapped into it."""
+    """Rows in this process's memory, or mapped into it. They are read at each pass, so no copy is kept."""
 
     def __init__(
-        self, X: Matrix, y: Any, weights: Any, read: Reader, classes: Array | None = None, start: int = 0
+        self, X: Matrix, y: Any, weights: Any, reader: Reader, classes: Array | None = None, start: int = 0
     ) -> None:
         self.n_rows, self.n_features = X.shape
         self.is_sparse = sparse.issparse(X)
@@ -75,24 +79,20 @@ class LocalRows(Rows):
         self.classes, self._y = encode_labels(labels, classes)
         self._weights = check_weights(weights, self.n_rows, start)
         self.class_totals = class_totals(self._y, self._weights, len(self.classes))
-        self._X, self._read, self._start = X, read, start
+        self._X, self._read, self._start = X, reader.read, start
         self.checked = False
 
         # A block's result is about as large as the model, so a wide model needs larger blocks.
         model_cells = self.n_features * len(self.classes)
-        widest = max(X.size, self.n_rows * len(self.classes))  # the cells, or their scores
+        cells = self.n_rows * self.n_features if reader.fills_zeros else X.size
+        widest = max(cells, self.n_rows * len(self.classes))  # the cells, or their scores
         self._slices = row_slices(self.n_rows, widest, 4 * model_cells)
         # Is there room for a float copy of X, and for all its scores?
         self.is_compact = len(self._slices) == 1 or (self.is_sparse and widest <= 4 * X.size)
-        self._kept: list[Block] = []
 
     def reduce(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
     ) -> Result:
-        if len(self._slices) == 1:
-            return work(self._keep()[0])
-        if self.is_sparse:
-            return reduce(merge, map_blocks(work, self._keep()))
         result = reduce(merge, map_blocks(lambda rows: work(self._block(rows)), self._slices))
         self.checked = True
         return result
@@ -100,19 +100,8 @@ class LocalRows(Rows):
     def take(self, numbers: Array) -> Block:
         """Here the numbers may be in any order."""
         weights = None if self._weights is None else self._weights[numbers]
-        if len(self._slices) == 1:
-            X = self._keep()[0].X[numbers]
-        else:
-            cells = self._X.iloc[numbers] if isinstance(self._X, pd.DataFrame) else self._X[numbers]
-            X = self._read(cells, 0, False)
-        return Block(X, self._y[numbers].astype(np.intp), weights, 0)
-
-    def _keep(self) -> list[Block]:
-        """Small or sparse data is read once. Large dense data is read at each pass, to save the memory."""
-        if not self._kept:
-            self._kept = list(map_blocks(self._block, self._slices))
-            self.checked = True
-        return self._kept
+        cells = self._X.iloc[numbers] if isinstance(self._X, pd.DataFrame) else self._X[numbers]
+        return Block(self._read(cells, 0, False), self._y[numbers].astype(np.intp), weights, 0)
 
     def _block(self, rows: slice) -> Block:
         start = self._start + rows.start
@@ -135,7 +124,7 @@ def slice_rows(X: Matrix, rows: slice) -> Matrix:
 def map_rows(work: Callable[[Matrix, int], Array], X: Matrix, width: int, start: int = 0) -> Array:
     """Stack `work(cells, first row's number)` over the blocks of X. Each row makes `width` scores."""
     n_rows = X.shape[0]
-    slices = row_slices(n_rows, X.size + n_rows * width)
+    slices = row_slices(n_rows, max(X.size, n_rows * width))
     if len(slices) == 1:
         return np.ascontiguousarray(work(X, start))
     first = work(slice_rows(X, slice(0, 1)), start)

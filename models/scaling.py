@@ -53,6 +53,16 @@ def find_centres(rows: Rows) -> tuple[Array, Array]:
     return median, abs(median) > FAR_OFFSET * width
 
 
+def find_constants(rows: Rows, centres: Array) -> Array:
+    """Whether each column equals its centre, to rounding. Those whose centre is 0 are not looked at."""
+    columns = np.flatnonzero(centres)
+    relative = Scaling(centres[columns], abs(centres[columns]))
+    moments = rows.reduce(lambda block: _moments(relative, block._replace(X=as_dense(block.X[:, columns]))))
+    deviation = np.full(len(centres), np.inf)
+    deviation[columns] = relative.scale * np.sqrt(moments.variance)
+    return is_constant(centres, deviation, rows.is_float32)
+
+
 def _range(block: Block) -> tuple[Array, Array]:
     X = block.X if block.weights is None else block.X[block.weights > 0]
     if not X.shape[0]:
@@ -60,7 +70,7 @@ def _range(block: Block) -> tuple[Array, Array]:
     return as_dense(X.min(axis=0)).ravel(), as_dense(X.max(axis=0)).ravel()
 
 
-def _moments(to_unit_range: Scaling, block: Block) -> Moments:
-    """From 0 to 1, no square can overflow."""
+def _moments(scaling: Scaling, block: Block) -> Moments:
+    """Those of the scaled columns, whose squares don't overflow."""
     weights = np.ones(len(block.y)) if block.weights is None else block.weights
-    return column_moments(to_unit_range.apply(block.X), weights)
+    return column_moments(scaling.apply(block.X), weights)

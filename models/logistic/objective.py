@@ -14,7 +14,7 @@ from ..graph_model import training_feeds
 from ..inputs import Array, Matrix, subtract
 from ..probabilities import class_scores
 from ..rows import Block, LocalRows, Rows, add
-from ..scaling import Scaling, find_centres, find_scaling
+from ..scaling import Scaling, find_centres, find_constants
 from .curvature import Curvature, SigmoidCurvature, SoftmaxCurvature
 from .graphs import loss_and_gradient, scores, split
 
@@ -90,13 +90,11 @@ class Objective:
         """Find the columns' centres, and `shift` the far ones to 0: the intercept makes up for it."""
         median, is_far = find_centres(self._rows)
         self.shift, self.centre = median * is_far, median * ~is_far
-        if is_far.any() and self.strength:
+        if is_far.any():
             self._transform = partial(subtract, shift=self.shift)
-        elif (
-            is_far.any()
-        ):  # with no penalty, what is left of a constant column, its rounding, would be fitted
-            is_constant = np.isinf(find_scaling(self._rows).scale)
-            self._transform = Scaling(self.shift, np.where(is_constant, np.inf, 1)).apply
+            # The shift leaves a constant column's rounding, which only a penalty keeps from being fitted.
+            if not self.strength and (constant := find_constants(self._rows, self.shift)).any():
+                self._transform = Scaling(self.shift, np.where(constant, np.inf, 1)).apply
 
     def at(self, theta: Array) -> Point:
         """The loss and the gradient, both from the graph."""

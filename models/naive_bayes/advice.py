@@ -77,6 +77,5 @@ def advise_on_categories(categories: list[Array], names: Any) -> str | None:
 
 
 def _sample(rows: Rows) -> Matrix:
-    return rows.sample(
-        SAMPLE_ROWS if rows.is_sparse else min(SAMPLE_ROWS, max(8, SAMPLE_CELLS // rows.n_features))
-    ).X
+    count = SAMPLE_ROWS if rows.is_sparse else min(SAMPLE_ROWS, max(8, SAMPLE_CELLS // rows.n_features))
+    return rows.sample(count).X

@@ -1,6 +1,5 @@
 """Naive Bayes for yes/no features, such as whether a word occurs."""
 
-
 import numpy as np
 
 from ..base import with_settings

@@ -7,13 +7,13 @@ import numpy as np
 
 from ..base import with_settings
 from ..categories import Distinct, distinct_values
-from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, check_features
+from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, as_dense
 from ..rows import Block, Rows
 from .advice import advise_on_categories
 from .base import Likelihoods
 from .category_counts import CategoryTable, ValueCounts, describe_category, smooth, split
 from .discrete import DiscreteNB
-from .mixed_block import DenseBlocks, MixedBlock, dense, read_mixed_block
+from .mixed_block import MixedBlock, read_mixed_block
 
 MAX_CELLS = 10_000_000  # classes × features × codes, when every code up to the largest has a place
 BLOCK_TABLE_CELLS = 1_000_000  # the same, in the table that counts a block of codes at once
@@ -49,6 +49,7 @@ class CategoricalNB(DiscreteNB):
     min_categories: Any = None
 
     _takes_alpha_per_feature = False
+    _reads_categories = True
 
     def _count(self, block: Block) -> CategoryCounts:
         X, y, weights, _ = block
@@ -139,12 +140,9 @@ class CategoricalNB(DiscreteNB):
                 f"classes × features × categories is limited to {MAX_CELLS:,}."
             )
 
-    def _check_features(self, X: Any, *, reset: bool) -> Matrix:
-        return DenseBlocks.of(check_features(self, X, reset=reset, text=True))
-
     def _read(self, X: Matrix, start: int, check: bool = True) -> Array | MixedBlock:
         """A block of nothing but whole numbers becomes an array of them, which may need no looking up."""
-        X = dense(X)
+        X = as_dense(X)
         if isinstance(X, np.ndarray) and X.dtype.kind == "i" and X.min() >= 0:
             return X.astype(np.intp, copy=False)
         table = read_mixed_block(X, start, self._names, ())

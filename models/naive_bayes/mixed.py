@@ -6,13 +6,13 @@ import numpy as np
 
 from ..base import with_settings
 from ..categories import tidy
-from ..inputs import Array, Matrix, check_features, check_number, column_name
+from ..inputs import Array, Matrix, check_number, column_name
 from ..moments import Moments, class_moments
 from ..rows import Block
 from .base import Likelihoods
 from .category_counts import CategoryTable, ValueCounts, describe_category, smooth, split
 from .discrete import DiscreteNB
-from .mixed_block import DenseBlocks, MixedBlock, numbers_and_text, read_mixed_block
+from .mixed_block import MixedBlock, numbers_and_text, read_mixed_block
 from .normal import Normals, estimate
 
 
@@ -35,6 +35,7 @@ class MixedNB(DiscreteNB):
     var_smoothing: float = 1e-6
 
     _takes_alpha_per_feature = False
+    _reads_categories = True
 
     def _count(self, block: Block) -> MixedCounts:
         table, y, weights, _ = block
@@ -125,9 +126,6 @@ class MixedNB(DiscreteNB):
         if is_whole and 0 <= column < self.n_features_in_:
             return int(column)
         raise ValueError(f"`categorical` has {column!r}, which is neither a column's name nor its position.")
-
-    def _check_features(self, X: Any, *, reset: bool) -> Matrix:
-        return DenseBlocks.of(check_features(self, X, reset=reset, text=True))
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> MixedBlock:
         return read_mixed_block(X, start, self._names, self._declared)

@@ -6,32 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ..categories import Distinct, distinct_values
 from ..inputs import NUMERIC, Array, Matrix, as_dense, as_floats, column_name, first_cell
 
 NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}  # pandas' words
-
-
-class DenseBlocks:
-    """A sparse matrix for models to which 0 is a value like any other: filled in one block at a time."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.dtype = matrix, matrix.dtype
-        self.shape = matrix.shape
-        self.size = matrix.shape[0] * matrix.shape[1]
-
-    @classmethod
-    def of(cls, X: Matrix) -> Matrix:
-        return cls(X) if sparse.issparse(X) else X
-
-    def __getitem__(self, rows: slice) -> Matrix:
-        return self.matrix[rows]
-
-
-def dense(X: Matrix) -> Matrix:
-    return as_dense(X.matrix if isinstance(X, DenseBlocks) else X)
 
 
 @dataclass
@@ -60,7 +39,7 @@ class MixedBlock:
 
 def read_mixed_block(X: Matrix, start: int, names: Any, declared: Collection[int]) -> MixedBlock:
     """Sort a block's columns into numbers and categories. Those in `declared` are categories anyway."""
-    X = dense(X)
+    X = as_dense(X)
     is_array = isinstance(X, np.ndarray)
     dtypes = [X.dtype] if is_array else X.dtypes.tolist()
     categorical = {}
