@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -28,17 +27,12 @@ from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
 from .rows import LocalRows, Reader, Result, Rows, map_rows
 
-Model = TypeVar("Model")
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def with_settings(kind: type[Model]) -> type[Model]:
-    """Give a class scikit-learn's constructor, which stores each annotated attribute as it is given."""
-    return dataclass(eq=False, repr=False, kw_only=True)(kind)
-
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """A scikit-learn classifier that learns from blocks of rows and gives each class a score."""
+    """A scikit-learn classifier that learns from blocks of rows and gives each class a score.
+
+    Each model is a dataclass of its settings, which leaves equality and printing to scikit-learn.
+    """
 
     classes_: Array
     n_features_in_: int

@@ -1,5 +1,6 @@
 """The `train` command: split, fit and evaluate."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
-from tinygraph.models import ThresholdPipeline
+from tinygraph.models import ThresholdPipeline, WrongVariantWarning
 
 from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values, read_labels
@@ -47,11 +48,12 @@ def train(
     notes = list(data.notes)
     default = default_model(data) if C is None else "logistic"
     name = find_model(model) if model else default
-    if model and (found := why_unsuited(name, data)):
-        reason, fatal = found
+    unsuited = why_unsuited(name, data) if model else None
+    if unsuited:
+        reason, fatal = unsuited
         if fatal:
             raise ValueError(f"{reason} Pick another model, or leave the column out with --drop.")
-        notes.append(reason)
+        notes.append(f"{reason} `tinygraph compare` shows which models suit the table.")
     _check_settings(name, C, class_weight)
     pipeline = build_pipeline(name, data, seed)
     label = _positive_label(positive, threshold, labels)
@@ -74,6 +76,8 @@ def train(
         training, held_out, split_notes = split_rows(labels, seed, data.originals)
     step(f"Training {type(pipeline[-1]).__name__}")
     with recording_warnings() as warned:
+        if unsuited:  # the model would say so again, without the column's name
+            warnings.simplefilter("ignore", WrongVariantWarning)
         fitted_on = fit(training)
         step("Evaluating")
         notes += review(pipeline[0], data.cells(labels.index))

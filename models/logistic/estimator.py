@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import tinygraph as tg
 from tinygraph.fast.parallel import BLOCK_CELLS
 from tinygraph.fast.threads import single_threaded_blas
 
-from ..base import Classifier, with_settings
+from ..base import Classifier
 from ..explanation import Working, linear_working
 from ..graph_model import require_two_classes
 from ..inputs import Array, Matrix, check_choice, check_number, column_name
@@ -33,7 +33,7 @@ class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
     """The loss has no minimum, because the classes can be told apart perfectly."""
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(Classifier):
     """Logistic regression for two classes, and softmax regression for more.
 

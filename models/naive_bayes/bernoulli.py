@@ -1,8 +1,9 @@
 """Naive Bayes for yes/no features, such as whether a word occurs."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from ..base import with_settings
 from ..explanation import number
 from ..inputs import Array, Matrix, as_dense, check_number, first_cell, stored_values, with_values
 from ..moments import class_sums
@@ -12,7 +13,7 @@ from .base import Likelihoods, fraction, log_share
 from .discrete import DiscreteNB, log_product
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class BernoulliNB(DiscreteNB):
     """Each feature is a coin, and a word's absence is evidence too. A value above `binarize` is a yes.
 

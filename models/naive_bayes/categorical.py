@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..base import with_settings
 from ..categories import Distinct, distinct_values
 from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, as_dense
 from ..rows import Block, Rows
@@ -34,7 +33,7 @@ class CategoryCounts:
         return CategoryCounts(_widened(self.codes, width) + _widened(other.codes, width), columns)
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class CategoricalNB(DiscreteNB):
     """Each feature is a category. A column of whole numbers has the categories 0, 1, ..., its largest.
 

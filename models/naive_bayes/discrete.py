@@ -1,10 +1,10 @@
 """What the models that count share: additive smoothing, the prior's settings, and sums of logarithms."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..base import with_settings
 from ..inputs import (
     Array,
     Matrix,
@@ -22,7 +22,7 @@ SMALLEST_ALPHA = 1e-10  # with force_alpha=False, as in scikit-learn
 INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class DiscreteNB(NaiveBayes):
     """`alpha` is added to every count, so that what a class never showed is unlikely but not impossible."""
 

@@ -1,11 +1,11 @@
 """Naive Bayes for measurements."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..base import with_settings
 from ..inputs import Array, Matrix, check_number
 from ..moments import Moments, class_moments
 from ..rows import Block, Rows
@@ -14,7 +14,7 @@ from .base import Likelihoods, NaiveBayes
 from .normal import Normals, estimate
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class GaussianNB(NaiveBayes):
     """Each feature is normal within each class, with mean `theta_` and variance `var_` (classes, features).
 

@@ -1,10 +1,10 @@
 """Naive Bayes for a table as it comes, with a likelihood to suit each column."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base import with_settings
 from ..categories import tidy
 from ..inputs import Array, Matrix, check_number, column_name
 from ..moments import Moments, class_moments
@@ -22,7 +22,7 @@ class MixedCounts(NamedTuple):
     categories: list[ValueCounts]  # for each feature: of the cells that are categories
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class MixedNB(DiscreteNB):
     """Numbers are normal, as in GaussianNB. Yes/no columns and categories are counted, as in CategoricalNB.
 

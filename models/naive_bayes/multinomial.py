@@ -1,10 +1,10 @@
 """Naive Bayes for counts, such as those of words."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..base import with_settings
 from ..explanation import Term, number
 from ..inputs import Array, Matrix, as_dense, as_floats
 from ..moments import class_sums
@@ -16,7 +16,7 @@ from .discrete import DiscreteNB, log_product
 LARGEST_WEIGHT = -np.log(np.finfo(float).tiny)
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class MultinomialNB(DiscreteNB):
     """Each class is a bag from which a row's words are drawn. It suits counts and TF-IDF.
 
@@ -79,7 +79,7 @@ class MultinomialNB(DiscreteNB):
         return tags
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class ComplementNB(MultinomialNB):
     """Picks the class whose *complement* fits the row worst, which helps when some classes are rare.
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils import check_random_state
 import tinygraph as tg
 from tinygraph.fast.threads import single_threaded_blas
 
-from ..base import Classifier, with_settings
+from ..base import Classifier
 from ..graph_model import require_two_classes
 from ..inputs import Array, Matrix, check_choice, check_count, check_number
 from ..rows import LocalRows, Rows
@@ -23,7 +24,7 @@ LARGE_DATA, LARGE_JOB = 50_000, 2_000_000  # cells, and cells × epochs, that ar
 MANY_STEPS = 25_000  # which are worth it on any data
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class MiniBatchClassifier(Classifier):
     """A subclass builds its loss graph, and passes it to `_train`."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 import tinygraph as tg
 
-from ..base import with_settings
 from ..explanation import Term, Working
 from ..graph_model import shown_loss, training_loss
 from ..inputs import Array, Matrix, as_dense
@@ -21,7 +20,7 @@ from ..rows import Rows
 from .base import MiniBatchClassifier
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class GraphClassifier(MiniBatchClassifier):
     """Trains the graph that `build(X, n_classes)` makes, which returns the scores: ("n", n_classes).
 

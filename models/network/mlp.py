@@ -1,7 +1,7 @@
 """A small neural network, made of the same ops as logistic regression."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 import tinygraph as tg
 
-from ..base import with_settings
 from ..explanation import Working, linear_working
 from ..graph_model import shown_loss, training_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, subtract
@@ -29,7 +28,7 @@ ACTIVATIONS: dict[str, Callable[..., tg.Node] | None] = {
 }
 
 
-@with_settings
+@dataclass(eq=False, repr=False, kw_only=True)
 class MLPClassifier(MiniBatchClassifier):
     """Layers H = activation(XW + b), then logistic or softmax regression on the last of them.
 

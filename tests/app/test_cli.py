@@ -159,6 +159,11 @@ def test_refit_saves_a_model_of_all_rows_and_keeps_the_held_out_scores(run, peop
     assert Path("all.tg").read_bytes() == Path("m.tg").read_bytes()
 
 
+def test_the_wrong_model_is_said_once(run, people):
+    said = run("train people.csv --target status --drop city --model multinomial --out m.tg").out
+    assert "'weight' holds measurements" in said and said.count("MultinomialNB is") == 1
+
+
 def test_c_sets_the_penalty(run, people):
     run("train people.csv --target status --C 0.01 --out small.tg")
     assert abs(load("small.tg")[-1].coef_[0, 0]) < abs(load("m.tg")[-1].coef_[0, 0]) / 5

@@ -20,6 +20,7 @@ from tinygraph.models import (
     GaussianNB,
     LogisticRegression,
     MixedNB,
+    MLPClassifier,
     MultinomialNB,
 )
 from tinygraph.models.logistic import solver
@@ -104,6 +105,11 @@ def test_filtered_dataframes(client, model):
     )
     assert_same_model(ours, expected, table[list("pqrs")])
     assert_array_equal(ours.predict(lazy[list("pqrs")]).compute(), ours.predict(table[list("pqrs")]))
+
+
+def test_the_network_refuses_dask_data():
+    with pytest.raises(ValueError, match="can't train on Dask data"):
+        MLPClassifier().fit(da.from_array(X), Y)
 
 
 def test_sparse_blocks_in_a_stream(client):
