@@ -41,7 +41,7 @@ def typical_passes(op, seed):
         return sum(abs(math.prod(shape) - 12) + 10 * (1 in shape or len(shape) > 2) for shape in shapes)
 
     strategy, random, rng = Space(op, {}).nodes(vary=False), Random(0), np.random.default_rng(seed)
-    node = min((search.draw(strategy, random).value for _ in range(20)), key=oddness)
+    node = min((each.value for each in search.draws(strategy, random, 20)), key=oddness)
     for signed in (True, False):  # a logarithm with no declared domain needs positive numbers
         example = example_of(node, ordinary_sources(node, rng, signed), np.ones(node.shape))
         case = example.case(positions_with_rules(node))

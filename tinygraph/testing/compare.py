@@ -9,13 +9,7 @@ import numpy as np
 
 from .calls import Failure, Inconclusive, call_forward, call_rules
 from .case import Case, Direction, random_weights
-from .confirm import (
-    is_between_nearby_values,
-    is_lost_in_rounding,
-    is_rounding_in_rule,
-    is_rounding_misread,
-    is_staircase,
-)
+from .confirm import is_between_nearby_values, is_rounding_misread, is_staircase
 from .differences import Derivative, FiniteDifferences, central_difference, derivative
 from .rounding import EPSILON, Rounding
 
@@ -148,13 +142,23 @@ class GradientComparison:
         expected = self._differences(direction).derivative
         if not self._is_usable(expected, direction):
             return Outcome.UNKNOWN
+        if self._is_rounded_zero(expected, direction):
+            return Outcome.MATCH
         if not self._matches(expected, direction):
             return Outcome.MISMATCH
         is_resolved = expected.error <= LARGEST_ERROR * expected.size or self._actual(direction) == 0
         return Outcome.MATCH if is_resolved else Outcome.NEGLIGIBLE
 
+    def _is_rounded_zero(self, expected: Derivative, direction: Direction) -> bool:
+        """Whether the derivative is 0, and the rule gives only what is left when its terms cancel."""
+        upstream, x = abs(self.case.upstream).sum(), abs(self.case.x[np.isfinite(self.case.x)])
+        # A term is about the upstream gradient, perhaps times an input or divided by one.
+        term = upstream * max(1, x.max(), 1 / (abs(self.case.x[direction.where]).max() or 1))
+        is_residue = 1e-6 * EPSILON * upstream < abs(self._actual(direction)) < 10 * EPSILON * term
+        return bool(is_residue and expected.size <= expected.error)
+
     def _matches_central_difference(self, direction: Direction) -> bool:
-        """Agreeing to six digits is no accident, unless both are 0."""
+        """Whether the rule matches a central difference to six digits, or both are 0 beyond doubt."""
         case, actual = self.case, self._actual(direction)
         size = abs(case.x[direction.where]).max()
         for h in dict.fromkeys([1e-5 * size or 1e-5, 1e-5]):
@@ -183,8 +187,6 @@ class GradientComparison:
         tolerance = self._tolerance(differences.derivative, direction)
         return not (
             is_rounding_misread(case, direction, differences, actual)
-            or is_lost_in_rounding(case, direction, differences, actual)
-            or is_rounding_in_rule(case, direction, differences.derivative, actual)
             or is_staircase(case, direction, differences, actual)
             or is_between_nearby_values(case, direction, differences.derivative, tolerance)
         )

@@ -1,6 +1,7 @@
 """Checks what an op's class declares, before anything is run."""
 
 import difflib
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -46,6 +47,15 @@ def check_declarations(op: type[Op], required: list[str]) -> None:
             raise GradientError(f"{title}.backward_{name} is missing, and it is required")
     if floats and len(missing) == len(floats):
         raise GradientError(f"{title} has no rule to check: write {' and '.join(missing)}")
+
+
+def check_options(op: type[Op], required: Mapping[str, Any]) -> None:
+    """Raise GradientError if the class lacks one of a reference's options."""
+    for name, default in required.items():
+        if not hasattr(op, name):
+            raise GradientError(
+                f"{op.__name__} lacks the reference's option `{name}`: give the class `{name} = {default!r}`"
+            )
 
 
 def _is_domain(domain: Any) -> bool:

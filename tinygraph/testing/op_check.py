@@ -1,14 +1,12 @@
 """check_op: every rule of an op, from its class alone."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
-from hypothesis.strategies import SearchStrategy
 
 from ..arrays import FLOAT, as_numbers
 from ..domains import Indices
@@ -18,14 +16,14 @@ from .calls import Failure, Inconclusive, describe
 from .case import name_of
 from .causes import likely_causes
 from .compare import Outcome, compare, is_conclusive
-from .declarations import check_declarations
+from .declarations import check_declarations, check_options
 from .example import Example, build, has_rule, input_type, positions_with_rules
+from .inspection import default_options, numbers_in
 from .messages import GradientError, check_op_call, gradient_error, method_name, point_literal, source_name
 from .reference import compare_forward
 from .space import NoShapes, Space
 
 EXAMPLES = 100
-SECONDS = 2.5  # of CPU time, after which a slow op gets no more examples
 
 
 class Report(NamedTuple):
@@ -49,7 +47,7 @@ def check_op(
 ) -> Report:
     """Check every backward rule of an op class, and raise GradientError on the smallest failing case.
 
-    `options` are fixed, and the op's others are varied. There are 100 `examples`, or fewer for a slow op.
+    `options` are fixed, and the op's others are varied. There are 100 `examples` by default.
     `at` checks one point instead: each input by name, and the upstream gradient as "grad".
     The forward pass must agree with a `reference` op or function, and each input in `require` needs a rule.
     """
@@ -61,10 +59,12 @@ def check_op(
     if reference is not None and not callable(reference):
         raise TypeError(f"reference must be an op's class or a function, got {reference!r}")
     check_declarations(op, [require] if isinstance(require, str) else list(require))
+    if _is_op_class(reference):
+        check_options(op, default_options(reference))
     check = _OpCheck(op, options, reference)
     try:
         if at is None:
-            check.explore(seed, examples)
+            check.explore(seed, examples or EXAMPLES)
         else:
             check.run(_example_at(op, options, at), is_given=True)
     except NoShapes as error:
@@ -86,28 +86,20 @@ class _OpCheck:
         self.confirmed: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()  # by reason
 
-    def explore(self, seed: int, examples: int | None) -> None:
+    def explore(self, seed: int, count: int) -> None:
         """Raise the simplest Failure, among drawn examples and then the edge cases."""
         # Homework is tried on the reference's shapes and domain, since its own could leave out the hard part.
         space = Space(self.reference if _is_op_class(self.reference) else self.op, self.fixed)
-        space.alternatives = {
-            name: each for name, each in space.alternatives.items() if hasattr(self.op, name)
-        }
-        random, start = Random(seed), time.thread_time()
-
-        def run_all(strategies: Iterable[SearchStrategy[Example]], seconds: float) -> None:
-            for strategy in strategies:
-                if examples is None and time.thread_time() - start > seconds and self.tried >= 10:
-                    return
-                if drawn := search.draw(strategy, random):
-                    self._run_and_shrink(drawn)
-
+        space.numbers = sorted({*space.numbers, *numbers_in(self.op, self.fixed)})
+        random = Random(seed)
         # Small examples come first, since they are quick to check and to shrink.
-        count = examples or EXAMPLES
-        small, any_size = space.examples(is_small=True), space.examples()
-        run_all([small] * (count // 4) + [any_size] * (count - count // 4), 0.8 * SECONDS)
+        for is_small, share in ((True, count // 4), (False, count - count // 4)):
+            for drawn in search.draws(space.examples(is_small), random, share):
+                self._run_and_shrink(drawn)
         counts = self.tried, self.confirmed.copy(), self.skipped.copy()
-        run_all(space.edge_cases(), SECONDS)
+        for strategy in space.edge_cases():
+            for drawn in search.draws(strategy, random, 1):
+                self._run_and_shrink(drawn)
         self.tried, self.confirmed, self.skipped = counts  # edge cases are no fair sample
 
     def _run_and_shrink(self, drawn: search.Drawn[Example]) -> None:
@@ -202,7 +194,7 @@ def _kind(failure: Failure) -> tuple[str, str]:
     return name_of(failure.name or ""), failure.problem.split()[0]
 
 
-def _is_op_class(thing: object) -> bool:
+def _is_op_class(thing: object) -> TypeGuard[type[Op]]:
     return isinstance(thing, type) and issubclass(thing, Op)
 
 

@@ -105,7 +105,7 @@ def samples_in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any],
     except NoShapes:
         return []
     random, rng, cases = Random(vary), np.random.default_rng(int(vary)), []
-    nodes = [each.value for each in (search.draw(strategy, random) for _ in range(24)) if each]
+    nodes = [each.value for each in search.draws(strategy, random, 24)]
     nodes = [node for node in nodes if name in input_labels(node) and _is_small(node)]
     for node in sorted(nodes, key=_short_axes)[:OTHER_SHAPES]:
         sources = ordinary_sources(node, rng, signed=True)

@@ -1,84 +1,91 @@
-"""Runs Hypothesis: draws examples from a strategy, and shrinks the one that fails.
+"""Runs Hypothesis, as a fuzzer does: it turns our random bytes into examples, and shrinks one that fails.
 
-It uses Hypothesis's engine directly, because `@given` and `find` depend on global state and change it. They
-mix in the constants of every local module, so an unrelated import would change the verdict. They also write a
-cache to the working folder, reseed `random` and `np.random`, and refuse to run inside another `@given`.
+Left to draw by itself, Hypothesis mixes in the constants of every local module, so an unrelated import
+could change a verdict. `fuzz_one_input` draws from the bytes alone.
 """
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from random import Random
+from threading import RLock
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import hypothesis
-from hypothesis.control import BuildContext
-from hypothesis.errors import Flaky, StopTest, UnsatisfiedAssumption
-from hypothesis.internal.conjecture.data import ConjectureData, Status
-from hypothesis.internal.conjecture.engine import ConjectureRunner, RunIsComplete
-from hypothesis.internal.conjecture.providers import HypothesisProvider
-from hypothesis.internal.escalation import InterestingOrigin
+from hypothesis import HealthCheck, Phase, Verbosity, currently_in_test_context, given, settings
+from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
 
+BYTES = 4096  # for one example
 SHRINK_STEPS = 250
-SHRINK_SECONDS = 1.0  # of CPU time; only a slow op gets that far
+
+_one_at_a_time = RLock()  # Hypothesis seeds `random` and `np.random` for each example, and then restores them
 
 
 class Drawn(NamedTuple, Generic[T]):
-    """A value, with the strategy and the choices that make it."""
+    """A value, with the strategy and the bytes that make it."""
 
     value: T
     strategy: SearchStrategy[T]
-    choices: tuple[Any, ...]
+    source: bytes
 
 
-class _WithoutConstants(HypothesisProvider):
-    def _maybe_draw_constant(self, *args: Any, **options: Any) -> None:
-        return None
+class _OutOfSteps(BaseException):
+    """Ends the shrinking. Hypothesis would take an Exception for one more failure."""
 
 
-def draw(strategy: SearchStrategy[T], random: Random) -> Drawn[T] | None:
-    """One value, or None if the strategy rejects 20 attempts."""
-    for _ in range(20):
-        data = ConjectureData(random=random, provider=_WithoutConstants)
-        with suppress(StopTest, UnsatisfiedAssumption), BuildContext(data, wrapped_test=draw):
-            return Drawn(data.draw(strategy), strategy, data.choices)
-    return None
+def draws(strategy: SearchStrategy[T], random: Random, count: int) -> Iterator[Drawn[T]]:
+    """`count` values, or fewer if the strategy rejects nearly every attempt."""
+    values: list[T] = []
+    fuzz = _as_test(strategy, values.append).hypothesis.fuzz_one_input
+    for _ in range(20 * count):
+        source = random.randbytes(BYTES)
+        with _one_at_a_time:
+            is_drawn = fuzz(source) is not None
+        if is_drawn:
+            yield Drawn(values[-1], strategy, source)
+        if len(values) == count:
+            return
 
 
 def shrink(drawn: Drawn[T], fails: Callable[[T], bool]) -> T:
     """The simplest value that Hypothesis finds for which `fails` is still true."""
-    deadline = time.thread_time() + SHRINK_SECONDS
     simplest, steps = drawn.value, 0
 
-    def test(data: ConjectureData) -> None:
-        nonlocal steps
+    def check(value: T) -> None:
+        nonlocal simplest, steps
         steps += 1
-        if steps > SHRINK_STEPS or time.thread_time() > deadline:
-            raise RunIsComplete
-        with suppress(UnsatisfiedAssumption), BuildContext(data, wrapped_test=shrink):
-            value = data.draw(drawn.strategy)
-            if fails(value):
-                failing[data.choices] = value
-                data.mark_interesting(InterestingOrigin.from_exception(AssertionError()))
+        if steps > SHRINK_STEPS:
+            raise _OutOfSteps
+        if fails(value):
+            simplest = value
+            raise AssertionError
 
-    failing: dict[tuple[Any, ...], T] = {}
-    settings = hypothesis.settings(
-        backend="hypothesis",
-        database=None,
-        max_examples=10**6,
-        phases=[hypothesis.Phase.shrink],
-        suppress_health_check=list(hypothesis.HealthCheck),
-        verbosity=hypothesis.Verbosity.quiet,
-    )
-    runner = ConjectureRunner(test, settings=settings, random=Random(0))
-    runner.provider = _WithoutConstants
-    with suppress(RunIsComplete, Flaky):
-        start: Any = runner.cached_test_function(drawn.choices)
-        if start.status == Status.INTERESTING:
-            runner.shrink(start, lambda data: data.status == Status.INTERESTING)
-    for best in runner.interesting_test_cases.values():
-        simplest = failing[best.choices]
+    test = _as_test(drawn.strategy, check)
+    with _one_at_a_time, suppress(_OutOfSteps):
+        with suppress(Exception):
+            test.hypothesis.fuzz_one_input(drawn.source)  # saves the failure in the test's database
+        with suppress(Exception):
+            test()  # finds it there, and shrinks it
     return simplest
+
+
+def _as_test(strategy: SearchStrategy[T], check: Callable[[T], None]) -> Any:
+    """A Hypothesis test that prints nothing and saves no file, whatever profile the caller has loaded."""
+
+    @settings(
+        settings.get_profile("default"),
+        database=InMemoryExampleDatabase(),
+        deadline=None,
+        phases=[Phase.reuse, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    def test(value: T) -> None:
+        check(value)
+
+    if not currently_in_test_context():
+        return given(strategy)(test)
+    with ThreadPoolExecutor(1) as outside:  # `given` refuses to be called inside the caller's own @given
+        return outside.submit(lambda: given(strategy)(test)).result()

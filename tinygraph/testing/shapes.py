@@ -108,7 +108,7 @@ def resized_layouts(
 ) -> Shapes:
     """Shapes that are square and not, broadcast, with axes of size 1, and now and then a long one."""
     kind = draw(st.integers(0, 9))  # it shrinks to distinct sizes, so that 1/n can't pass for 1/k
-    is_distinct, is_long = kind < 2, kind == 9 and not is_small
+    is_distinct, is_long = kind < 2, kind >= 8 and not is_small
     first = draw(st.integers(0, len(layouts) - 1))
     fitting = (
         each

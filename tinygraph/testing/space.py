@@ -20,6 +20,8 @@ from .inspection import default_options, has_default_shapes, numbers_in
 from .options import alternatives, varied
 from .shapes import Shapes, find_layouts, resized_layouts
 
+TINY = 1e-8  # where a stray epsilon shows, and a derivative can still be measured
+
 
 class NoShapes(ValueError):
     """An op that refused all the shapes that were tried."""
@@ -84,7 +86,8 @@ class Space:
             groups.append(floats)
         for group in groups:
             limits = values.limits_of(node.domain_of(group[0]))
-            for value in values.special_values(limits, self.numbers)[: max(3, 60 // len(groups) ** 2)]:
+            special = values.special_values(limits, [*self.numbers, TINY])
+            for value in special[: max(3, 60 // len(groups) ** 2)]:
                 yield self._filled_with(value, group)
 
     def _filled_with(self, value: float, positions: list[int]) -> st.SearchStrategy[Example]:

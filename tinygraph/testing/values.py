@@ -76,12 +76,17 @@ def _elements(style: str, limits: Limits, numbers: Sequence[float]) -> Floats:
             centres = st.sampled_from(special_values(limits, numbers))
             return st.tuples(centres, ORDINARY, st.integers(1, 6)).map(_near)
         case "large":  # where sigmoids saturate
-            return st.floats(-60, 60)
+            return _between(-60, 60)
         case "all scales":
             return st.tuples(WEIGHTS, _scales(limits)).map(math.prod)
         case "any":
-            return st.floats(*limits)
+            return _between(*limits)
     return ORDINARY
+
+
+def _between(low: float, high: float) -> Floats:
+    """Evenly spread. From random bytes, `st.floats` would give little but tiny numbers and the two ends."""
+    return st.integers(0, 2**32).map(lambda part: low + (high - low) * part / 2**32)
 
 
 def _near(drawn: tuple[float, float, int]) -> float:
