@@ -1,120 +1,135 @@
-"""`tinygraph check`: check_op on every op that a module or a file defines."""
+"""`tinygraph check`: check_op on every op that some modules or files define, alone or against a solution."""
 
 import json
-import runpy
-import sys
-import traceback
-from contextlib import redirect_stdout
-from importlib import import_module
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import get_context
+from typing import Any
 
-from tinygraph import Indices, Op
-from tinygraph.testing import GradientError, check_op
-
+from .check_worker import Job, OpResult, work
 from .terminal import plain, print_table, progress, say
 
-
-class OpResult(NamedTuple):
-    """`rules` gives, for each input, the number of points that confirmed its rule, or None if it has none."""
-
-    op: str
-    passed: bool
-    examples: int | None = None
-    rules: dict[str, int | None] | None = None
-    message: str | None = None
+VERDICTS = {True: plain("passed", "green"), False: plain("FAILED", "bold red")}
 
 
-def check_ops(target: str, strict: bool = False, as_json: bool = False) -> bool:
-    """Print the result for each op in `target`. Returns whether all passed."""
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # what the ops print must not spoil the JSON
-        ops = _ops_in(_load(target))
-        if not ops:
-            raise ValueError(
-                f"{target} defines no op: that is a subclass of tinygraph.Op with a forward method."
-            )
-        results = []
-        with progress("Checking", len(ops)) as step:
-            for op in ops:
-                step(op.__name__)
-                results.append(_check(op, strict))
+def check_ops(
+    *files: str,
+    reference: str | None = None,
+    strict: bool = False,
+    as_json: bool = False,
+    timeout: float = 30,
+) -> bool:
+    """Print the result for each op in the `files`, and return whether all passed.
+
+    An import, or one call of a method, that takes `timeout` seconds is taken never to return.
+    """
+    is_alone = len(files) == 1 and not reference
+    names = _solution_names(reference, timeout) if reference else [None]
+    results: list[OpResult] = []
+    with progress("Checking", len(files)) as step:
+        for file in dict.fromkeys(files):
+            step(file)
+            try:
+                results += _results(Job(file, reference, strict), timeout)
+            except ValueError as error:
+                if is_alone:
+                    raise
+                results += [OpResult(file, name, False, message=str(error)) for name in names]
     passed = all(each.passed for each in results)
     if as_json:
         print(json.dumps({"passed": passed, "ops": [each._asdict() for each in results]}, indent=2))
     else:
-        _print_results(results)
+        _print_results(results, is_alone)
     return passed
 
 
-def _check(op: type[Op], strict: bool) -> OpResult:
+def _solution_names(reference: str, timeout: float) -> list[str | None]:
+    """A solution that fails would cost every student the mark, so it is checked first."""
+    results = _results(Job(reference, None, False), timeout)
+    for failed in (each for each in results if not each.passed):
+        heading = str(failed.message).splitlines()[0]
+        raise ValueError(f"The reference fails its own check: {heading}. See `tinygraph check {reference}`.")
+    return [each.op for each in results]
+
+
+def _results(job: Job, timeout: float) -> list[OpResult]:
+    """Raises ValueError if the file can't be loaded. If an op stops the process, another takes the rest."""
+    results: list[OpResult] = []
+    while True:
+        with _worker(job, len(results), timeout) as receive:
+            names = receive(f"{job.file} can't be imported")
+            try:
+                for name in names[len(results) :]:
+                    results.append(receive(f"{name} could not be checked"))
+            except ValueError as error:
+                results.append(OpResult(job.file, name, False, message=str(error)))
+        if len(results) >= len(names):
+            return results
+
+
+@contextmanager
+def _worker(job: Job, start: int, timeout: float) -> Iterator[Callable[[str], Any]]:
+    """Start a process, and yield the function that waits for its next message."""
+    context = get_context("spawn")
+    pipe, other_end = context.Pipe(duplex=False)
+    process = context.Process(target=work, args=(other_end, job, start))
+    process.start()
+    other_end.close()
+    pipe.poll(None)  # the time to start Python is not the file's
+
+    def receive(failure: str) -> Any:
+        while pipe.poll(timeout):
+            try:
+                message = pipe.recv()
+            except EOFError:
+                process.join(timeout)
+                raise ValueError(f"{failure}: it crashed Python, with exit code {process.exitcode}") from None
+            if isinstance(message, ValueError):
+                raise message
+            if message is not None:
+                return message
+        raise ValueError(f"{failure}: it did not return in {timeout:g} seconds; see --timeout")
+
     try:
-        required = [name for name in op.input_names if not isinstance(op.domain.get(name), Indices)]
-        report = check_op(op, require=required if strict else ())
-    except GradientError as error:
-        return OpResult(op.__name__, False, message=str(error))
-    except (Exception, SystemExit) as error:  # one broken op mustn't hide the results of the others
-        return OpResult(op.__name__, False, message=f"{op.__name__} could not be checked: {error!r}")
-    return OpResult(
-        op.__name__, True, report.examples, {name: report.judged.get(name) for name in op.input_names}
-    )
+        yield receive
+    finally:
+        process.kill()
+        process.join()
+        pipe.close()
 
 
-def _print_results(results: list[OpResult]) -> None:
+def _print_results(results: list[OpResult], is_alone: bool) -> None:
     """A table, and then the message of each failure."""
-    print_table(["Op", "Result", "Rules"], map(_row, results), left=3)
-    for message in filter(None, (each.message for each in results)):
-        for line in ["", *message.splitlines()]:
+    if is_alone:
+        print_table(["Op", "Result", "Rules"], map(_row, results), left=3)
+    else:
+        _print_files_by_ops(results)
+    for file, message in dict.fromkeys((each.file, each.message) for each in results if each.message):
+        say()
+        if not is_alone:
+            say(file, style="bold")
+        for line in message.splitlines():
             say(line)
     say()
     say(f"{sum(each.passed for each in results)} of {len(results)} passed.", style="bold")
 
 
+def _print_files_by_ops(results: list[OpResult]) -> None:
+    ops = dict.fromkeys(each.op for each in results if each.op)
+    rows = []
+    for file in dict.fromkeys(each.file for each in results):
+        own = [each for each in results if each.file == file]
+        cells = {each.op: VERDICTS[each.passed] for each in own}
+        score = f"{sum(each.passed for each in own)} of {len(own)}"
+        rows.append([file, *(cells.get(op, cells.get(None, "")) for op in ops), score])
+    print_table(["File", *ops, "Passed"], rows, left=len(ops) + 1)
+
+
 def _row(result: OpResult) -> list[object]:
     if result.rules is None:
-        return [result.op, plain("FAILED", "bold red"), str(result.message).splitlines()[0]]
+        return [result.op, VERDICTS[False], str(result.message).splitlines()[0]]
     notes = (
         f"{name}: right at {count} points" if count else f"{name}: no rule"
         for name, count in result.rules.items()
     )
-    return [result.op, plain("passed", "green"), "; ".join(notes)]
-
-
-def _ops_in(names: dict[str, Any]) -> list[type[Op]]:
-    """Those written in the module, or in a package's own modules, except for imported and _private ones."""
-    classes = dict.fromkeys(each for each in names.values() if isinstance(each, type))
-    own = (each for each in classes if f"{each.__module__}.".startswith(names["__name__"] + "."))
-    own = (each for each in own if not each.__name__.startswith("_"))
-    return [each for each in own if issubclass(each, Op) and any(map(_is_op_method, dir(each)))]
-
-
-def _is_op_method(name: str) -> bool:
-    return name == "forward" or name.startswith("backward")
-
-
-def _load(target: str) -> dict[str, Any]:
-    """The global names of a module or a file."""
-    path = Path(target)
-    is_file = path.suffix == ".py" or path.is_file()
-    if is_file and not path.is_file():
-        raise ValueError(f"There is no file {target}.")
-    sys.dont_write_bytecode = True  # leave nothing in the user's folder
-    try:
-        if is_file:
-            return _run_file(path.resolve())
-        sys.path.insert(0, str(Path.cwd()))
-        return vars(import_module(".".join(path.parts)))
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        places = [f" ({Path(at.filename).name}, line {at.lineno})" for at in frames if at.name == "<module>"]
-        place = places[-1] if places else ""
-        raise ValueError(f"{target} can't be imported: {type(error).__name__}: {error}{place}") from error
-
-
-def _run_file(path: Path) -> dict[str, Any]:
-    """Run the file itself, whatever else has its name. It can import its neighbours, as a script can."""
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").is_file())
-    sys.path.insert(0, str(root))
-    if root == path.parent:
-        return runpy.run_path(str(path))
-    name = ".".join(path.relative_to(root).with_suffix("").parts)  # in a package, for its relative imports
-    return vars(import_module(name.removesuffix(".__init__")))
+    return [result.op, VERDICTS[True], "; ".join(notes)]

@@ -191,16 +191,22 @@ def explain(
 
 @app.command()
 def check(
-    target: Annotated[str, typer.Argument(metavar="MODULE_OR_FILE", help="Where the ops are.")],
+    files: Annotated[list[str], typer.Argument(metavar="MODULE_OR_FILE...", help="These are run.")],
+    reference: Annotated[
+        str | None, arg.option("SOLUTION", "Hold each file's ops to this one's classes of the same name.")
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Require a rule for every input that isn't an index.")
     ] = False,
+    timeout: Annotated[
+        int, typer.Option(min=1, max=86400, metavar="SECONDS", help="The wait for one import or one call.")
+    ] = 30,
     as_json: arg.Json = False,
 ) -> None:
-    """Check the backward rules of every op in a module or file."""
+    """Check the backward rules of every op in modules or files, or mark them against a solution."""
     from .check import check_ops
 
-    if not check_ops(target, strict, as_json):
+    if not check_ops(*files, reference=reference, strict=strict, as_json=as_json, timeout=timeout):
         raise typer.Exit(1)
 
 

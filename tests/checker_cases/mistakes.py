@@ -1,6 +1,7 @@
 """Course layers with one mistake each, and the words that name it. The causes were written with these."""
 
 import inspect
+import linecache
 import textwrap
 
 from . import layers
@@ -12,7 +13,10 @@ def edited(name, method, old, new):
     source = textwrap.dedent(inspect.getsource(getattr(layer, method)))
     assert old in source, (name, old)
     namespace = dict(vars(layers))
-    exec(source.replace(old, new), namespace)
+    source = source.replace(old, new)
+    file = f"<{name} {hash(source)}>"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file  # as a notebook does
+    exec(compile(source, file, "exec"), namespace)
     return type(name, (layer,), {method: namespace[method]})
 
 

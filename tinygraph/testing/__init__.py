@@ -3,7 +3,7 @@
 - Measuring a derivative, with an error bar: differences, rounding.
 - Checking the rules at one point: case, calls, compare, confirm, reference.
 - Drawing an op's examples with Hypothesis: space (from options, shapes and values), strategies, search.
-- Explaining a failure: messages, causes (from samples, factors, corrections and jacobians).
+- Explaining a failure: messages, causes (samples, steps, and the searches in paths, factors, corrections).
 """
 
 from . import strategies

@@ -9,7 +9,7 @@ import numpy as np
 
 from .calls import Failure, Inconclusive, call_forward, call_rules
 from .case import Case, Direction, random_weights
-from .confirm import is_between_nearby_values, is_rounding_misread, is_staircase
+from .confirm import is_between_nearby_values, is_lost_in_rounding, is_rounding_misread, is_staircase
 from .differences import Derivative, FiniteDifferences, central_difference, derivative
 from .rounding import EPSILON, Rounding
 
@@ -151,11 +151,14 @@ class GradientComparison:
 
     def _is_rounded_zero(self, expected: Derivative, direction: Direction) -> bool:
         """Whether the derivative is 0, and the rule gives only what is left when its terms cancel."""
-        upstream, x = abs(self.case.upstream).sum(), abs(self.case.x[np.isfinite(self.case.x)])
-        # A term is about the upstream gradient, perhaps times an input or divided by one.
-        term = upstream * max(1, x.max(), 1 / (abs(self.case.x[direction.where]).max() or 1))
-        is_residue = 1e-6 * EPSILON * upstream < abs(self._actual(direction)) < 10 * EPSILON * term
-        return bool(is_residue and expected.size <= expected.error)
+        if expected.size > expected.error:
+            return False
+        case, upstream = self.case, abs(self.case.upstream).sum()
+        # A term is about the upstream gradient, times a few inputs or divided by one.
+        x = case.with_all_moving().x
+        largest = np.clip(abs(x[np.isfinite(x)]).max(), 1, 1000)
+        term = upstream * max(largest**3, 1 / (abs(case.x[direction.where]).max() or 1))
+        return bool(1e-6 * EPSILON * upstream < abs(self._actual(direction)) < 10 * EPSILON * term)
 
     def _matches_central_difference(self, direction: Direction) -> bool:
         """Whether the rule matches a central difference to six digits, or both are 0 beyond doubt."""
@@ -178,6 +181,9 @@ class GradientComparison:
         """Whether nothing but a wrong rule can explain a mismatch."""
         case, actual = self.case, self._actual(direction)
         if not np.isfinite(actual):  # an upstream 0 can hide an infinite derivative
+            if self.errors and not case.tangents:  # a rule may raise where any of its elements has none
+                where = np.flatnonzero(np.isfinite(case.x))
+                direction = Direction(where, random_weights(self.rng, where.shape) / 1.5)
             no_zeros = replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream))
             return self._is_usable(derivative(no_zeros, direction), direction)
         is_at_bound = (case.bounds[:, direction.where] == case.x[direction.where]).any()
@@ -187,6 +193,7 @@ class GradientComparison:
         tolerance = self._tolerance(differences.derivative, direction)
         return not (
             is_rounding_misread(case, direction, differences, actual)
+            or is_lost_in_rounding(case, direction, differences, actual)
             or is_staircase(case, direction, differences, actual)
             or is_between_nearby_values(case, direction, differences.derivative, tolerance)
         )

@@ -21,6 +21,41 @@ def is_rounding_misread(
     return bool(differences.changed.any() and (is_far or abs(shortest - actual) < 1e-6 * abs(actual)))
 
 
+def is_lost_in_rounding(
+    case: Case, direction: Direction, differences: FiniteDifferences, actual: float
+) -> bool:
+    """Whether the rule explains every step that was measured, once rounding is allowed for.
+
+    Where short steps are lost in rounding, only long ones are left, and the derivative may change over them.
+    By the mean value theorem, each (f(x + h) − f(x))/h lies between the rule's extremes on that interval.
+    """
+    shortest = differences.quotients[:, :3]
+    measured = differences.derivative.low
+    if direction.where.size == 1 and (abs(shortest - measured) < 1e-4 * abs(measured)).all():
+        return False  # even the shortest steps have their digits
+    noise = 2 * differences.rounding.bound
+    is_continuous = False
+    for sign, quotients in zip((-1, 1), differences.quotients, strict=True):
+        is_measured = np.isfinite(quotients)
+        steps = differences.steps[is_measured]
+        quotients = quotients[is_measured]
+        if len(steps) < 3:
+            continue
+        values: list[float] = []
+        for h, quotient in zip(steps, quotients, strict=True):
+            for point in (case.step(direction, sign * h * part) for part in (1 / 3, 2 / 3, 1)):
+                values.append(direction.dot(case.gradient_at(point)))
+            low, high = np.min(values), np.max(values)
+            # The samples may miss an extreme, so their range is widened.
+            margin = (high - low) / 4 + noise[differences.changed].sum() / h + 1e-6 * abs(quotient)
+            margin += noise[~differences.changed].sum() / steps[-1]
+            if not low - margin <= quotient <= high + margin:
+                return False
+        nearest = values[:9]  # these differ mostly by the rule's own rounding
+        is_continuous |= abs(actual - nearest[0]) <= 4 * np.ptp(nearest) + 1e-6 * abs(actual)
+    return bool(is_continuous)
+
+
 def is_staircase(case: Case, direction: Direction, differences: FiniteDifferences, actual: float) -> bool:
     """Whether the forward pass has so few digits left that it moves in jumps, as log(1 − σ(z)) does at 35.
 

@@ -1,143 +1,128 @@
-"""Causes that can be undone from outside the rule. One is named if undoing it makes every sample right."""
+"""Slips in the rule's own code: a search for one small edit that makes it right on every sample."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import permutations
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..shapes import unbroadcast
-from .samples import Sample, close, holds
+from .inspection import numeric_options
+from .samples import Sample, holds
+from .steps import RESULT, Run, Step
 
-Correction = tuple[str, Callable[[Sample], Any]]  # the cause, and the gradient with it undone
+Correction = tuple[
+    str, list[Step], Callable[[Sample, Step, Run], Any]
+]  # the cause, and where and how to edit
 
-ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
-    "tanh": lambda out: 1 - out**2,
-    "the sigmoid": lambda out: out * (1 - out),
+# In each cause, {0} is what is edited and {1} is another argument or an option.
+OF_THE_RESULT: dict[str, Callable[..., Any]] = {
+    "this is the transpose": lambda a, x: a.T,
+    "{1} was broadcast, so sum over those axes: tg.unbroadcast(..., {1}.shape)": lambda a, x: unbroadcast(
+        a, x.shape
+    ),
+    "the numbers are right, but a reshape or a keepdims is missing": lambda a, x: a.reshape(x.shape),
+    "the result must be broadcast over all of {1}": lambda a, x: np.broadcast_to(a, x.shape),
+    "the padding is not cut off the result": lambda a, x: a[tuple(map(_middle, a.shape, x.shape))],
 }
+OF_AN_OPERAND: dict[str, Callable[..., Any]] = {
+    "a missing or extra transpose of {0}": np.matrix_transpose,
+    "{0} lacks the axis that was reduced: a missing keepdims": lambda a: a[..., None],
+    "{0} has the wrong sign": np.negative,
+    "the mask is reversed: {0} must be its opposite": lambda a: None if a.dtype.kind == "f" else 1 - a,
+    "{0} must be 1 minus itself": lambda a: 1 - a,
+    "{0} is not flipped, or is flipped once too often": lambda a: a[..., ::-1],
+    "{0} is not flipped in both axes, or is flipped once too often": lambda a: a[..., ::-1, ::-1],
+    "{0} must be squared": np.square,
+    "{0} lacks a square root": np.sqrt,
+    "{0} is upside down: it must be its reciprocal": lambda a: 1 / a,
+    "only the sign of {0} is needed": np.sign,
+    "the rule assumes that {0} is symmetric": lambda a: (a + a.mT) / 2,
+}
+WITH_ANOTHER: dict[str, Callable[..., Any]] = {
+    "the rule uses {0} where it needs `{1}`": lambda a, other: other,
+    "a factor `{1}` is missing from {0}": np.multiply,
+    "{0} has an extra factor `{1}`, or lacks a 1/{1}": np.divide,
+    "a term `{1}` is missing from {0}": np.add,
+}
+CONFUSED = [
+    (np.add, np.subtract), (np.multiply, np.divide), (np.multiply, np.matmul), (np.sum, np.mean),
+    (np.sin, np.cos), (np.convolve, np.correlate),
+]  # fmt: skip
 
 
-def wrong_axis_or_argument(samples: list[Sample]) -> str:
-    first = samples[0]
-    return _first_that_works([*_of_reductions(), *_of_result(first.name), *_of_arguments(first)], samples)
+def correction_cause(samples: list[Sample]) -> str:
+    """The first sample is one where the rule is wrong."""
 
+    def is_corrected(sample: Sample, steps: list[Step], edit: Callable[..., Any]) -> bool:
+        return sample.is_right(sample.run({step.place: partial(edit, sample) for step in steps}).result)
 
-def missing_term(samples: list[Sample]) -> str:
-    return _first_that_works(_of_terms(samples[0]), samples)
-
-
-def _first_that_works(corrections: Iterable[Correction], samples: list[Sample]) -> str:
-    def works(corrected: Callable[[Sample], Any]) -> bool:
-        return holds(lambda sample: sample.is_right(corrected(sample)), samples)
-
-    return next((cause for cause, corrected in corrections if works(corrected)), "")
-
-
-def _of_reductions() -> Iterator[Correction]:
-    yield "a sum or a mean lacks keepdims=True", partial(_reducing, keepdims=True)
-    for axis in (0, 1, -1, -2):
-        yield f"a sum or a mean is over the wrong axis: axis={axis} is right", partial(_reducing, axis=axis)
-    yield "the rule takes a mean for a sum", partial(_reducing, method="sum")
-    yield "the rule takes a sum for a mean: a missing 1/n", partial(_reducing, method="mean")
-    yield (
-        "`grad` lacks the axis that was reduced: a missing keepdims",
-        _changing("grad", lambda g: g[..., None]),
+    first, run = samples[0], samples[0].run({})
+    steps = sorted(run.first_steps(), key=lambda step: step.place != RESULT)
+    corrections = chain(_of_result(first, steps), _of_calls(steps), _of_operands(first, steps))
+    found = (
+        cause for cause, *how in islice(corrections, run.repeats()) if holds(is_corrected, samples, *how)
     )
+    return next(found, "")
 
 
-def _of_result(name: str) -> Iterator[Correction]:
-    yield "this is the transpose", lambda s: s.actual.T
-    yield "this is the transpose", lambda s: s.actual.mT
-    broadcast = f"{name} was broadcast, so sum over the broadcast axes: tg.unbroadcast(..., {name}.shape)"
-    yield broadcast, lambda s: unbroadcast(s.actual, s.x.shape)
-    yield (
-        "the numbers are right, but a reshape or a keepdims is missing",
-        lambda s: s.actual.reshape(s.x.shape),
-    )
-    yield f"the result must be broadcast over all of {name}", lambda s: np.broadcast_to(s.actual, s.x.shape)
-    yield "the padding is not cut off the result", _cropped
-    yield "the result is reversed, as when a kernel is not flipped", lambda s: s.actual[..., ::-1]
-    yield "the result is reversed, as when a kernel is not flipped", lambda s: s.actual[..., ::-1, ::-1]
+def _of_result(first: Sample, steps: list[Step]) -> Iterator[Correction]:
+    results = [step for step in steps if step.place == RESULT]
+    for cause, change in OF_THE_RESULT.items():
+        yield cause.format(RESULT, first.name), results, partial(_operand, change, 0, [first.name])
 
 
-def _of_arguments(first: Sample) -> Iterator[Correction]:
-    names = [name for name, array in first.arguments.items() if array.dtype.kind == "f"]
-    for name in names:
-        yield f"a missing or extra transpose of `{name}`", _changing(name, np.matrix_transpose)
-        role = "the upstream gradient" if name == "grad" else "the kernel"
-        for axes in (-1, (-2, -1)):
-            flipped = _changing(name, partial(np.flip, axis=axes))
-            yield f"{role} `{name}` is not flipped, or is flipped once too often", flipped
-    for used, needed in permutations(names[1:], 2):
-        yield f"the rule uses `{used}` where it needs `{needed}`", partial(_replacing, used, needed)
-    for name in names[1:]:
-        yield f"the rule assumes that `{name}` is symmetric", _changing(name, lambda a: (a + a.mT) / 2)
-        yield f"`{name}` must be squared", _changing(name, np.square)
-        yield (
-            f"the rule uses `{name}` where it needs 1/{name}, or the reverse",
-            _changing(name, np.reciprocal),
-        )
+def _of_calls(steps: list[Step]) -> Iterator[Correction]:
+    reductions = [step for step in steps if step.function in (np.sum, np.mean)]
+    for group in [*([step] for step in reductions), reductions]:
+        quoted = group[0].quote() if len(group) == 1 else "the sums and means"
+        yield f"a missing keepdims=True in {quoted}", group, partial(_reduction, {"keepdims": True})
+        for axis, keepdims in product((0, 1, -1, -2), (False, True)):
+            settings = {"axis": axis, "keepdims": keepdims}
+            right = f"axis={axis}, keepdims=True" if keepdims else f"axis={axis}"
+            yield f"the wrong axis in {quoted}: {right} is right", group, partial(_reduction, settings)
+    for step in steps:
+        for used, needed in CONFUSED + [pair[::-1] for pair in CONFUSED]:
+            if step.function is used:
+                cause = f"{step.quote()} must use `{needed.__name__}`, not `{used.__name__}`"
+                yield cause, [step], partial(_calling, needed)
+        yield f"the operands of {step.quote()} are in the wrong order", [step], _swapped
+        for at in range(len(step.operands)):
+            yield f"one step too many: only {step.quote(at)} is needed", [step], partial(_dropped, at)
 
 
-def _of_terms(first: Sample) -> Iterator[Correction]:
-    for name in list(first.arguments)[1:]:
-        for power, cause in (
-            (1, f"a factor `{name}` is missing"),
-            (-1, f"an extra factor `{name}`, or a missing 1/{name}"),
-        ):
-            yield cause, partial(_times_result, name, power)
-            yield cause, partial(_times_upstream, partial(_power, power), name)
-    for activation, derivative in ACTIVATIONS.items():
-        cause = f"a step of the chain rule is missing: the derivative of {activation}"
-        yield cause, partial(_times_upstream, derivative, "out")
-    yield "a term is missing: the direct path, which adds `grad` itself", lambda s: s.actual + s.case.upstream
-    yield "half of the product rule is missing", _other_half
+def _of_operands(first: Sample, steps: list[Step]) -> Iterator[Correction]:
+    operands = [(step, at, step.quote(at)) for step in steps for at in range(len(step.operands))]
+    for (cause, change), (step, at, quoted) in product(OF_AN_OPERAND.items(), operands):
+        yield cause.format(quoted), [step], partial(_operand, change, at, [])
+    others = [*first.arguments, *numeric_options(first.case.op)]
+    for (cause, change), other, (step, at, quoted) in product(WITH_ANOTHER.items(), others, operands):
+        yield cause.format(quoted, other), [step], partial(_operand, change, at, [other])
 
 
-def _changing(name: str, change: Callable[[Array], Array]) -> Callable[[Sample], Array]:
-    return lambda sample: sample.run(**{name: change(sample.arguments[name])})
+def _operand(change: Any, at: int, others: list[str], sample: Sample, step: Step, run: Run) -> Any:
+    known = numeric_options(sample.case.op) | sample.arguments
+    return step.result_with(at, change(step.operands[at], *(known[name] for name in others)))
 
 
-def _replacing(used: str, needed: str, sample: Sample) -> Array:
-    return sample.run(**{used: sample.arguments[needed]})
+def _reduction(settings: dict[str, Any], sample: Sample, step: Step, run: Run) -> Any:
+    positional = dict(zip(["axis"], step.operands[1:], strict=False))
+    return step.function(step.operands[0], **{**positional, **step.keywords, **settings})
 
 
-def _power(power: int, array: Array) -> Any:
-    return array.astype(float) ** power
+def _calling(function: Any, sample: Sample, step: Step, run: Run) -> Any:
+    return step.result(function=function)
 
 
-def _times_result(name: str, power: int, sample: Sample) -> Any:
-    return sample.actual * _power(power, sample.arguments[name])
+def _swapped(sample: Sample, step: Step, run: Run) -> Any:
+    *rest, first, second = step.operands
+    return step.result(operands=(*rest, second, first))
 
 
-def _times_upstream(factor: Callable[[Array], Any], name: str, sample: Sample) -> Array:
-    return sample.run(grad=sample.case.upstream * factor(sample.arguments[name]))
+def _dropped(at: int, sample: Sample, step: Step, run: Run) -> Any:
+    return step.operands[at]
 
 
-def _other_half(sample: Sample) -> Any:
-    """For out = x·f(x), the two halves are g·f(x), which is g·out/x, and g·x·f′(x)."""
-    first_half = sample.case.upstream * sample.arguments["out"] / sample.x
-    if close(sample.actual, first_half):
-        return sample.expected.reshape(sample.x.shape)
-    return sample.actual + first_half
-
-
-def _cropped(sample: Sample) -> Array:
-    margins = [(got - size) // 2 for got, size in zip(sample.actual.shape, sample.x.shape, strict=True)]
-    return sample.actual[tuple(slice(each, -each or None) for each in margins)]
-
-
-def _reducing(sample: Sample, **changed: Any) -> Array:
-    """The rule's result on arrays whose `sum` and `mean` take these settings in place of their own."""
-
-    def reduce(method: str) -> Callable[..., Any]:
-        def call(array: Array, axis: Any = None, keepdims: bool = False, **_: Any) -> Any:
-            settings = {"method": method, "axis": axis, "keepdims": keepdims} | changed
-            return getattr(np.asarray(array), settings.pop("method"))(**settings)
-
-        return call
-
-    subclass: Any = type("Changed", (np.ndarray,), {"sum": reduce("sum"), "mean": reduce("mean")})
-    return sample.run(**{name: np.asarray(array).view(subclass) for name, array in sample.arguments.items()})
+def _middle(length: int, wanted: int) -> slice:
+    return slice((length - wanted) // 2, (length + wanted) // 2)

@@ -1,55 +1,35 @@
-"""For a rule that gives a multiple of the right gradient: which size, option or constant the factor is."""
+"""For a rule that has the wrong multiple of a term: which size, option or constant the factor is."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from numbers import Real
-from typing import NamedTuple
-
-import numpy as np
 
 from ..shapes import ShapeError
 from ..signatures import match_signature
 from .case import Case
-from .inspection import default_options
-from .samples import Sample, close, holds
+from .inspection import numeric_options
+from .samples import Sample, holds
 
 
-class Factor(NamedTuple):
-    """A rule that makes this `mistake` gives `value` times the right gradient."""
+def factor_cause(samples: list[Sample], shares: Mapping[Sample, float], shown: Case) -> str:
+    """The factor on these `shares` of the slopes that fits every sample, as it is in the `shown` case."""
 
-    value: float
-    mistake: str
+    def fits(sample: Sample, factor: float) -> bool:
+        return sample.gives(sample.slope + (factor - 1) * shares[sample])
 
-
-def factor_cause(wrong: list[Sample], shown: Case) -> str:
-    """A factor that fits every sample, described with its value in the `shown` case."""
-    if not holds(lambda s: s.expected.any() and s.is_right(s.actual / _ratio(s)), wrong):
+    first = samples[0]
+    if not shares[first]:
         return ""
-    ratios, prefix = np.array([_ratio(each) for each in wrong]), ""
-    if close(ratios, -np.ones(len(wrong))):
+    if holds(fits, samples, -1):
         return "the sign is flipped"
-    if (ratios < 0).all():
-        ratios, prefix = -ratios, "the sign is flipped, and it is "
-    candidates = [_factors(each.case, each.name) for each in wrong]
-    for key, factor in _factors(shown, wrong[0].name).items():
-        if np.allclose([each[key].value if key in each else np.nan for each in candidates], ratios, 1e-5, 0):
-            return f"{prefix}{_times(factor.value)}, and {factor.mistake}?"
-    if close(ratios, np.full(len(wrong), ratios[0])):
-        mistake = "an inexact constant" if abs(ratios[0] - 1) < 0.05 else "a missing or extra factor"
-        return f"{prefix}{_times(ratios[0])}: {mistake}?"
+    ratio = 1 + (first.along(first.actual) - first.slope) / shares[first]
+    sign, prefix = (-1, "the sign is flipped, and it is ") if ratio < 0 else (1, "")
+    for key, (value, mistake) in _factors(shown, first.name).items():
+        if holds(lambda s, key: fits(s, sign * _factors(s.case, s.name)[key][0]), samples, key):
+            return f"{prefix}{_times(value)}, and {mistake}?"
+    if abs(ratio) > 1e-6 and holds(fits, samples, ratio):
+        return f"{prefix}{_times(abs(ratio))}: a missing or wrong constant"
     return ""
-
-
-def varying_factor(wrong: list[Sample]) -> str:
-    if holds(lambda s: np.count_nonzero(s.expected) > 2 and s.is_right(s.actual / _ratio(s)), wrong):
-        return "all elements are off by one factor, which depends on the inputs: a missing or extra factor"
-    return ""
-
-
-def _ratio(sample: Sample) -> float:
-    largest = abs(sample.expected).argmax()
-    return float((sample.directions @ sample.actual.ravel())[largest] / sample.expected[largest])
 
 
 def _times(ratio: float) -> str:
@@ -59,39 +39,24 @@ def _times(ratio: float) -> str:
     return f"{max(ratio, 1 / ratio):.4g} times too {way}"
 
 
-def _factors(case: Case, name: str) -> dict[Hashable, Factor]:
-    """Each has a key that means the same in every case."""
-    factors: dict[Hashable, Factor] = {}
-
-    def add(key: Hashable, symbol: str, value: float, extra: str = "") -> None:
+def _factors(case: Case, name: str) -> dict[Hashable, tuple[float, str]]:
+    """Each factor with the mistake that makes it, under a key that means the same in every case."""
+    terms: dict[Hashable, tuple[str, float]] = {}
+    for option, value in numeric_options(case.op).items():
+        forms = {option: value, f"{option}²": value**2, f"(1 − {option})": 1 - value}
+        terms |= {symbol: (symbol, each) for symbol, each in forms.items()}
+    sizes = _sizes(case, name)
+    terms |= sizes | {(key, "√"): (f"√{symbol}", math.sqrt(size)) for key, (symbol, size) in sizes.items()}
+    factors: dict[Hashable, tuple[float, str]] = {}
+    for key, (symbol, value) in terms.items():
         if value > 0:
             known = f"{symbol} = {value:.4g}"
-            factors[key, symbol, 1] = Factor(value, f"{known}: a missing 1/{symbol}")
-            factors[key, symbol, -1] = Factor(
-                1 / value, f"{known}: an extra 1/{symbol}, {extra or f'or a missing factor {symbol}'}"
-            )
-
-    options = default_options(type(case.op)) if case.op else {}
-    for option in options:
-        value = getattr(case.op, option)
-        if isinstance(value, Real) and not isinstance(value, bool) and option not in ("axis", "dim"):
-            value = float(value)
-            add(option, option, value)
-            add(option, f"{option}²", value**2)
-            add(option, f"(1 − {option})", 1 - value)
-            if 0 < value < 1:
-                for power in (1, -1):
-                    mistake = f"{option} = {value:.4g}: {option} in place of 1 − {option}, or the reverse"
-                    factors[option, power] = Factor((value / (1 - value)) ** power, mistake)
-    sizes = _sizes(case, name)
-    for key, (symbol, size) in sizes.items():
-        add(key, symbol, size, "or a mean for a sum")
-    for key, (symbol, size) in sizes.items():
-        add(key, f"√{symbol}", math.sqrt(size))
+            factors[key, 1] = value, f"{known}: a missing 1/{symbol}"
+            factors[key, -1] = 1 / value, f"{known}: an extra 1/{symbol}, or a missing factor {symbol}"
+    for key, (n, size) in sizes.items():
         if size > 1:
-            for power, wrong, right in [(1, f"{symbol} − 1", symbol), (-1, symbol, f"{symbol} − 1")]:
-                mistake = f"{symbol} = {size}: a division by {wrong} in place of {right}"
-                factors[key, power] = Factor((size / (size - 1)) ** power, mistake)
+            factors[key, "n − 1"] = size / (size - 1), f"{n} = {size}: a division by {n} − 1 in place of {n}"
+            factors[key, "n"] = (size - 1) / size, f"{n} = {size}: a division by {n} in place of {n} − 1"
     return factors
 
 

@@ -28,6 +28,12 @@ def default_options(op: type[Op]) -> dict[str, Any]:
     }
 
 
+def numeric_options(op: Op | None) -> dict[str, Any]:
+    """The values of a node's options that are quantities."""
+    values = {name: getattr(op, name) for name in default_options(type(op))} if op else {}
+    return {name: x for name, x in values.items() if type(x) in (int, float) and name not in ("axis", "dim")}
+
+
 def numbers_in(op: type[Op], options: Mapping[str, Any]) -> list[float]:
     """The numbers in its code and options, without signs. Kinks and special cases are likely to be there."""
     parts = _walk([*_own_members(op).values(), *options.values()])

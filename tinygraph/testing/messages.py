@@ -35,7 +35,7 @@ def gradient_error(failure: Failure, subject: str, reproduce: str, causes: Seque
         rows += compared(case, failure.name, failure.direction)
     if failure.expected is not None:
         rows += _against_reference(case, failure.expected)
-    rows += zip(("likely cause", "also"), causes, strict=False)
+    rows += [("likely cause", cause) for cause in causes]
     rows.append(("reproduce", reproduce))
     lines = [f"  {label + ':':<14}{text}" for label, text in rows]
     return GradientError("\n".join([f"{subject} {failure.problem}", *lines]))

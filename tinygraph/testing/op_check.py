@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 from typing import Any, NamedTuple, TypeGuard
@@ -72,7 +73,7 @@ def check_op(
         raise GradientError(f"{op.__name__} could not be checked: {error}\n  {advice}") from None
     except Failure as failure:
         again = check.reproduction(failure, seed, examples, at)
-        causes = likely_causes(failure, check.fixed)
+        causes = likely_causes(failure, check.fixed) or check.option_causes(failure, seed)
         raise gradient_error(failure, method_name(failure), again, causes) from None
     return check.report()
 
@@ -158,6 +159,20 @@ class _OpCheck:
             forward = solution.forward
         compare_forward(example.case([]), forward)
         return example
+
+    def option_causes(self, failure: Failure, seed: int) -> list[str]:
+        """An option at whose default the op passes a whole check."""
+        assert failure.case.op is not None
+        options = failure.case.op.options
+        for name, default in default_options(self.op).items():
+            if name in options and not np.array_equal(options[name], default):
+                with suppress(Failure, GradientError, NoShapes):
+                    check = _OpCheck(self.op, options | {name: default}, self.reference)
+                    check.explore(seed, EXAMPLES)
+                    check.report()
+                    values = f"right for {default!r}, wrong for {options[name]!r}"
+                    return [f"the option `{name}` is ignored or misused: {values}"]
+        return []
 
     def reproduction(self, failure: Failure, seed: int, examples: int | None, at: Any) -> str:
         """A call that fails in the same way: at the one point if that is enough, or else by seed."""

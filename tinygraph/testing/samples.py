@@ -1,4 +1,4 @@
-"""Small cases on which a wrong rule fails, with their Jacobians. A cause must explain every one of them."""
+"""A wrong rule on fresh, ordinary inputs. A cause must explain every one of them."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,115 +13,105 @@ from ..arrays import FLOAT, Array, read_only
 from ..ops import Op
 from . import search
 from .case import Case, Direction, input_labels, random_weights
+from .differences import central_difference
 from .example import positions_with_rules
 from .space import NoShapes, Space, example_of, ordinary_sources
+from .steps import Edit, Place, Run
 
 MAX_ELEMENTS = 150
-OTHER_SHAPES = 5
+SAMPLES = 5  # of each kind
+STEP = 1e-6
 
 
 class Sample:
-    """The rule for the input `name`, at one case."""
+    """The rule for the input `name` at one case, compared with the `slope` along one random `direction`."""
 
     def __init__(self, case: Case, name: str) -> None:
         self.case, self.name, self.x = case, name, case.inputs[name]
         self.arguments = {"grad": case.upstream, "out": case.out.reshape(case.upstream.shape), **case.inputs}
+        rng, span = np.random.default_rng(self.x.size), case.spans[name]
+        by = random_weights(rng, (self.x.size,))
+        if name in case.tangents:
+            by = random_weights(rng, (len(case.tangents[name]),)) @ case.tangents[name]
+        self.direction = Direction(np.arange(span.start, span.stop), by)
+        self.slope = central_difference(case, self.direction, STEP)
+        self.actual = self.result(case.upstream)
 
-    @cached_property
-    def directions(self) -> Array:
-        return self.case.tangents.get(self.name, np.eye(self.x.size))
-
-    def run(self, **changed: Any) -> Array:
-        """The rule's result, with some arguments `changed`. It is NaN if the rule raises."""
-        arguments = map(read_only, (self.arguments | changed).values())
+    def result(self, upstream: Array) -> Array:
+        """What the rule gives, or NaN if it raises."""
         try:
+            arguments = map(read_only, (self.arguments | {"grad": upstream}).values())
             return np.array(self.case.rules[self.name](*arguments), FLOAT)
         except Exception:
             return np.array(np.nan)
 
-    @cached_property
-    def actual(self) -> Array:
-        return self.run()
+    def run(self, edits: Mapping[Place, Edit]) -> Run:
+        return Run(self.case.rules[self.name], self.arguments, edits)
+
+    def along(self, gradient: Array) -> float:
+        """The slope according to a gradient, or NaN if it has the wrong shape."""
+        return (
+            float(np.sum(gradient.ravel() * self.direction.by)) if gradient.shape == self.x.shape else np.nan
+        )
+
+    def agree(self, first: float, second: float) -> bool:
+        rounding = 1e-9 * abs(self.case.upstream.ravel() * self.case.out).sum()
+        return bool(abs(first - second) <= 1e-6 * (abs(self.slope) + abs(second)) + rounding < np.inf)
+
+    def is_right(self, gradient: Array) -> bool:
+        return self.agree(self.along(gradient), self.slope)
+
+    def gives(self, slope: float) -> bool:
+        """Whether the rule, as it is, gives this slope."""
+        return self.agree(self.along(self.actual), slope)
 
     @cached_property
     def jacobian(self) -> Array:
         """By central differences, with a row for each output."""
-        case, span, columns = self.case, self.case.spans[self.name], []
-        h = 1e-6 * (abs(self.x).max() or 1)
-        for by in self.directions:
-            direction = Direction(np.arange(span.start, span.stop), by)
-            change = case.output_at(case.step(direction, h)) - case.output_at(case.step(direction, -h))
-            columns.append(change / (2 * h))
-        return _without_noise(np.transpose(columns))
+        case, moves = self.case, map(Direction.of, self.direction.where)
+        changes = [case.output_at(case.step(by, STEP)) - case.output_at(case.step(by, -STEP)) for by in moves]
+        return np.transpose(changes) / (2 * STEP)
 
     @cached_property
     def rule_jacobian(self) -> Array:
         """The Jacobian that the rule implies: its result for each one-hot upstream gradient."""
         one_hots = np.eye(self.case.out.size).reshape(-1, *self.case.upstream.shape)
-        rows = [self.directions @ self.run(grad=each).reshape(self.x.size) for each in one_hots]
-        return _without_noise(np.array(rows))
-
-    @cached_property
-    def expected(self) -> Array:
-        return self.case.upstream.ravel() @ self.jacobian
-
-    def is_right(self, gradient: Any) -> bool:
-        if np.shape(gradient) != self.x.shape:
-            return False
-        return close(self.directions @ np.ravel(gradient), self.expected)
-
-    def for_input(self, name: str) -> "Sample":
-        return Sample(self.case, name)
+        return np.array([self.result(each).reshape(self.x.size) for each in one_hots])
 
 
-def close(a: Any, b: Any) -> bool:
-    """Equal to six digits of the largest element."""
-    return np.shape(a) == np.shape(b) and bool(np.all(abs(a - b) <= 1e-6 * np.max(np.abs(b), initial=1e-300)))
-
-
-def holds(test: Callable[[Sample], Any], samples: list[Sample]) -> bool:
-    """Whether the test is true of every sample. It is false where it makes no sense for the shapes."""
+def holds(test: Callable[..., Any], samples: list[Sample], *arguments: Any) -> bool:
+    """Whether `test(sample, *arguments)` is true of every sample. It is false where it makes no sense."""
     with suppress(Exception):
-        return bool(samples) and all(map(test, samples))
+        return bool(samples) and all(test(each, *arguments) for each in samples)
     return False
 
 
-def samples_in_same_shapes(case: Case, name: str) -> list[Sample]:
-    """The rule on ordinary numbers, in this case's shapes."""
-    if case.tangents:  # ordinary numbers are not in a structured domain
-        return []
-    rng, centre, cases = np.random.default_rng(0), case.ordinary(0), []
-    for _ in range(12 if case.x.size < 30 else 3):
-        move = 2 * (case.ordinary() - centre) * rng.uniform(-1, 1, centre.size)
+def samples_for(case: Case, name: str, fixed: Mapping[str, Any]) -> list[Sample]:
+    """Samples in other shapes, with this case's options and with others, and then in its own shapes."""
+    cases = []
+    if case.op:
+        with suppress(NoShapes):
+            cases += _in_other_shapes(type(case.op), name, case.op.options, vary=False)
+            cases += _in_other_shapes(type(case.op), name, fixed, vary=True)
+    rng, centre = np.random.default_rng(0), case.ordinary(0)
+    for scale in () if case.tangents else (2, 2, 2, 4, 8):  # a structured domain has no ordinary numbers
+        move = scale * (case.ordinary() - centre) * rng.uniform(-1, 1, centre.size)
         moved = case.moved_to(np.clip(centre + case.inward(centre, move), *case.bounds))
         cases.append(replace(moved, upstream=random_weights(rng, case.upstream.shape)))
-    return samples_of(cases, name)
+    samples = [Sample(each, name) for each in cases if len(each.tangents.get(name, [1]))]
+    return [s for s in samples if s.agree(s.slope, central_difference(s.case, s.direction, 5 * STEP))]
 
 
-def samples_in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any], vary: bool) -> list[Sample]:
-    """The rule on ordinary numbers, in shapes with few short axes, since those hide mistakes."""
-    try:
-        strategy = Space(op, options).nodes(vary)
-    except NoShapes:
-        return []
-    random, rng, cases = Random(vary), np.random.default_rng(int(vary)), []
-    nodes = [each.value for each in search.draws(strategy, random, 24)]
+def _in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any], vary: bool) -> list[Case]:
+    """They have few short axes, since those hide mistakes."""
+    rng, cases = np.random.default_rng(int(vary)), []
+    nodes = [each.value for each in search.draws(Space(op, options).nodes(vary), Random(vary), 24)]
     nodes = [node for node in nodes if name in input_labels(node) and _is_small(node)]
-    for node in sorted(nodes, key=_short_axes)[:OTHER_SHAPES]:
+    for node in sorted(nodes, key=_short_axes)[:SAMPLES]:
         sources = ordinary_sources(node, rng, signed=True)
         if example := example_of(node, sources, random_weights(rng, node.shape)):
             cases.append(example.case(positions_with_rules(node)))
-    return samples_of(cases, name)
-
-
-def samples_of(cases: list[Case], name: str) -> list[Sample]:
-    small = [each for each in cases if max(each.inputs[name].size, each.upstream.size) <= MAX_ELEMENTS]
-    samples = [Sample(each, name) for each in small]
-    return [each for each in samples if each.directions.size and np.isfinite(each.jacobian).all()]
-
-
-def wrong_among(samples: list[Sample]) -> list[Sample]:
-    return [each for each in samples if not each.is_right(each.actual)]
+    return cases
 
 
 def _is_small(node: Op) -> bool:
@@ -131,7 +121,3 @@ def _is_small(node: Op) -> bool:
 def _short_axes(node: Op) -> tuple[int, int]:
     shapes = [each.shape or (1,) for each in (node, *node.inputs)]
     return sum(shape.count(1) for shape in shapes), sum(shape.count(2) + (shape[-1] < 4) for shape in shapes)
-
-
-def _without_noise(jacobian: Array) -> Array:
-    return np.where(abs(jacobian) < 1e-8 * abs(jacobian).max(), 0, jacobian)
