@@ -55,7 +55,7 @@ def work(pipe: Connection, job: Job, start: int) -> None:
 
 
 def _report_progress(send: Callable[[None], None]) -> None:
-    """Send None whenever the checker has made another call. So only one call is timed, and never the search."""
+    """Send None whenever the checker has made another call. So one call is timed, never the search."""
     parent, last = parent_process(), object()
     while parent and parent.is_alive():
         frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))

@@ -42,8 +42,8 @@ def typical_passes(op, seed):
 
     strategy, random, rng = Space(op, {}).nodes(vary=False), Random(0), np.random.default_rng(seed)
     node = min((each.value for each in search.draws(strategy, random, 20)), key=oddness)
-    for signed in (True, False):  # a logarithm with no declared domain needs positive numbers
-        example = example_of(node, ordinary_sources(node, rng, signed), np.ones(node.shape))
+    for reach in (2, 0):  # a logarithm with no declared domain needs positive numbers
+        example = example_of(node, ordinary_sources(node, rng, reach), np.ones(node.shape))
         case = example.case(positions_with_rules(node))
         if np.isfinite(case.out).all():
             break

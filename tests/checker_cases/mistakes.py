@@ -36,34 +36,34 @@ MISTAKES = {
         "Embedding", "backward_table", "np.add.at(d, ids, grad)", "d[ids] += grad"
     ),
     "overlapping windows": edited("AveragePool", "backward_x", "+=", "="),
-    "overlapping windows aren't summed": edited("Conv2d", "backward_x", "+=", "="),
-    "windows aren't summed": edited("MaxPool", "backward_x", "+=", "="),
-    "`w` is not flipped": edited("Conv1d", "backward_x", "grad, w,", "grad, w[::-1],"),
-    "`stride`": edited("AveragePool", "backward_x", "d[:, window]", "d[:, i : i + self.size]"),
-    "ties are counted twice": edited(
+    "overlapping windows, but": edited("Conv2d", "backward_x", "+=", "="),
+    "the uses aren't summed": edited("MaxPool", "backward_x", "+=", "="),
+    "must use `correlate`": edited("Conv1d", "backward_x", "grad, w,", "grad, w[::-1],"),
+    "the wrong places": edited("AveragePool", "backward_x", "d[:, window]", "d[:, i : i + self.size]"),
+    "ties are counted wrongly": edited(
         "MaxPool",
         "backward_x",
         "d[np.arange(len(x)), window.start + x[:, window].argmax(1)] += grad[:, i]",
         "d[:, window] += (x[:, window] == out[:, [i]]) * grad[:, [i]]",
     ),
     "treated as constants": edited("LayerNorm", "backward_x", "return (", "return g / std\n    ("),
-    "the mean is treated as a constant": edited("BatchNorm", "backward_x", " - g.sum(0)", ""),
-    "the variance is treated as a constant": edited(
+    "`x - x.mean(0)` is treated as a constant": edited("BatchNorm", "backward_x", " - g.sum(0)", ""),
+    "missing: `sqrt(x.var(0) + self.eps)`": edited(
         "BatchNorm", "backward_x", " - x_hat * (g * x_hat).sum(0)", ""
     ),
     "only the Jacobian's diagonal": edited(
         "Softmax", "backward_z", "(grad - (grad * out).sum(1, keepdims=True))", "grad * (1 - out)"
     ),
-    "the wrong slice": edited("Concat", "backward_b", "a.shape[1] :", ": b.shape[1]"),
+    "a wrong index, slice": edited("Concat", "backward_b", "a.shape[1] :", ": b.shape[1]"),
     "are swapped": swapped("CausalAttention", "q", "k"),
     "a missing 1/n": edited("SoftmaxLoss", "backward_z", " / len(y)", ""),
     "a missing 1/√d": edited("CausalAttention", "d_scores", " / sqrt(q.shape[1])", ""),
     "a missing 1/(1 − rate)": edited("Dropout", "backward_x", " / (1 - self.rate)", ""),
-    "the option `alpha`": edited("ELU", "backward_x", "out + self.alpha", "exp(x)"),
+    "a missing factor alpha": edited("ELU", "backward_x", "out + self.alpha", "exp(x)"),
     "transpose of `w`": edited("RNNStep", "backward_h", "w.T", "w"),
     "keepdims": edited("Softmax", "backward_z", ", keepdims=True", ""),
     "the wrong axis": edited("Linear", "backward_b", "sum(0)", "sum(1)"),
     "a factor `gain` is missing": edited("RMSNorm", "backward_x", "grad * gain", "grad"),
-    "the padding": edited("Conv2d", "backward_x", "self.cropped(d, x)", "d"),
-    "the product rule": edited("Swish", "backward_x", " + self.beta * out * (1 - s)", ""),
+    "the option `pad`": edited("Conv2d", "backward_x", "self.cropped(d, x)", "d"),
+    "missing: `sigmoid(self.beta * x)`": edited("Swish", "backward_x", " + self.beta * out * (1 - s)", ""),
 }

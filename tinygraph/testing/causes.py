@@ -21,6 +21,8 @@ from .samples import MAX_ELEMENTS, Sample, holds, samples_for
 
 MIN_WRONG = 3
 NOT_FINITE = "0/0 or an overflow; rearrange or guard the rule, or set `domain` at a true singularity"
+TIES = "ties are counted wrongly: equal elements must share the gradient, or one must take it all"
+KINK = "this is a kink, where a rule must give a subgradient: a value between the two derivatives"
 MISUSED = "the upstream gradient is misused: `grad` must be a factor of every term, and in no mask"
 REPEATS = "repeated indices aren't summed: use np.add.at, since `d[ids] += g` counts each once"
 OVERLAPS = (
@@ -34,6 +36,8 @@ def likely_causes(failure: Failure, fixed: Mapping[str, Any] | None = None) -> l
     case, name, direction = failure.case, failure.name, failure.direction
     if failure.cause or name is None:
         return [failure.cause] if failure.cause else []
+    if direction and _is_tie(case, direction):
+        return [TIES]
     samples = sorted(samples_for(case, name, fixed or {}), key=lambda s: s.gives(s.slope))
     wrong = [each for each in samples if not each.gives(each.slope)]
     cause = ""
@@ -46,8 +50,13 @@ def likely_causes(failure: Failure, fixed: Mapping[str, Any] | None = None) -> l
             or correction_cause(samples)
             or _jacobian_cause(wrong)
         )
-    elif direction and not wrong:
-        cause = NOT_FINITE if failure.problem.startswith("gives NaN") else _cause_here(case, name, direction)
+    elif direction and not wrong:  # the rule is right at ordinary values
+        if failure.problem.startswith("gives NaN"):
+            cause = NOT_FINITE
+        elif not _scales_as(Sample(case, name), 1):
+            cause = MISUSED
+        elif derivative(case, direction).is_kink:
+            cause = KINK
     return [cause] if cause else []
 
 
@@ -58,7 +67,7 @@ def _scales_as(sample: Sample, power: int) -> bool:
 
 
 def _upstream_cause(wrong: list[Sample]) -> str:
-    if holds(_scales_as, wrong, 0):
+    if holds(lambda s: s.actual.shape == s.x.shape and _scales_as(s, 0), wrong):
         is_zero = holds(lambda s: not s.actual.any(), wrong)
         return "the rule gives zeros" if is_zero else "the upstream gradient is ignored; multiply by `grad`"
     return MISUSED if holds(lambda s: np.isfinite(s.actual).all() and not _scales_as(s, 1), wrong) else ""
@@ -110,17 +119,14 @@ def _is_rearranged(s: Sample) -> bool:
     return _close(np.sort(s.rule_jacobian, None), np.sort(s.jacobian, None))
 
 
-def _cause_here(case: Case, name: str, direction: Direction) -> str:
-    """For a rule that is right on every sample: what is special about the case where it fails."""
-    if not _scales_as(Sample(case, name), 1):
-        return MISUSED
-    if case.tangents or not any(derivative(case, Direction.of(at)).is_kink for at in direction.where[:50]):
-        return ""
-    if direction.where.size == 1:
-        return "this is a kink, where a rule must give a subgradient: a value between the two derivatives"
-    # Equal elements are moved together only after each has passed alone.
-    tied = "ties are counted wrongly: equal elements must share the gradient, or one must take it all"
-    return tied if (direction.by == 1).all() else ""
+def _is_tie(case: Case, direction: Direction) -> bool:
+    """Whether the elements that fail together are equal, and the rule is right once they are not quite."""
+    if direction.where.size == 1 or np.ptp(case.x[direction.where]):
+        return False
+    untied = case.x + 1e-9 * case.fractions * abs(np.where(case.x == 0, 1, case.x))
+    slope = derivative(case, direction).low
+    before, after = (abs(direction.dot(case.gradient_at(x)) - slope) for x in (case.x, untied))
+    return after < before / 1000
 
 
 def _close(a: Array, b: Array) -> bool:

@@ -27,7 +27,7 @@ def check_gradient(f: Callable[[Array], Any], grad_f: Callable[[Array], Any], x:
 
     def rule(grad: Array, out: Array, x: Array) -> Any:
         result = grad_f(x)
-        if result is not None and np.shape(result) == shape + x.shape:
+        if result is not None and (not shape or np.shape(result) == shape + x.shape):
             return np.tensordot(grad, result, len(shape))
         return grad * result if shape and np.shape(result) == shape == x.shape else result
 

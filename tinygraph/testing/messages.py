@@ -10,8 +10,7 @@ from ..arrays import is_sparse
 from ..shapes import format_shape
 from .calls import Failure
 from .case import Case, Direction, name_of
-from .differences import Derivative, FiniteDifferences
-from .rounding import Rounding
+from .differences import Derivative, derivative
 
 SHOWN = 12  # elements of an array in a message
 PASTED = 200  # elements in a line to paste
@@ -31,8 +30,7 @@ def gradient_error(failure: Failure, subject: str, reproduce: str, causes: Seque
     if failure.name and (case.op or (case.upstream != 1).any()):
         rows.append(("upstream", f"grad = {_show(case.upstream)}"))
     if failure.name and failure.direction:
-        compared = _one_element if failure.direction.where.size == 1 else _many_elements
-        rows += compared(case, failure.name, failure.direction)
+        rows += _against_differences(case, failure.name, failure.direction)
     if failure.expected is not None:
         rows += _against_reference(case, failure.expected)
     rows += [("likely cause", cause) for cause in causes]
@@ -88,39 +86,23 @@ def _literal(value: Any) -> str:
     return source_name(value, repr(value)) if callable(value) else " ".join(repr(value).split())
 
 
-def _one_element(case: Case, name: str, direction: Direction) -> Fields:
-    span = case.spans[name]
-    shape = case.inputs[name].shape
-    rounding = Rounding(case)
-    gradient = case.gradient_at(case.x)
-    if case.inputs[name].size <= SHOWN and name not in case.tangents:
-        directions = map(Direction.of, range(span.start, span.stop))
-        derivatives = [FiniteDifferences(case, each, rounding).derivative for each in directions]
+def _against_differences(case: Case, name: str, direction: Direction) -> Fields:
+    """All of a small gradient, or else the derivative along the direction that fails."""
+    span, shape, gradient = case.spans[name], case.inputs[name].shape, case.gradient_at(case.x)
+    is_one = direction.where.size == 1
+    if is_one and case.inputs[name].size <= SHOWN and name not in case.tangents:
+        derivatives = [derivative(case, Direction.of(index)) for index in range(span.start, span.stop)]
         if not any(each.is_kink for each in derivatives):
-            expected = np.reshape([_value(each) for each in derivatives], shape)
-            return [
-                ("expected", f"{_show(expected)}  (measured)"),
-                ("actual", _show(gradient[span].reshape(shape))),
-            ]
-    (index,) = direction.where
-    derivative = FiniteDifferences(case, Direction.of(index), rounding).derivative
-    return [
-        ("at", f"{_element(case, index)} = {_show(case.x[index])}"),
-        ("expected", f"{_show_derivative(derivative)}  (measured)"),
-        ("actual", _show(gradient[index])),
-    ]
-
-
-def _many_elements(case: Case, name: str, direction: Direction) -> Fields:
-    derivative = FiniteDifferences(case, direction, Rounding(case)).derivative
-    elements = [_element(case, index) for index in direction.where[:6]]
-    if direction.where.size > 6:
-        elements.append("…")
-    return [
-        ("along", f"{', '.join(elements)}, moved together"),
-        ("expected", f"{_show_derivative(derivative)}  (measured)"),
-        ("actual", _show(direction.dot(case.gradient_at(case.x)))),
-    ]
+            measured = _show(np.reshape([_value(each) for each in derivatives], shape))
+            return [("expected", f"{measured}  (measured)"), ("actual", _show(gradient[span].reshape(shape)))]
+    elements = ", ".join(_element(case, index) for index in direction.where[:6])
+    if is_one:
+        place = "at", f"{elements} = {_show(case.x[direction.where[0]])}"
+        direction = Direction.of(*direction.where)
+    else:
+        place = "along", f"{elements}{', …' if direction.where.size > 6 else ''}, moved together"
+    measured = _show_derivative(derivative(case, direction))
+    return [place, ("expected", f"{measured}  (measured)"), ("actual", _show(direction.dot(gradient)))]
 
 
 def _against_reference(case: Case, expected: Any) -> Fields:

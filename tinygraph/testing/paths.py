@@ -8,8 +8,6 @@ from functools import partial
 from itertools import combinations, islice, product
 from typing import Any
 
-import numpy as np
-
 from .case import Case
 from .factors import factor_cause
 from .samples import STEP, Sample, holds
@@ -21,9 +19,7 @@ def path_cause(samples: list[Sample], shown: Case) -> str:
     runs = {each: Run(each.case.forward, each.case.inputs, {}) for each in samples}
     steps = [step for step in runs[samples[0]].first_steps() if not isinstance(step.place, str)]
     repeats = runs[samples[0]].repeats()
-    operands = [
-        (step, at) for step in reversed(steps) for at, each in enumerate(step.operands) if _moves(each)
-    ]
+    operands = [(step, at) for step in reversed(steps) for at in range(len(step.operands))]
     shares: dict[str, dict[Sample, float]] = {}
     for step, at in operands[: repeats // len(samples)]:
         share = {s: s.slope - _slope(s, {step.place: partial(_held, runs[s], at)}) for s in samples}
@@ -44,18 +40,12 @@ def path_cause(samples: list[Sample], shown: Case) -> str:
             return f"in the term that comes from {path}: {factor}"
     for last, (first, at) in islice(product(steps, operands), repeats):
         if holds(is_skipped, samples, last, first, at):
-            steps_left_out = "" if first is last else f", and on up to {last.quote()}"
-            return (
-                f"a step of the chain rule is missing: the derivative for {first.quote(at)}{steps_left_out}"
-            )
+            further = "" if first is last else f", and on up to {last.quote()}"
+            return f"a step of the chain rule is missing: the derivative for {first.quote(at)}{further}"
     for paths in combinations(shares, 2):
         if holds(is_left_out, samples, paths):
             return f"two terms are missing: {' and '.join(paths)} are treated as constants"
     return ""
-
-
-def _moves(operand: Any) -> bool:
-    return isinstance(operand, np.ndarray) and operand.dtype.kind == "f"
 
 
 def _slope(sample: Sample, edits: Mapping[Place, Edit]) -> float:

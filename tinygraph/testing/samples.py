@@ -94,7 +94,7 @@ def samples_for(case: Case, name: str, fixed: Mapping[str, Any]) -> list[Sample]
             cases += _in_other_shapes(type(case.op), name, case.op.options, vary=False)
             cases += _in_other_shapes(type(case.op), name, fixed, vary=True)
     rng, centre = np.random.default_rng(0), case.ordinary(0)
-    for scale in () if case.tangents else (2, 2, 2, 4, 8):  # a structured domain has no ordinary numbers
+    for scale in () if case.tangents else (2, 2, 2, 2, 4):  # a structured domain has no ordinary numbers
         move = scale * (case.ordinary() - centre) * rng.uniform(-1, 1, centre.size)
         moved = case.moved_to(np.clip(centre + case.inward(centre, move), *case.bounds))
         cases.append(replace(moved, upstream=random_weights(rng, case.upstream.shape)))
@@ -108,7 +108,7 @@ def _in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any], vary: 
     nodes = [each.value for each in search.draws(Space(op, options).nodes(vary), Random(vary), 24)]
     nodes = [node for node in nodes if name in input_labels(node) and _is_small(node)]
     for node in sorted(nodes, key=_short_axes)[:SAMPLES]:
-        sources = ordinary_sources(node, rng, signed=True)
+        sources = ordinary_sources(node, rng, reach=8 if vary else 2)
         if example := example_of(node, sources, random_weights(rng, node.shape)):
             cases.append(example.case(positions_with_rules(node)))
     return cases

@@ -146,8 +146,11 @@ class _Refused(Exception):
     pass
 
 
-def ordinary_sources(node: Op, rng: np.random.Generator, signed: bool = False) -> list[Any]:
-    """An array for each input with nothing special about it, before any domain's function is applied."""
+def ordinary_sources(node: Op, rng: np.random.Generator, reach: float = 0) -> list[Any]:
+    """An array for each input with nothing special about it, before any domain's function is applied.
+
+    With a `reach`, the numbers lie on both sides of 0 within it, and never tie.
+    """
     arrays: list[Any] = []
     for position, source in enumerate(node.inputs):
         domain = node.domain_of(position)
@@ -155,8 +158,7 @@ def ordinary_sources(node: Op, rng: np.random.Generator, signed: bool = False) -
             arrays.append(rng.integers(int(domain.count), size=source.shape, dtype=INTEGER))
         else:
             numbers = rng.uniform(0.1, 0.9, source.shape)
-            # Short numbers read well in a message. Signed ones are for finding causes, and must not tie.
-            numbers = numbers * rng.choice([-2, 2], source.shape) if signed else numbers.round(2)
+            numbers = numbers * rng.choice([-reach, reach], source.shape) if reach else numbers.round(2)
             arrays.append(values.into(values.limits_of(domain), numbers))
     return arrays
 

@@ -105,6 +105,9 @@ class _Watched(np.ndarray[Any, Any]):
     # Each of these methods is then one step, where NumPy's own would take several.
     sum, mean, var, std, max, min, dot = np.sum, np.mean, np.var, np.std, np.max, np.min, np.dot  # type: ignore
 
+    def __pow__(self, exponent: Any) -> Any:  # type: ignore[override]
+        return np.power(self, exponent)  # NumPy's own hides an exponent of 2 in np.square
+
     def __array_finalize__(self, parent: Any) -> None:
         vars(self).update(getattr(parent, "__dict__", {}))
 

@@ -1,8 +1,12 @@
+import itertools
+import time
+
 import numpy as np
 import pytest
 from checker_cases import binary, unary
 from checker_cases.awkward import AWKWARD
 from checker_cases.wrong import WRONG, square
+from scipy.special import log_softmax, softmax
 
 import tinygraph as tg
 from tinygraph.testing import GradientError, check_op
@@ -23,11 +27,11 @@ def message(op, **settings):
         ("ZeroSoftmax", ["x = [3, 4]\n", "the rule gives zeros"]),
         ("MeanWithoutN", ["2 times too large, and n = 2: a missing 1/n?"]),
         ("MeanOverBroadcast", ["backward_b", "an extra 1/n"]),
-        ("Untransposed", ["this is the transpose"]),
+        ("InverseUntransposed", ["transpose of `out`"]),
         ("IgnoresUpstream", ["the upstream gradient is ignored"]),
         ("ClippedUpstream", ["the upstream gradient is misused"]),
         ("SlightlyOff", ["0.01% too large"]),
-        ("WrongIfNegative", ["x = -3\n", "only where x is negative"]),
+        ("WrongIfNegative", ["x = -3\n", "only `x` in `abs(x)` is needed"]),
         ("WrongIfSquare", ["x = [[3, 4], [5, 6]]\n"]),
         ("CubeOverX", ["x = 0\n", "`domain`"]),
         ("TwoAtTheKink", ["from 0 to 2", "subgradient"]),
@@ -152,3 +156,44 @@ def test_bad_arguments():
 @pytest.mark.parametrize(("name", "seed"), [("LayerNorm", 1), ("RoundFinely", 0), ("Cancelled", 7)])
 def test_detail_and_rounding_are_told_apart(name, seed):
     check_op(next(op for op in AWKWARD if op.__name__ == name), seed=seed)
+
+
+class SmoothedLoss(tg.Op):
+    signature = "(n,k),(n)->()"
+    domain = {"y": tg.Indices("k")}
+    eps = 0.1
+
+    def forward(self, z, y):
+        logs = log_softmax(z, axis=1)
+        return -((1 - self.eps) * logs[np.arange(len(y)), y] + self.eps * logs.mean(1)).mean()
+
+    def backward_z(self, grad, out, z, y):
+        k = z.shape[1]
+        return grad * (softmax(z, axis=1) - (1 - self.eps) * np.eye(k)[y] - self.eps / k) / len(y)
+
+
+def test_a_rounding_error_beside_a_true_zero_passes():
+    check_op(SmoothedLoss)
+    check_op(SmoothedLoss, at={"z": [[3.0]], "y": [0], "grad": 2})
+    centred = binary(
+        "Centred",
+        lambda a, b: a + b - np.mean(a + b),
+        lambda g, out, a, b: g - g.mean(),
+        lambda g, out, a, b: np.sum(g - g.mean()),
+        "(n),()->(n)",
+    )
+    assert check_op(centred).judged["b"] > 50
+    assert "is wrong" in message(unary("Flat", np.zeros_like, lambda g, out, x: 1e-10 * g))
+
+
+def test_a_slow_op_gets_the_examples_of_a_quick_one(monkeypatch):
+    ticks = itertools.count()
+    for clock in ("thread_time", "process_time"):
+        monkeypatch.setattr(time, clock, lambda: 10.0 * next(ticks))
+    past_32 = unary("Op", np.square, lambda g, out, x: 2 * g * x * (np.arange(x.size) < 32), "(n)->(n)")
+    assert "backward_x is wrong" in message(past_32)
+    assert check_op(tg.Exp).examples == 100
+
+
+def test_a_rule_may_raise_at_a_singular_matrix():
+    check_op(next(op for op in AWKWARD if op.__name__ == "Solve"), seed=3)

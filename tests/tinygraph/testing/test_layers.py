@@ -55,6 +55,10 @@ def test_batch_normalisation_where_its_output_has_lost_its_digits(layer):
     check_op(layer, at=point)
 
 
+def test_attention_where_a_whole_row_is_masked():
+    check_op(layers.MaskedAttention, seed=8)
+
+
 def test_a_loss_whose_probability_has_lost_its_digits():
     z = tg.Parameter("z", [[0.0, -740.0, 0.0], [1.0, 2.0, 3.0]])
     check_graph(tg.Graph(layers.SoftmaxLoss(z, [1, 0])))
@@ -62,7 +66,7 @@ def test_a_loss_whose_probability_has_lost_its_digits():
 
 
 def test_an_option_hides_nothing_unless_the_caller_fixes_it():
-    elu = MISTAKES["the option `alpha`"]
+    elu = MISTAKES["a missing factor alpha"]
     assert "options:      alpha=0.6\n" in message(elu)
     check_op(elu, alpha=1.0, examples=20)
     pool = MISTAKES["overlapping windows"]
@@ -166,6 +170,10 @@ def digest():
 before = digest()
 import unused
 assert digest() == before
+try:
+    testing.check_op(type("Wrong", (tg.Tanh,), {"backward_x": lambda self, grad, out, x: grad}))
+except testing.GradientError as error:
+    assert "x = 3" in str(error)
 """
     (tmp_path / "script.py").write_text(script)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HYPOTHESIS")}

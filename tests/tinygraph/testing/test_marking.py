@@ -48,6 +48,17 @@ def test_homework_cannot_choose_its_own_domain_shapes_or_options():
         check_op(NoAlpha, reference=layers.ELU)
 
 
+def test_homework_must_have_the_options_of_the_reference():
+    silu = unary("Swish", lambda x: x * expit(x), lambda g, out, x: g * (out + expit(x) * (1 - out)))
+    with pytest.raises(GradientError, match="Swish lacks the reference's option `beta`"):
+        check_op(silu, reference=layers.Swish)
+
+
+def test_the_numbers_in_the_homework_are_tried_too():
+    with pytest.raises(GradientError, match="backward_x is wrong"):
+        check_op(unary("Exp", np.exp, lambda g, out, x: g * out * (x != 0.123)), reference=tg.Exp)
+
+
 def test_required_rules():
     check_op(layers.Huber, require=["a"], examples=5)
     with pytest.raises(GradientError, match="backward_b is missing"):
