@@ -23,7 +23,7 @@ from tinygraph.testing.example import positions_with_rules
 from tinygraph.testing.space import Space, example_of, ordinary_sources
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from checker_cases import built_in_ops, fresh, held_out
+from checker_cases import built_in_ops, fresh, held_out, unseen
 from checker_cases.awkward import AWKWARD
 from checker_cases.layers import LAYERS
 from checker_cases.mistakes import stated_cause
@@ -149,12 +149,14 @@ def mutated(seeds):
 
 
 def causes(seeds):
-    for module in (fresh, held_out):
-        stated = [(words, stated_cause(message(op))) for words, op in module.MISTAKES]
-        others = [(words, cause) for words, cause in stated if not any(w in cause for w in words.split("|"))]
-        print(f"\n{module.__name__}: the cause is named for {len(stated) - len(others)} of {len(stated)}")
-        for words, cause in others:
-            print(f"  for {words!r}: {cause or 'nothing'}")
+    """Each mistake beside the cause that is given for it, to be judged by reading."""
+    for module in (fresh, held_out, unseen):
+        stated = [(op.__name__, words, stated_cause(message(op))) for words, op in module.MISTAKES]
+        print(
+            f"\n{module.__name__}: a cause is given for {sum(bool(c) for *_, c in stated)} of {len(stated)}"
+        )
+        for name, words, cause in stated:
+            print(f"  {name}, {words}: {cause or 'nothing'}")
     return []
 
 
@@ -165,13 +167,13 @@ def own_parts(seeds):
     variants = {
         "as it is": [],
         "without edge cases": [no_edge_cases],
-        "with st.floats alone": [no_edge_cases, plain_floats],
+        "with uniform numbers alone": [no_edge_cases, plain_floats],
     }
     for title, patches in variants.items():
         with ExitStack() as stack:
             quiet = [
                 patch.object(search, "SHRINK_STEPS", 0),
-                patch.object(op_check, "likely_causes", lambda *_: []),
+                patch.object(op_check, "likely_causes", lambda *_: ["not looked for"]),
             ]
             for each in patches + quiet:
                 stack.enter_context(each)

@@ -1,4 +1,4 @@
-"""More mistakes, written after the causes were. Each comes with words, any of which would name its cause."""
+"""More mistakes that the searches for causes were developed on. Each comes with words that describe it."""
 
 import numpy as np
 from numpy import exp, log, sqrt, tanh

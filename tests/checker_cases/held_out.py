@@ -1,4 +1,4 @@
-"""A second set of mistakes that the causes weren't written for. It has the form of fresh.py."""
+"""A second set of mistakes that the searches for causes were developed on, in the form of fresh.py."""
 
 import numpy as np
 from numpy import exp, log, sqrt, where

@@ -20,31 +20,31 @@ def path_cause(samples: list[Sample], shown: Case) -> str:
     steps = [step for step in runs[samples[0]].first_steps() if not isinstance(step.place, str)]
     repeats = runs[samples[0]].repeats()
     operands = [(step, at) for step in reversed(steps) for at in range(len(step.operands))]
-    shares: dict[str, dict[Sample, float]] = {}
+    paths: list[tuple[str, dict[Sample, float]]] = []  # each one's name, and its shares
     for step, at in operands[: repeats // len(samples)]:
         share = {s: s.slope - _slope(s, {step.place: partial(_held, runs[s], at)}) for s in samples}
         if not holds(lambda s, share: s.agree(s.slope, s.slope - share[s]), samples, share):
-            shares.setdefault(step.quote(at), share)
+            paths.append((step.quote(at), share))
 
-    def is_left_out(sample: Sample, paths: list[str]) -> bool:
-        return sample.gives(sample.slope - sum(shares[path][sample] for path in paths))
+    def is_left_out(sample: Sample, *shares: Mapping[Sample, float]) -> bool:
+        return sample.gives(sample.slope - sum(each[sample] for each in shares))
 
     def is_skipped(sample: Sample, last: Step, first: Step, at: int) -> bool:
         return sample.gives(_slope(sample, {last.place: partial(_skipped, runs[sample], first.place, at)}))
 
-    for path in shares:
-        if holds(is_left_out, samples, [path]):
+    for path, share in paths:
+        if holds(is_left_out, samples, share):
             return f"a term is missing: {path} is treated as a constant, so its path is left out"
-    for path, share in shares.items():
+    for path, share in paths:
         if factor := factor_cause(samples, share, shown):
             return f"in the term that comes from {path}: {factor}"
     for last, (first, at) in islice(product(steps, operands), repeats):
         if holds(is_skipped, samples, last, first, at):
             further = "" if first is last else f", and on up to {last.quote()}"
             return f"a step of the chain rule is missing: the derivative for {first.quote(at)}{further}"
-    for paths in combinations(shares, 2):
-        if holds(is_left_out, samples, paths):
-            return f"two terms are missing: {' and '.join(paths)} are treated as constants"
+    for (path, share), (other, other_share) in combinations(paths, 2):
+        if holds(is_left_out, samples, share, other_share):
+            return f"two terms are missing: {path} and {other} are treated as constants"
     return ""
 
 

@@ -62,6 +62,8 @@ class NewtonRoot(tg.Op):
         ),
         (unary("Op", lambda x: x / norm(x), lambda g, o, x: g / norm(x), "(n)->(n)"), "`norm(x)` in"),
         (edited("RMSNorm", "backward_x", "rms**3", "rms**2"), "`2` in `rms ** 2` is 1 too small"),
+        (unary("Op", lambda x: x @ x, lambda g, o, x: x.T @ g, "(n,n)->(n,n)"), "`x` in `x @ x` is treated"),
+        (unary("Op", lambda x: x @ x, lambda g, o, x: g @ x.T, "(n,n)->(n,n)"), "`x` in `x @ x` is treated"),
         (edited("MaxPool", "backward_x", "+=", "="), "np.add.at"),
         (Pick, "repeated indices aren't summed: use np.add.at"),
     ],
