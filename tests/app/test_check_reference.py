@@ -66,6 +66,7 @@ def test_the_table_of_files_by_ops(folder, capsys):
     assert rows[0] == "File Scale Affine Passed"
     assert rows[2:4] == ["an.py passed passed 2 of 2", "bình.py FAILED FAILED 0 of 2"]
     assert "Scale.forward differs from the reference" in printed and "backward_b is missing" in printed
+    assert "reference=solution.Scale)" in printed
 
 
 @pytest.mark.slow

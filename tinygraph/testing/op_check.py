@@ -179,6 +179,8 @@ class _OpCheck:
         case = failure.case
         assert case.op is not None
         marking = {"reference": source_name(self.reference, "reference")} if self.reference else {}
+        if marking.get("reference") == self.op.__name__:
+            marking["reference"] = f"solution.{self.op.__name__}"
         point = point_literal(case)
         if at is not None:
             return check_op_call(self.op, self.fixed, at=point or "at", **marking)
