@@ -55,12 +55,8 @@ def sort_columns(
     roles: dict[str, str] = {}
     for name, cells in columns.items():
         roles[name] = given_roles.get(name) or _guess(name, cells, parse, has_header)
-        # The answer may lie in a product's name, an hour or a code's prefix.
-        if (
-            roles[name] in ("names", "dates", "identifier")
-            and not _ID_NAME.fullmatch(name)
-            and words_predict(cells)
-        ):
+        is_doubtful = roles[name] in ("names", "dates", "identifier") and not _ID_NAME.fullmatch(name)
+        if is_doubtful and words_predict(cells):  # as a product's name, an hour or a code's prefix may
             roles[name] = "text"
     used = [name for name in roles if roles[name] in get_args(Kind)]
     if not used:
@@ -85,11 +81,7 @@ def _guess(name: str, cells: pd.Series, parse: Callable[[str], ParsedCells], has
     sample = parse(name) if len(cells) <= SAMPLE else parse_numbers(_sample(cells))
     if not _holds_numbers(name, sample) or _are_codes(name, sample):
         return _guess_words(name, cells)
-    values = parse(name).values
-    values = values[~np.isnan(values)]
-    if has_header and name == "column 1" and _are_whole(values):  # as pandas writes its index
-        return "row numbers"
-    return _guess_numbers(name, values, len(cells))
+    return _guess_numbers(name, parse(name).values, has_header)
 
 
 def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
@@ -125,32 +117,31 @@ def _are_codes(name: str, parsed: ParsedCells) -> bool:
     """Do these numbers repeat, and stand for categories, as 007 and 012 do, or 3.1 beside 3.10?"""
     known = ~np.isnan(parsed.values)
     distinct = len(np.unique(parsed.values[known]))
-    if distinct > max(FEW, known.sum() / 2) or parsed.tally("unit") or parsed.tally("thousands"):
+    if distinct > known.sum() / 2 or parsed.tally("unit") or parsed.tally("thousands"):
         return False
     counts = parsed.cells[known].value_counts()
     padded = sum(count for cell, count in counts.items() if _LEADING_ZERO.fullmatch(str(cell)))
-    if distinct > FEW:
-        return padded > STRAYS * known.sum() and not _QUANTITY_NAME.fullmatch(name)
+    if padded > STRAYS * known.sum():
+        return distinct <= FEW or not _QUANTITY_NAME.fullmatch(name)
     keys = {cell_key(cell).replace(",", ".") for cell in counts.index[counts >= 5]}
-    return padded > STRAYS * known.sum() or len(keys) > len({parse_number(key)[0] for key in keys})
+    return distinct <= FEW and len(keys) > len({parse_number(key)[0] for key in keys})
 
 
-def _are_whole(values: np.ndarray) -> bool:
-    return np.array_equal(values, values.round())
-
-
-def _guess_numbers(name: str, values: np.ndarray, rows: int) -> str:
+def _guess_numbers(name: str, column: np.ndarray, has_header: bool) -> str:
+    values = column[~np.isnan(column)]
     low, high = values.min(), values.max()
     if low == high:  # a tick or a blank is a category
-        return "category" if len(values) < 0.95 * rows else "constant"
-    if _ID_NAME.fullmatch(name) and _are_whole(values):
-        return "identifier" if len(pd.unique(values)) > len(values) / 2 else "category"  # as a shop's id is
+        return "category" if len(values) < 0.95 * len(column) else "constant"
+    if not np.array_equal(values, values.round()):
+        return "number"
+    distinct = len(pd.unique(values)) / len(values)
+    if _ID_NAME.fullmatch(name):
+        return "identifier" if distinct > 0.5 else "category"  # as a shop's id is
     # Rows are numbered from 0, 1 or a large number. Ages from 18 or years from 1990 only look the same.
-    unbroken = len(values) >= FEW and 0.99 * len(values) <= high - low + 1 <= 1.1 * len(values)
+    unbroken = len(values) >= FEW and distinct > 0.98 and high - low + 1 <= 1.1 * len(values)
     numbers_rows = unbroken and (low in (0, 1) or low >= 100) and not _QUANTITY_NAME.fullmatch(name)
-    if numbers_rows and _are_whole(values) and len(pd.unique(values)) > 0.98 * len(values):
-        return "row numbers"
-    return "number"
+    is_index = has_header and name == "column 1"  # as pandas writes it
+    return "row numbers" if numbers_rows or is_index else "number"
 
 
 def _guess_words(name: str, column: pd.Series) -> str:
@@ -161,9 +152,7 @@ def _guess_words(name: str, column: pd.Series) -> str:
     if len(keys) == 1 and set(map(cell_key, column.unique())) == keys:
         return "constant"
     if sum(bool(_DATE.fullmatch(key)) for key in keys) > 0.8 * len(keys):
-        return (
-            "category" if len(keys) <= min(FEW, len(sample) / 2) else "dates"
-        )  # a few are shifts or batches
+        return "category" if len(keys) <= min(FEW, len(sample) / 2) else "dates"  # a few may be shifts
     if 2 * len({choice for key in keys for choice in re.split(" ?[;,|] ?", key)}) < len(keys):
         return "text"  # a survey's "tick all that apply": a few choices in many combinations
 

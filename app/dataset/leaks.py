@@ -22,12 +22,14 @@ def words_predict(cells: pd.Series, labels: pd.Series) -> bool:
     sample = np.random.default_rng(0).permutation(len(labels))[:SAMPLE]
     codes = pd.factorize(labels.iloc[sample])[0]
     by_guessing = len(codes) - np.bincount(codes).max()
+    if by_guessing < MIN_ERRORS:
+        return False
     try:
         counts = BagOfWords(min_df=MIN_ROWS).fit_transform(map(tidy, cells.iloc[sample]))
     except ValueError:  # no word recurs
         return False
-    errors = np.count_nonzero(cross_val_predict(MultinomialNB(), counts, codes, cv=KFold()) != codes)
-    return bool(by_guessing >= MIN_ERRORS and errors <= by_guessing / 2)
+    predicted = cross_val_predict(MultinomialNB(), counts, codes, cv=KFold())
+    return bool(np.count_nonzero(predicted != codes) <= by_guessing / 2)
 
 
 def leak_notes(

@@ -1,12 +1,15 @@
 """The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
+import csv
+import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tinygraph import models
@@ -20,6 +23,8 @@ from ..options import ReadOptions
 from ..tables import Table, read_table
 from ..tables.encoding import find_misread
 from .evaluation import classify
+
+BLOCK_ROWS = 30_000  # encoded and written at a time, to save memory
 
 
 def read_for(model: Any, path: Path, options: ReadOptions, target: str | None = None) -> Table:
@@ -79,7 +84,8 @@ def predict_file(
     kept = table.columns(keep)
     table.check_formulas(kept)
     inputs, notes = model_inputs(model, table, options)
-    predicted, probabilities = classify(model, inputs)
+    answers = [classify(model, block) for block in _blocks(inputs)]
+    predicted, probabilities = map(np.concatenate, zip(*answers, strict=True))
     names = [f"p_{tidy(label)}" for label in model.classes_.tolist()]
     predictions = pd.DataFrame(probabilities, inputs.index, names)
     predictions.insert(0, "prediction", pd.Series(predicted, inputs.index, object))
@@ -89,11 +95,16 @@ def predict_file(
 
 def to_csv(predictions: pd.DataFrame) -> str:
     """Predictions as CSV text that is safe to open in a spreadsheet."""
-    texts = pd.DataFrame(
-        {at: _as_texts(cells) for at, (_, cells) in enumerate(predictions.items())}, dtype=object
-    )
-    header = list(map(_escape_formula, predictions.columns))
-    return str(texts.to_csv(index=False, header=header, lineterminator="\n"))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_escape_formula, predictions.columns))
+    for block in _blocks(predictions):
+        writer.writerows(zip(*(_as_texts(cells) for _, cells in block.items()), strict=True))
+    return text.getvalue()
+
+
+def _blocks(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    return (rows.iloc[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
 
 
 def _as_texts(cells: pd.Series) -> list[str]:

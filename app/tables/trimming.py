@@ -82,9 +82,6 @@ def _repeated_headers(cells: pd.DataFrame, header: list[str]) -> list[int]:
     named = [at for at, name in enumerate(header) if name]
     if len(named) < 2:
         return []
-    rows = np.arange(len(cells))
     for at in named:
-        if len(rows):
-            column = cells.iloc[:, at]
-            rows = rows[column.iloc[rows].isin([header[at]]).to_numpy()]
-    return list(cells.index[rows])
+        cells = cells[cells.iloc[:, at].isin([header[at]])] if len(cells) else cells
+    return list(cells.index)

@@ -142,6 +142,7 @@ def test_blocks_of_rows_change_nothing(run, people, monkeypatch):
     whole = run("predict m.tg new.csv --keep id")
     monkeypatch.setattr("tinygraph.app.tables.delimited.MAX_ROW_BYTES", 200)
     monkeypatch.setattr("tinygraph.app.tables.delimited.SAMPLE_ROWS", 40)
+    monkeypatch.setattr("tinygraph.app.learning.predicting.BLOCK_ROWS", 9)
     assert run("predict m.tg new.csv --keep id") == whole and len(whole.csv()) == 102
 
 
