@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tinygraph import models
-from tinygraph.models import Explanation, TableEncoder
+from tinygraph.models import Explanation, TableEncoder, tokenize
 from tinygraph.models.categories import UNSEEN, Categories, tidy
 from tinygraph.models.features.cells import cell_key, match_names
 
@@ -21,7 +21,7 @@ from ..dataset.reading import naming_options, read_columns
 from ..hints import did_you_mean
 from ..options import ReadOptions
 from ..tables import Table, read_table
-from ..tables.encoding import find_misread
+from ..tables.encoding import find_misread, special_words
 from .evaluation import classify
 
 BLOCK_ROWS = 30_000  # encoded and written at a time, to save memory
@@ -61,6 +61,10 @@ def model_inputs(model: Any, table: Table, options: ReadOptions) -> tuple[pd.Dat
         if column.kind == "category":
             values = inputs[column.name].drop_duplicates()
             refuse_misread(encoder, table, values[column.codes(values) == UNSEEN], column.categories)
+        elif column.words and (table.guessed_encoding or encoder.guessed_encoding):
+            words = special_words(" ".join(map(str, inputs[column.name].dropna())))
+            if column.words.vocabulary_.keys().isdisjoint(tokenize(" ".join(words))):  # or it reads them well
+                refuse_misread(encoder, table, words, column.words.vocabulary_)
     return inputs, [*table.notes, *notes]
 
 

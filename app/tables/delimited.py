@@ -39,7 +39,8 @@ def read_delimited(content: bytes, options: ReadOptions, names: Sequence[str], l
     if joined := data.count(b"\n") - len(table):
         notes.append(f"Line breaks inside quoted cells: {joined:,}. Each row counts as one line.")
     lengths[np.asarray(pc.equal(table[0], BARE))] = 0
-    table = pa.table(list(map(_trimmed, table.columns)), table.column_names)
+    for at, name in enumerate(table.column_names):  # one at a time, to save memory
+        table = table.set_column(at, name, _trimmed(table[at]))
     cells = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
     return Grid(cells, lengths, notes, sep, guessed_encoding)
 

@@ -54,6 +54,12 @@ def _guess_note(text: str, encoding: str) -> str:
     return f"Read the text as {encoding}, as in {listed(list(map(repr, words)))}. {advice}"
 
 
+def special_words(text: str) -> list[str]:
+    """The different words with both a plain letter and a special one, which may be misread."""
+    words = dict.fromkeys(re.findall(r"[\w\x80-\U0010ffff]+", unicodedata.normalize("NFD", text)))
+    return [word for word in words if not word.isascii() and re.search("[A-Za-z]", word)]
+
+
 def find_misread(unknown: Iterable[object], trained: Iterable[object]) -> tuple[str, str] | None:
     """An unknown name or value and a trained one that differ only outside ASCII, if there are such."""
     by_outline = {outline: tidy(value) for value in trained for outline in _outlines(tidy(value))}

@@ -32,7 +32,7 @@ class NumberFormat:
     settled: str = ""  # the marks that training showed how to read in a cell such as 1.234
     fractions: bool = False  # did it have any?
     unit: str | None = ""  # None if it wasn't recorded, as in a version 1 model file
-    placeholders: tuple[str, ...] | None = None  # the dashes and the like in training; None before version 3
+    placeholders: tuple[str, ...] | None = None  # the marks and words in training; None before version 3
 
     @classmethod
     def learn(cls, parsed: ParsedCells, told: str | None = None, usual: str | None = None) -> Self:
@@ -60,7 +60,7 @@ class NumberFormat:
         refuse(cells, parsed.where(lambda each: each.unit not in ("", unit)), problem)
         if span and self.placeholders is not None:
             unseen = parsed.tally("placeholder").keys() - self.placeholders
-            problem = "is a mark that training never saw, and could mean 0 or no value"
+            problem = "is not a number, and training never saw it, so it could mean 0 or any other value"
             refuse(cells, parsed.where(lambda each: each.placeholder in unseen), problem)
 
         scale = 100 if unit == "%" else 1

@@ -52,10 +52,10 @@ class Spelling(NamedTuple):
     thousands: str = ""  # the mark that can only group digits, as in 1.250.000
     ambiguous: str = ""  # the mark that could do either, as in 1.234
     censored: bool = False  # is it a limit, such as >200?
-    placeholder: str = ""  # the cell, if it may stand for no value or for some value, as a dash or * may
+    placeholder: str = ""  # the cell, if it may stand for no value or for some value, as a dash or a word may
 
 
-_PLAIN, _BLANK, _WORD, _UNREADABLE = Spelling(), Spelling("blank"), Spelling("word"), Spelling("unreadable")
+_PLAIN, _BLANK, _UNREADABLE = Spelling(), Spelling("blank"), Spelling("unreadable")
 _PLAIN_SPELLINGS = [
     _PLAIN,
     Spelling(decimal="."),
@@ -67,15 +67,15 @@ _PLAIN_SPELLINGS = [
 
 def parse_number(cell: Any) -> tuple[float, Spelling]:
     """A cell's value, or NaN, and its spelling. An ambiguous cell gets its value as a fraction."""
-    if isinstance(cell, int | float):
-        return (cell, _PLAIN) if math.isfinite(cell) else (math.nan, _BLANK if math.isnan(cell) else _WORD)
+    if isinstance(cell, int | float) and math.isfinite(cell):
+        return cell, _PLAIN
     text = _DASH_FOR_ZERO.sub("0", tidy(cell).translate(_TO_ASCII))
     if text.casefold() in _NO_NUMBER:
         return math.nan, _BLANK
     if text.casefold() in _BLANK_OR_ZERO:
         return math.nan, Spelling("blank", placeholder=text.casefold())
     if text == "#DIV/0!" or not any(map(str.isnumeric, text)):
-        return math.nan, _WORD if any(map(str.isalpha, text)) else Spelling("word", placeholder=text)
+        return math.nan, Spelling("word", placeholder=text.casefold())
     parts = _PARTS.fullmatch(_BRACKETED.sub(r"-\1\2", text))
     digits = parts["sign"] + parts["digits"] if parts else ""
     marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import product
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
@@ -81,7 +81,7 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         if stop_words := self.get_stop_words():
             words_of = _without(map(words_of, stop_words), words_of)
         plain = CountVectorizer(tokenizer=words_of, lowercase=False, ngram_range=self.ngram_range)
-        return cast(Tokenizer, plain.build_analyzer())
+        return words_of if longest == 1 else plain.build_analyzer()
 
     def _word_splitter(self) -> Tokenizer:
         tokenizer, lowercase = self.tokenizer, self.lowercase

@@ -11,7 +11,7 @@ SOUTHEAST_ASIAN = "\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3"  # Thai
 
 _UNSPACED = re.compile(f"[{CHINESE_AND_JAPANESE}{SOUTHEAST_ASIAN}]")
 _SMILEYS = {":)": "🙂", ":-)": "🙂", ":(": "🙁", ":-(": "🙁"}
-_HOUR = re.compile(r"(?<![\d:])(\d\d?):(?=\d\d)")
+_HOUR = re.compile(r"(\d(?<![\d:]\d)\d?):(?=\d\d)")
 
 
 def tokenize(text: str, lowercase: bool = True) -> list[str]:
@@ -24,7 +24,11 @@ def tokenize(text: str, lowercase: bool = True) -> list[str]:
         text = _HOUR.sub(r" \1h ", text)  # or 8:15 would have the words of 15:08
         for smiley, emoji in _SMILEYS.items():
             text = text.replace(smiley, emoji)
-    return normalize(unicodedata.normalize("NFC", text).translate(_WORDS), lowercase).split()
+    # This is text.translate(_WORDS), which is slow, done only where it is needed.
+    text = unicodedata.normalize("NFC", text).encode("utf-8", "replace").translate(_ASCII_WORDS).decode()
+    if text.isascii() and "$" not in text:
+        return (text.lower() if lowercase else text).split()
+    return normalize(_FROM_FIRST_ODD.sub(lambda rest: rest[0].translate(_WORDS), text), lowercase).split()
 
 
 def letter_runs(text: str, lowercase: bool = True) -> list[str]:
@@ -35,7 +39,7 @@ def letter_runs(text: str, lowercase: bool = True) -> list[str]:
 def normalize(text: str, lowercase: bool = True) -> str:
     """`text` with its accents composed, and each Vietnamese tone on the same vowel."""
     text = unicodedata.normalize("NFC", text.lower() if lowercase else text)
-    return text if text.isascii() else _TONE_ON_FIRST.sub(_tone_moved, text)
+    return _TONE_ON_FIRST.sub(_tone_moved, text)
 
 
 def _tone_moved(vowels: re.Match[str]) -> str:
@@ -71,6 +75,8 @@ def _as_letter_or_word(character: str) -> str:
 
 
 _LETTERS, _WORDS = _Translation(_as_letter), _Translation(_as_letter_or_word)
+_ASCII_WORDS = re.sub(rb"[^\w$\x80-\xff]", b" ", bytes(range(256)))
+_FROM_FIRST_ODD = re.compile(r"[^ 0-9A-Z_a-zÀ-ÖØ-öø-ıƠơƯưẠ-ỹ].*")  # all but the plain Latin letters
 
 # A Vietnamese syllable that ends in oa, oe or uy may carry its tone on either vowel: hòa or hoà.
 _TONE_MOVED = {

@@ -167,7 +167,7 @@ def test_a_surveys_questions_are_its_names(train, run):
     assert len(run("predict m.tg survey.csv").csv()) == 40
 
 
-@pytest.mark.parametrize("mark", ["-", "—", "nil", "*"])
+@pytest.mark.parametrize("mark", ["-", "—", "nil", "*", "heavy", "#DIV/0!", "inf"])
 def test_a_mark_among_numbers_is_blank_only_if_training_saw_it(mark, train, run):
     Path("new.csv").write_text((CASES / "debt_new.csv").read_text().replace("-", mark), "utf-8")
     train("debt")
@@ -180,6 +180,10 @@ def test_a_mark_among_numbers_is_blank_only_if_training_saw_it(mark, train, run)
     Path("debt.csv").write_text((CASES / "debt.csv").read_text() + f"{mark},ok\n", "utf-8")
     train("debt")
     assert len(run("predict m.tg new.csv").csv()) == 2
+    Path("new.csv").write_text("debt\nNA\nn/a\nNULL\nunknown\n")
+    assert len(run("predict m.tg new.csv").csv()) == 4
+    Path("new.csv").write_text("debt\nlots\n")
+    assert "--missing 'lots'" in run("predict m.tg new.csv").err
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def test_kept_columns_come_back_as_written(run, people):
 
 
 def test_blocks_of_rows_change_nothing(run, people, monkeypatch):
-    Path("new.csv").write_text(Path("people.csv").read_text() + '100,heavy,"Ha\nNoi",\n101,70,Vinh,\n')
+    Path("new.csv").write_text(Path("people.csv").read_text() + '100,NA,"Ha\nNoi",\n101,70,Vinh,\n')
     whole = run("predict m.tg new.csv --keep id")
     monkeypatch.setattr("tinygraph.app.tables.delimited.MAX_ROW_BYTES", 200)
     monkeypatch.setattr("tinygraph.app.tables.delimited.SAMPLE_ROWS", 40)
@@ -185,10 +185,10 @@ def test_filled_and_merged_cells_are_counted(run, people):
 
 
 def test_predict_copes_with_surprises_and_says_so(run, people):
-    Path("new.csv").write_text("weight,city\n80,Paris\nheavy,Vinh\nNA,NA\n50,vinh\n")
+    Path("new.csv").write_text("weight,city\n80,Paris\n,Vinh\nNA,NA\n50,vinh\n")
     result = run("predict m.tg new.csv")
     assert result.csv().prediction.tolist() == ["Ill", "Well", "Well", "Well"]
-    assert "'Paris'" in result.err and "'heavy'" in result.err
+    assert "'Paris'" in result.err and "weight (2)" in result.err
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,31 @@ def test_a_wrong_guess_in_either_file_is_an_error(words, heading, old, new, run)
     assert run(f"predict m.tg new.csv --encoding {new}").csv().prediction.tolist() == ["a", "b"] * 20
 
 
+@pytest.mark.parametrize(
+    "words", [["Sì", "No"], ["sì", "no"], ["credo di sì", "credo di no"], ["Così", "Mai"]]
+)
+@pytest.mark.parametrize(
+    ("old", "new", "guess"),
+    [
+        *(("utf-8", "cp1252", guess) for guess in ("cp1252", "cp1258", "cp1251", "cp874")),
+        *(("cp1252", "utf-8", guess) for guess in ("cp1252", "cp1258", "cp1251")),
+    ],
+)
+def test_a_lone_accent_that_is_misread_never_changes_a_prediction(words, old, new, guess, run, monkeypatch):
+    def detect(content, max_bytes):  # chardet has given each of these for such a file
+        return {"encoding": guess if b"\xec" in content else "utf-8"}
+
+    monkeypatch.setattr("tinygraph.app.tables.encoding._detect", detect)
+    Path("old.csv").write_bytes(table(words).encode(old))
+    Path("new.csv").write_bytes(table(words, label=False).encode(new))
+    run("train old.csv --target y --drop age --out m.tg")
+    result = run("predict m.tg new.csv")
+    if guess == "cp1252":
+        assert result.csv().prediction.tolist() == ["a", "b"] * 20
+    else:
+        assert (result.code, result.out) == (1, "") and "--encoding" in result.err
+
+
 def test_without_a_guess_a_similar_value_is_just_new(run):
     Path("old.csv").write_text(table(["má", "ba"]), "utf-8")
     Path("new.csv").write_text(table(["mà"]), "utf-8")

@@ -127,7 +127,16 @@ def test_true_and_false_are_one_and_zero_only_in_a_column_of_those(run):
     words, digits = (load("m.tg").predict_proba(pd.read_csv(name)) for name in ("words.csv", "digits.csv"))
     assert words.tolist() == digits.tolist()
     Path("age.csv").write_text("smokes,age\n1,TRUE\n")
-    assert "words count as blank" in run("predict m.tg age.csv").err
+    assert "--missing 'TRUE'" in run("predict m.tg age.csv").err
+
+
+def test_a_released_model_goes_on_taking_a_word_for_a_blank(tmp_path):
+    saved = next(path for path in RELEASED if path.stem == "codes")
+    model, table = load_model(saved), pd.read_csv(saved.with_suffix(".csv"), dtype=str).iloc[[0, 0]]
+    number = next(name for name, kind in model[0].kinds.items() if kind == "number")
+    table.assign(**{number: ["heavy", "NA"]}).to_csv(tmp_path / "new.csv", index=False)
+    predictions, notes = predict_file(model, tmp_path / "new.csv", ReadOptions())
+    assert predictions.p_yes.nunique() == 1 and "words count as blank" in notes[0]
 
 
 def test_explain_reads_only_its_own_row(run):

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from tinygraph import models
 from tinygraph.models import BagOfWords, tokenize
+from tinygraph.models.features import words as word_rules
 
 EMAILS = ["mua ngay giảm giá", "giảm giá đặc biệt hôm nay", "hôm nay trời đẹp quá", "hôm nay đi chơi không"]
 LABELS = ["spam", "spam", "ham", "ham"]
@@ -144,3 +145,10 @@ def test_vietnamese_sentiment(public_data):
 def test_a_mapping_is_not_read_as_its_keys():
     with pytest.raises(ValueError, match="not a mapping"):
         BagOfWords().fit({"text": ["win cash", "see you"]})
+
+
+def test_the_quick_way_to_words_is_the_plain_one():
+    for text in (f"Ab{chr(code)}c é" for code in [*range(0x250), *range(0x1E00, 0x1F00)]):
+        for each in (text, text[:-2]):
+            plain = unicodedata.normalize("NFC", each).translate(word_rules._WORDS)
+            assert tokenize(each) == word_rules.normalize(plain).split()
