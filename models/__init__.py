@@ -7,17 +7,15 @@ from .features.table import TableEncoder
 from .features.text import BagOfWords
 from .features.words import tokenize
 from .files import ModelFileError, load, save
-from .logistic import LogisticRegression, SeparationWarning
-from .naive_bayes import (
-    BernoulliNB,
-    CategoricalNB,
-    ComplementNB,
-    GaussianNB,
-    MixedNB,
-    MultinomialNB,
-    WrongVariantWarning,
-)
-from .network import GraphClassifier, MLPClassifier
+from .logistic.estimator import LogisticRegression, SeparationWarning
+from .naive_bayes.advice import WrongVariantWarning
+from .naive_bayes.bernoulli import BernoulliNB
+from .naive_bayes.categorical import CategoricalNB
+from .naive_bayes.gaussian import GaussianNB
+from .naive_bayes.mixed import MixedNB
+from .naive_bayes.multinomial import ComplementNB, MultinomialNB
+from .network.graph_classifier import GraphClassifier
+from .network.mlp import MLPClassifier
 from .one_row import explain
 from .threshold import ThresholdPipeline
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import InputTags
 from sklearn.utils.validation import check_is_fitted
 
 from .explanation import MAX_TERMS, Explanation, Working, summarise
@@ -37,6 +38,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     classes_: Array
     n_features_in_: int
     _reads_categories = False  # then cells may be text, and a sparse block's zeros are filled in
+    _input_tags = {"sparse": True}  # what scikit-learn is told of the X that it takes
+    _scores_poorly = False  # on the continuous data that scikit-learn's checks use
 
     @abstractmethod
     def _fit(self, rows: Rows) -> None:
@@ -64,11 +67,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Any:
         """Return (rows, classes) probabilities, in the order of `classes_`."""
-        return self._map_rows(X, Classifier._block_proba)
+        return self._map_rows(X, lambda model, *block: softmax(model._checked_scores(*block)))
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of the probabilities, also of those too small to be floats."""
-        return self._map_rows(X, Classifier._block_log_proba)
+        return self._map_rows(X, lambda model, *block: log_softmax(model._checked_scores(*block)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy: the share of rows, by weight, whose class is predicted rightly."""
@@ -90,7 +93,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if X.shape[0] != 1:
             raise ValueError(f"explain takes one row, not {X.shape[0]}.")
         names = self._shown_names(feature_names)
-        probabilities = _quietly(self._block_proba, X, 0)[0]
+        probabilities = softmax(_quietly(self._checked_scores, X, 0))[0]
         working = _quietly(self._working, self._read(X, 0), names)
         return summarise(working, self.classes_, probabilities, max_terms)
 
@@ -99,7 +102,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags = InputTags(**self._input_tags)
+        tags.classifier_tags.poor_score = self._scores_poorly
         return tags
 
     @property
@@ -168,7 +172,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         width = self._row_width()
         if not is_dask(X):
             return map_rows(partial(_quietly, work, self), X, width)
-        from .dask_parts import map_lazily
+        from .dask_rows import map_lazily
 
         snapshot = copy(self)  # a later fit must not change a result that is yet to be computed
         like = self.classes_[:0] if labels else np.empty((0, len(self.classes_)))
@@ -180,12 +184,6 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _block_labels(self, X: Matrix, start: int) -> Array:
         labels: Array = self.classes_.take(self._checked_scores(X, start).argmax(axis=1))
         return labels
-
-    def _block_proba(self, X: Matrix, start: int) -> Array:
-        return softmax(self._checked_scores(X, start))
-
-    def _block_log_proba(self, X: Matrix, start: int) -> Array:
-        return log_softmax(self._checked_scores(X, start))
 
 
 @np.errstate(all="ignore")  # log 0 is meant, and check_scores names the row of whatever overflows

@@ -1,16 +1,18 @@
 """Rows held by Dask. Each partition is read as `LocalRows` where it lies, and only results travel."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
+import dask.array as da
 import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 from scipy import sparse
 from sklearn.metrics import accuracy_score
 
-from .dask_parts import Part, labelled_parts
+from .dask_parts import Part, is_repeatable, labelled_parts, ordered_partitions, partitions
 from .inputs import Array, Matrix, as_block
 from .labels import as_labels, check_weights, class_numbers, distinct_labels, sorted_classes
 from .rows import Block, LocalRows, Reader, Result, Rows, add, map_rows
@@ -77,6 +79,33 @@ class DaskRows(Rows):
         X, y, weights, _ = zip(*self._reduce(parts, pick, list.__add__), strict=True)
         stacked = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
         return Block(stacked, np.hstack(y), None if weights[0] is None else np.hstack(weights), 0)
+
+
+def map_lazily(work: Callable[[Matrix, int], Array], X: Any, width: int, like: Array) -> Any:
+    """`map_rows` as a Dask array, which computes nothing until asked. `like` is the result for no rows."""
+    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
+    task = delayed(partial(_map_partition, work, width, like))
+    parts = partitions(X) if is_repeatable(X) else ordered_partitions("X", X)
+    places = zip(parts, accumulate(lengths, initial=0), lengths, strict=False)
+    return da.concatenate(
+        [
+            da.from_delayed(task(cells, number, start), (length, *like.shape[1:]), meta=like)
+            for number, (cells, start, length) in enumerate(places)
+        ]
+    )
+
+
+def _map_partition(
+    work: Callable[[Matrix, int], Array], width: int, like: Array, X: Matrix, number: int, start: int
+) -> Array:
+    if not X.shape[0]:
+        return like
+    if not np.isnan(start):
+        return map_rows(work, as_block(X), width, start)
+    try:
+        return map_rows(work, as_block(X), width)
+    except ValueError as error:
+        raise ValueError(f"In partition {number}: {error}") from None
 
 
 def accuracy(predict: Callable[[Matrix, int], Array], X: Any, y: Any, weights: Any, width: int) -> float:

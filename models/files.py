@@ -1,9 +1,7 @@
 """Model files: a zip of one JSON document and plain arrays. docs/model-format.md describes the format.
 
-A file names each object's class, and lists its settings and public attributes. A class may have these hooks:
-
-- `_from_version_N(attributes)`, a class method, turns version N's attributes into the next version's.
-- `_prepare()` derives private working state from the public attributes of a fitted object.
+A file names each object's class, and lists its settings and public attributes. `_upgraded` converts those of
+an earlier version, and a class's `_prepare()` then derives its private working state from them.
 """
 
 import inspect
@@ -30,10 +28,14 @@ from .features.table import TableEncoder
 from .features.text import BagOfWords
 from .features.words import tokenize
 from .inputs import Array
-from .logistic import LogisticRegression
+from .logistic.estimator import LogisticRegression
 from .moments import Moments
-from .naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MixedNB, MultinomialNB
-from .network import MLPClassifier
+from .naive_bayes.bernoulli import BernoulliNB
+from .naive_bayes.categorical import CategoricalNB
+from .naive_bayes.gaussian import GaussianNB
+from .naive_bayes.mixed import MixedNB
+from .naive_bayes.multinomial import ComplementNB, MultinomialNB
+from .network.mlp import MLPClassifier
 from .threshold import ThresholdPipeline
 
 FORMAT, VERSION = "tinygraph-model", 3
@@ -203,9 +205,7 @@ def _construct(kind: Any, attributes: dict[str, Any], version: int) -> Any:
     for name in attributes.keys() - settings:
         if name == "memory" or hasattr(kind, name):  # a method, or an option that the class has fixed
             raise ValueError(f"it sets {kind.__name__}.{name}")
-    for old in range(version, VERSION):
-        if migrate := getattr(kind, f"_from_version_{old}", None):
-            attributes = migrate(attributes)
+    attributes = _upgraded(kind, attributes, version)
     model = kind(**{name: value for name, value in attributes.items() if name in settings})
     state = {name: value for name, value in attributes.items() if name not in settings}
     vars(model).update(state)
@@ -216,3 +216,24 @@ def _construct(kind: Any, attributes: dict[str, Any], version: int) -> Any:
         with np.errstate(all="ignore"):  # as in a fit
             model._prepare()
     return model
+
+
+def _upgraded(kind: Any, attributes: dict[str, Any], version: int) -> dict[str, Any]:
+    """An object's attributes as today's version has them."""
+    if version < 2:  # it held working state, which has since become public or is derived on loading
+        if "_alpha" in attributes:
+            attributes["alpha_"] = attributes["_alpha"]
+        if kind in (GaussianNB, MixedNB):
+            summary = attributes["_summary"]
+            attributes["moments_"] = Moments(*(summary[0] if kind is MixedNB else summary))
+        if kind is MLPClassifier:
+            attributes["offset_"] = None
+        if "columns_" in attributes:  # a TableEncoder had decimal marks, but no units or examples' classes
+            attributes["example_classes_"] = []
+            for column in attributes["columns_"]:
+                mark = (attributes.get("decimals") or {}).get(column.name, attributes.get("decimal", "."))
+                settled = ",." if max(-column.low, column.high) >= 1000 else mark
+                column.format = NumberFormat(mark, settled, fractions=True, unit=None)
+    if version < 3 and "vocabulary_" in attributes:  # its words were only runs of letters
+        attributes["symbols_are_words_"] = False
+    return {name: value for name, value in attributes.items() if not name.startswith("_")}

@@ -50,19 +50,15 @@ def is_constant(mean: Array, deviation: Array, is_float32: Array | bool) -> Arra
 
 
 def column_moments(X: Matrix, weights: Array) -> Moments:
-    """Measure each column. Dense ones are measured from the heaviest row, so that offsets cancel."""
+    """Measure each column of a dense or sparse block."""
+    if not sparse.issparse(X):
+        return class_moments(X, np.zeros(len(X), np.intp), weights, 1)[0]
     count = np.full(X.shape[1], weights.sum())
-    if sparse.issparse(X):
-        return _from_sums(count, np.zeros(()), weights @ X, weights @ with_values(X, X.data**2))
-    origin = X[weights.argmax()]
-    deviations = X - origin
-    deviations[weights == 0] = 0.0
-    sums = weights @ deviations
-    return _from_sums(count, origin, sums, weights @ np.square(deviations, out=deviations))
+    return _from_sums(count, np.zeros(()), weights @ X, weights @ with_values(X, X.data**2))
 
 
 def class_moments(X: Array, y: Array, weights: Array | None, n_classes: int) -> Moments:
-    """`column_moments` of each class's rows, as (classes, features)."""
+    """(classes, features). Each class is measured from its heaviest row, so that offsets cancel."""
     order = np.arange(len(y)) if weights is None else weights.argsort()
     heaviest = np.zeros(n_classes, np.intp)
     heaviest[y[order]] = order

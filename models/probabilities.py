@@ -1,6 +1,7 @@
 """From class scores, shape (rows, classes), to probabilities: the softmax, right at any finite score."""
 
 import numpy as np
+from scipy import special
 
 from tinygraph.ops import logarithms
 
@@ -34,10 +35,7 @@ def check_scores(scores: Array, start: int) -> Array:
 
 
 def softmax(scores: Array) -> Array:
-    shares = _by_class(scores)
-    shares -= shares.max(axis=0)
-    np.exp(shares, out=shares)
-    shares /= shares.sum(axis=0)
+    shares: Array = special.softmax(_by_class(scores), axis=0)
     return shares.T
 
 

@@ -6,7 +6,6 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from tinygraph.fast.parallel import map_blocks, row_slices
@@ -100,7 +99,7 @@ class LocalRows(Rows):
     def take(self, numbers: Array) -> Block:
         """Here the numbers may be in any order."""
         weights = None if self._weights is None else self._weights[numbers]
-        cells = self._X.iloc[numbers] if isinstance(self._X, pd.DataFrame) else self._X[numbers]
+        cells = getattr(self._X, "iloc", self._X)[numbers]
         return Block(self._read(cells, 0, False), self._y[numbers].astype(np.intp), weights, 0)
 
     def _block(self, rows: slice) -> Block:
@@ -112,10 +111,10 @@ class LocalRows(Rows):
 
 def slice_rows(X: Matrix, rows: slice) -> Matrix:
     """Return consecutive rows of X without copying them."""
-    if isinstance(X, pd.DataFrame):
-        return X if rows.stop - rows.start == len(X) else X.iloc[rows]
+    if rows.stop - rows.start == X.shape[0]:
+        return X
     if not sparse.issparse(X):
-        return X[rows]
+        return getattr(X, "iloc", X)[rows]
     row_starts = X.indptr[rows.start : rows.stop + 1]
     stored = slice(row_starts[0], row_starts[-1])
     return csr_view(X.data[stored], X.indices[stored], row_starts - row_starts[0], X.shape[1])
@@ -123,15 +122,6 @@ def slice_rows(X: Matrix, rows: slice) -> Matrix:
 
 def map_rows(work: Callable[[Matrix, int], Array], X: Matrix, width: int, start: int = 0) -> Array:
     """Stack `work(cells, first row's number)` over the blocks of X. Each row makes `width` scores."""
-    n_rows = X.shape[0]
-    slices = row_slices(n_rows, max(X.size, n_rows * width))
-    if len(slices) == 1:
-        return np.ascontiguousarray(work(X, start))
-    first = work(slice_rows(X, slice(0, 1)), start)
-    result = np.empty((n_rows, *first.shape[1:]), first.dtype)
-
-    def fill(rows: slice) -> None:
-        result[rows] = work(slice_rows(X, rows), start + rows.start)
-
-    list(map_blocks(fill, slices))
-    return result
+    slices = row_slices(X.shape[0], max(X.size, X.shape[0] * width))
+    parts = map_blocks(lambda rows: work(slice_rows(X, rows), start + rows.start), slices)
+    return np.concatenate(list(map(np.ascontiguousarray, parts)))

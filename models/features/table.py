@@ -1,6 +1,7 @@
 """From a table of numbers, categories and free text, blanks and all, to what a model can learn from."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -23,6 +24,7 @@ from .words import tokenize
 Encoding = Literal["scaled", "plain", "imputed", "binary", "cells", "categories"]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Encode the columns of a DataFrame that `kinds` names. They are found by name, in any order.
 
@@ -46,32 +48,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     BLANK = "(blank)"
     MAX_DENSE_CATEGORIES = 100  # more 0/1 columns than this are kept sparse
 
-    def __init__(
-        self,
-        kinds: Mapping[str, Kind],
-        *,
-        encoding: Encoding = "scaled",
-        words: BagOfWords | None = None,
-        target: str = "label",
-        file_columns: Sequence[str] = (),
-        decimal: str = ".",
-        decimals: Mapping[str, str] | None = None,
-        formats: Mapping[str, NumberFormat] | None = None,
-        missing: Sequence[str] = (),
-        label_names: Mapping[Any, str] | None = None,
-        guessed_encoding: str | None = None,
-    ) -> None:
-        self.kinds = kinds
-        self.encoding = encoding
-        self.words = words
-        self.target = target
-        self.file_columns = file_columns
-        self.decimal = decimal
-        self.decimals = decimals
-        self.formats = formats
-        self.missing = missing
-        self.label_names = label_names
-        self.guessed_encoding = guessed_encoding
+    kinds: Mapping[str, Kind] = field(kw_only=False)
+    encoding: Encoding = "scaled"
+    words: BagOfWords | None = None
+    target: str = "label"
+    file_columns: Sequence[str] = ()
+    decimal: str = "."
+    decimals: Mapping[str, str] | None = None
+    formats: Mapping[str, NumberFormat] | None = None
+    missing: Sequence[str] = ()
+    label_names: Mapping[Any, str] | None = None
+    guessed_encoding: str | None = None
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the formats, fills, scales, categories and vocabularies."""
@@ -215,15 +202,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             features[:, start : start + part.shape[1]] = part.toarray() if sparse.issparse(part) else part
             start += part.shape[1]
         return features
-
-    @classmethod
-    def _from_version_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        """Version 1 recorded decimal marks, but no units, and not the classes of its examples."""
-        for column in attributes.get("columns_", ()):
-            mark = (attributes.get("decimals") or {}).get(column.name, attributes.get("decimal", "."))
-            settled = ",." if max(-column.low, column.high) >= 1000 else mark
-            column.format = NumberFormat(mark, settled, fractions=True, unit=None)
-        return attributes | {"example_classes_": []} if "columns_" in attributes else attributes
 
 
 def _read(

@@ -1,6 +1,7 @@
 """A matrix of word counts: scikit-learn's vectoriser, with a careful tokenizer."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
@@ -14,6 +15,7 @@ from .words import letter_runs, normalize, tokenize
 Tokenizer = Callable[[str], list[str]]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BagOfWords(CountVectorizer):  # type: ignore[misc]
     """Turn documents into a sparse matrix with a row per document and a column per term.
 
@@ -22,6 +24,16 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
     `stop_words` are normalised and split as the documents are.
     """
 
+    binary: bool = False
+    tfidf: bool = False
+    ngram_range: tuple[int, int] = (1, 1)
+    min_df: float = 1
+    max_df: float = 1.0
+    max_features: int | None = None
+    stop_words: str | list[str] | None = None
+    lowercase: bool = True
+    tokenizer: Tokenizer | None = tokenize
+
     # CountVectorizer's remaining options, which are fixed here.
     input = "content"
     analyzer = "word"
@@ -29,29 +41,6 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
     encoding = "utf-8"
     decode_error = "strict"
     preprocessor = strip_accents = token_pattern = vocabulary = None
-
-    def __init__(
-        self,
-        *,
-        binary: bool = False,
-        tfidf: bool = False,
-        ngram_range: tuple[int, int] = (1, 1),
-        min_df: float = 1,
-        max_df: float = 1.0,
-        max_features: int | None = None,
-        stop_words: str | list[str] | None = None,
-        lowercase: bool = True,
-        tokenizer: Tokenizer | None = tokenize,
-    ) -> None:
-        self.binary = binary
-        self.tfidf = tfidf
-        self.ngram_range = ngram_range
-        self.min_df = min_df
-        self.max_df = max_df
-        self.max_features = max_features
-        self.stop_words = stop_words
-        self.lowercase = lowercase
-        self.tokenizer = tokenizer
 
     def fit_transform(self, raw_documents: Iterable[str], y: Any = None) -> Any:
         """Learn the vocabulary, and return the documents' matrix."""
@@ -97,11 +86,6 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         weights = TfidfTransformer()
         weights.idf_ = self.idf_
         return weights.transform(counts)
-
-    @classmethod
-    def _from_version_2(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        """Its vocabulary was made of runs of letters alone, and new texts must be split in the same way."""
-        return attributes | {"symbols_are_words_": False} if "vocabulary_" in attributes else attributes
 
 
 def _without(stop_phrases: Iterable[list[str]], words_of: Tokenizer) -> Tokenizer:

@@ -1,5 +1,1 @@
 """Logistic and softmax regression: the estimator, its objective, and the parts of its Newton solver."""
-
-from .estimator import LogisticRegression, SeparationWarning
-
-__all__ = ["LogisticRegression", "SeparationWarning"]

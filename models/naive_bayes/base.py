@@ -89,7 +89,7 @@ class NaiveBayes(Classifier):
 
     def predict_joint_log_proba(self, X: Any) -> Any:
         """Return (rows, classes) log P(row, class): the sums that `explain` shows."""
-        return self._map_rows(X, _joint_block)
+        return self._map_rows(X, lambda model, *block: model._log_joint(model._read(*block)))
 
     def _fit(self, rows: Rows, whole: bool = True) -> None:
         self._check_settings()
@@ -145,14 +145,6 @@ class NaiveBayes(Classifier):
         return Working(
             self._formula, classes, prior, shown, values, logs, describe, "sum of logs", steps, "posterior"
         )
-
-    @classmethod
-    def _from_version_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in attributes.items() if not name.startswith("_")}
-
-
-def _joint_block(model: NaiveBayes, X: Matrix, start: int) -> Array:
-    return model._log_joint(model._read(X, start))
 
 
 def log_share(counts: Array, totals: Array, outcomes: int | Array) -> Array:

@@ -1,6 +1,7 @@
 """Naive Bayes for categories."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,7 @@ from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, as_dense
 from ..rows import Block, Rows
 from .advice import advise_on_categories
 from .base import Likelihoods
-from .category_counts import CategoryTable, ValueCounts, describe_category, smooth, split
-from .discrete import DiscreteNB
+from .category_counts import CategoryNB, ValueCounts
 from .mixed_block import MixedBlock, read_mixed_block
 
 MAX_CELLS = 10_000_000  # classes × features × codes, when every code up to the largest has a place
@@ -34,7 +34,7 @@ class CategoryCounts:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CategoricalNB(DiscreteNB):
+class CategoricalNB(CategoryNB):
     """Each feature is a category. A column of whole numbers has the categories 0, 1, ..., its largest.
 
     In any other column, such as one of text or of long identifiers, each distinct value is a category.
@@ -47,8 +47,7 @@ class CategoricalNB(DiscreteNB):
     force_alpha: bool = True
     min_categories: Any = None
 
-    _takes_alpha_per_feature = False
-    _reads_categories = True
+    _input_tags = {"sparse": True, "positive_only": True}
 
     def _count(self, block: Block) -> CategoryCounts:
         X, y, weights, _ = block
@@ -59,10 +58,7 @@ class CategoricalNB(DiscreteNB):
         return CategoryCounts(np.zeros((*shape, 0)), columns)
 
     def _smooth(self, counts: CategoryCounts) -> None:
-        self.categories_, table = self._by_value(counts) if counts.columns else self._by_code(counts.codes)
-        self.n_categories_ = widths = np.fromiter(map(len, self.categories_), np.intp)
-        self.category_count_ = split(table, widths)
-        self.feature_log_prob_ = split(smooth(table, widths, self.alpha_), widths)
+        self._smooth_categories(*(self._by_value(counts) if counts.columns else self._by_code(counts.codes)))
 
     def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
         joint: Array = self._table.log_likelihood(self._codes(X)) + self.class_log_prior_
@@ -102,8 +98,8 @@ class CategoricalNB(DiscreteNB):
         )
 
     def _prepare(self) -> None:
+        super()._prepare()
         widths = self.n_categories_
-        self._table = CategoryTable(self.categories_, self.feature_log_prob_, widths, len(self.classes_))
         codes = np.arange(widths.sum()) - (widths.cumsum() - widths).repeat(widths)
         self._has_only_codes = np.array_equal(np.concatenate(self.categories_), codes)
 
@@ -158,17 +154,9 @@ class CategoricalNB(DiscreteNB):
 
     def _likelihoods(self, X: Matrix) -> Likelihoods:
         codes = self._codes(X)
-
-        def describe(feature: int, label: int) -> str:
-            return describe_category(self.category_count_[feature][label] + self.alpha_, codes[0, feature])
-
+        describe = partial(self._describe_category, codes)
         values = X.first_row() if isinstance(X, MixedBlock) else X[0]
         return Likelihoods(np.arange(len(values)), values, self._table.log_probabilities(codes), describe)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
 
 def _columns(X: Array | MixedBlock) -> list[Distinct]:

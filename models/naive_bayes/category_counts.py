@@ -10,6 +10,7 @@ import pandas as pd
 from ..categories import BLANK, Categories, Distinct, find_categories, tidy
 from ..inputs import EXACT_IN_A_FLOAT, Array, csr_view
 from .base import fraction, log_share
+from .discrete import DiscreteNB
 
 
 @dataclass(frozen=True)
@@ -55,38 +56,46 @@ def _add_up(counts: Array, groups: Array, n_groups: int) -> Array:
     return np.array([np.bincount(groups, row, n_groups) for row in counts], np.float64)
 
 
-def smooth(counts: Array, widths: Array, alpha: Array) -> Array:
-    """log P(category | class) = log((its count + alpha) / (the same, summed over the feature's categories))
+class CategoryNB(DiscreteNB):
+    """What the two models share: the fitted attributes of their categories."""
 
-    `counts` is (classes, categories), with each feature's `widths` categories side by side.
-    """
-    smoothed = counts + alpha
-    widths = widths[widths > 0]
-    totals = np.add.reduceat(smoothed, widths.cumsum() - widths, axis=1)
-    return log_share(smoothed, totals.repeat(widths, axis=1), widths.repeat(widths))
+    _takes_alpha_per_feature = False
+    _reads_categories = True
 
+    def _smooth_categories(self, categories: list[Array], counts: Array) -> None:
+        """P(category | class) = (its count + alpha) / (the same, summed over the feature's categories)
 
-def split(table: Array, widths: Array) -> list[Array]:
-    """Each feature's columns of such a table."""
-    return [table[:, start:stop] for start, stop in pairwise([0, *widths.cumsum().tolist()])]
+        `counts` is (classes, categories), with the features' categories side by side.
+        """
+        self.categories_ = categories
+        self.n_categories_ = np.fromiter(map(len, categories), np.intp)
+        smoothed = counts + self.alpha_
+        widths = self.n_categories_[self.n_categories_ > 0]
+        totals = np.add.reduceat(smoothed, widths.cumsum() - widths, axis=1)
+        logs = log_share(smoothed, totals.repeat(widths, axis=1), widths.repeat(widths))
+        spans = list(pairwise([0, *self.n_categories_.cumsum().tolist()]))
+        self.category_count_ = [counts[:, start:stop] for start, stop in spans]
+        self.feature_log_prob_ = [logs[:, start:stop] for start, stop in spans]
 
+    def _prepare(self) -> None:
+        self._table = CategoryTable(self)
 
-def describe_category(smoothed_counts: Array, code: int) -> str:
-    if 0 <= code < len(smoothed_counts):
-        return fraction(smoothed_counts[code], smoothed_counts.sum())
-    return "missing" if code == BLANK else "unseen"
+    def _describe_category(self, codes: Array, feature: int, label: int) -> str:
+        """The working of one feature, given the codes of a block of one row."""
+        code, smoothed = codes[0, feature], self.category_count_[feature][label] + self.alpha_
+        if 0 <= code < len(smoothed):
+            return fraction(smoothed[code], smoothed.sum())
+        return "missing" if code == BLANK else "unseen"
 
 
 class CategoryTable:
     """Each category's log-probabilities. A cell that is blank or unseen is ignored."""
 
-    def __init__(
-        self, categories: list[Array], log_probs: list[Array], widths: Array, n_classes: int
-    ) -> None:
-        self._categories, self._widths = categories, widths
-        self._starts = widths.cumsum() - widths
+    def __init__(self, model: CategoryNB) -> None:
+        self._categories, self._widths = model.categories_, model.n_categories_
+        self._starts = self._widths.cumsum() - self._widths
         # A row for each category of each feature, and a last one, of zeros, for the cells to ignore.
-        self._table = np.concatenate([*log_probs, np.zeros((n_classes, 1))], axis=1).T.copy()
+        self._table = np.hstack([*model.feature_log_prob_, np.zeros((len(model.classes_), 1))]).T.copy()
 
     @cached_property
     def _lookups(self) -> list[Categories]:

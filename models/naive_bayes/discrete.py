@@ -19,7 +19,6 @@ from ..probabilities import class_scores
 from .base import NaiveBayes
 
 SMALLEST_ALPHA = 1e-10  # with force_alpha=False, as in scikit-learn
-INFINITY_BITS = np.float64(np.inf).view(np.uint64)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -31,6 +30,7 @@ class DiscreteNB(NaiveBayes):
     class_prior: Any = None
 
     _takes_alpha_per_feature = True
+    _scores_poorly = True
 
     def _check_settings(self) -> None:
         for name in ("fit_prior", "force_alpha", "norm"):
@@ -52,8 +52,8 @@ class DiscreteNB(NaiveBayes):
         return self.class_prior
 
     def _check_counts(self, X: Matrix, start: int) -> None:
-        """Refuse NaN, infinity and negative numbers, whose bits all read as integers from infinity's up."""
-        if stored_values(X).view(np.uint64).max(initial=0) < INFINITY_BITS:
+        """Refuse NaN, infinity and negative numbers."""
+        if stored_values(X).min(initial=0) >= 0 and stored_values(X).max(initial=0) < np.inf:
             return
         X = without_duplicates(X)
         check_finite(X, start, self._names)
@@ -63,15 +63,6 @@ class DiscreteNB(NaiveBayes):
                 f"Negative values in data passed to {type(self).__name__}: "
                 f"{first_cell(X, negative, start, self._names)}. For measurements, use GaussianNB."
             )
-
-    @classmethod
-    def _from_version_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        return super()._from_version_1(attributes) | {"alpha_": attributes["_alpha"]}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # on the continuous data that scikit-learn's checks use
-        return tags
 
 
 def log_product(X: Matrix, logs: Array, relative: bool) -> Array:

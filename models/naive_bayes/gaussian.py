@@ -25,6 +25,8 @@ class GaussianNB(NaiveBayes):
     priors: Any = None
     var_smoothing: float = 1e-6
 
+    _input_tags = {"sparse": False}
+
     def _count(self, block: Block) -> Moments:
         return class_moments(block.X, block.y, block.weights, len(self.classes_))
 
@@ -69,12 +71,3 @@ class GaussianNB(NaiveBayes):
         return Likelihoods(
             np.arange(X.shape[1]), X[0], self._normals.log_densities(X), self._normals.describe
         )
-
-    @classmethod
-    def _from_version_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        return super()._from_version_1(attributes) | {"moments_": Moments(*attributes["_summary"])}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags

@@ -10,8 +10,7 @@ from ..inputs import Array, Matrix, check_number, column_name
 from ..moments import Moments, class_moments
 from ..rows import Block
 from .base import Likelihoods
-from .category_counts import CategoryTable, ValueCounts, describe_category, smooth, split
-from .discrete import DiscreteNB
+from .category_counts import CategoryNB, ValueCounts
 from .mixed_block import MixedBlock, numbers_and_text, read_mixed_block
 from .normal import Normals, estimate
 
@@ -23,7 +22,7 @@ class MixedCounts(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MixedNB(DiscreteNB):
+class MixedNB(CategoryNB):
     """Numbers are normal, as in GaussianNB. Yes/no columns and categories are counted, as in CategoricalNB.
 
     Missing cells and unseen categories are ignored. Text and pandas categories are categories, and so are the
@@ -34,8 +33,8 @@ class MixedNB(DiscreteNB):
     categorical: Any = None
     var_smoothing: float = 1e-6
 
-    _takes_alpha_per_feature = False
-    _reads_categories = True
+    _input_tags = {"sparse": True, "allow_nan": True}
+    _scores_poorly = False
 
     def _count(self, block: Block) -> MixedCounts:
         table, y, weights, _ = block
@@ -56,12 +55,8 @@ class MixedNB(DiscreteNB):
         is_number = np.array(kinds) == "number"
         theta, var, _ = estimate(counts.moments, self.var_smoothing, self._names, self._is_float32)
         self.theta_, self.var_ = theta[:, is_number], var[:, is_number]
-
-        table = np.hstack([column.counts for column in columns])
-        self.categories_ = [columns[column].values for column in np.flatnonzero(~is_number)]
-        self.n_categories_ = widths = np.fromiter(map(len, self.categories_), np.intp)
-        self.category_count_ = split(table, widths)
-        self.feature_log_prob_ = split(smooth(table, widths, self.alpha_), widths)
+        categories = [columns[column].values for column in np.flatnonzero(~is_number)]
+        self._smooth_categories(categories, np.hstack([column.counts for column in columns]))
 
     def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
         numbers, codes = self._numbers_and_codes(X)
@@ -99,8 +94,7 @@ class MixedNB(DiscreteNB):
         self._counted = np.flatnonzero(kinds != "number")
         self._declared = np.flatnonzero((kinds == "category") | (kinds == "empty")).tolist()
         self._normals = Normals(self.theta_, self.var_)
-        widths = self.n_categories_
-        self._table = CategoryTable(self.categories_, self.feature_log_prob_, widths, len(self.classes_))
+        super()._prepare()
 
     def _numbers_and_codes(self, table: MixedBlock) -> tuple[Array, Array]:
         """Return the cells of the number columns, and the codes of the others."""
@@ -142,20 +136,10 @@ class MixedNB(DiscreteNB):
                 return "missing"
             if self.kinds_[column] == "number":
                 return self._normals.describe(int(self._measured.searchsorted(column)), label)
-            place = int(self._counted.searchsorted(column))
-            return describe_category(self.category_count_[place][label] + self.alpha_, codes[0, place])
+            return self._describe_category(codes, int(self._counted.searchsorted(column)), label)
 
         shown = ["" if value is None else value for value in values]
         return Likelihoods(np.arange(len(values)), shown, logs, describe)
-
-    @classmethod
-    def _from_version_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        return super()._from_version_1(attributes) | {"moments_": Moments(*attributes["_summary"][0])}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan, tags.classifier_tags.poor_score = True, False
-        return tags
 
 
 def _moments(numbers: Array, present: Array, y: Array, weights: Array | None, n_classes: int) -> Moments:

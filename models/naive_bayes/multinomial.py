@@ -1,7 +1,6 @@
 """Naive Bayes for counts, such as those of words."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,8 @@ class MultinomialNB(DiscreteNB):
     """
 
     force_alpha: bool = True
+
+    _input_tags = {"sparse": True, "positive_only": True}
 
     def _count(self, block: Block) -> Array:
         return class_sums(block.X, block.y, block.weights, len(self.classes_))
@@ -72,11 +73,6 @@ class MultinomialNB(DiscreteNB):
 
     def _describe(self, share: str, times: float, label: int, word: int) -> str:
         return share if times == 1 else f"({share})^{number(times)}"
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -147,10 +147,6 @@ class MLPClassifier(MiniBatchClassifier):
         working = linear_working(X, names, self.coefs_[-1].T, self.intercepts_[-1], self.classes_)
         return working._replace(formula=f"{working.formula},  where x is the last hidden layer")
 
-    @classmethod
-    def _from_version_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        return attributes | {"offset_": None}
-
 
 def _parameters(coefs: list[Array], intercepts: list[Array]) -> list[Any]:
     """W1, b1, W2, b2, ... For two classes the last W is a vector, which gives one score a row."""
