@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from tinygraph.models import LogisticRegression, MultinomialNB, TableEncoder
 
 from .dataset.splitting import split_rows
-from .learning.evaluation import Evaluation, evaluate
+from .learning.evaluation import Evaluation
 
 POSITIVE = "malignant"
 LEARNING_RATE, EPOCHS = 0.1, 500
@@ -48,7 +48,7 @@ class Tumours:
         )
 
     def evaluate(self, model: Pipeline) -> Evaluation:
-        return evaluate(
+        return Evaluation(
             model, self.X.loc[self.held_out], self.y.loc[self.held_out], self.y_train, self.held_out
         )
 

@@ -1,6 +1,7 @@
 """Make any saved model ready for tables: it describes its columns, and spells its labels as the file did."""
 
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,10 @@ def with_columns(model: Any) -> Pipeline:
         model = _in_front(FunctionTransformer(np.asarray, feature_names_out="one-to-one"), model)
     kinds: dict[str, Any] = {name: "number" if rows[name].dtype == float else "category" for name in rows}
     encoder = TableEncoder(kinds, encoding="cells").fit(rows, model.predict(rows))
-    for column in encoder.columns_:  # the range of made-up rows says nothing about what is far out
-        column.low, column.high = -np.inf, np.inf
+    for column in encoder.columns_:  # made-up rows say nothing of what is far out, or of training's marks
+        column.format = replace(column.format, placeholders=None)
+        if column.span != (0, 1):
+            column.low, column.high = -np.inf, np.inf
     return _in_front(encoder, model)
 
 

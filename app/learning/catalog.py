@@ -32,7 +32,7 @@ _TEXT = ("free text",)
 
 CATALOG = {
     "logistic": CatalogEntry(models.LogisticRegression, "scaled"),
-    "mlp": CatalogEntry(models.MLPClassifier, "scaled"),
+    "mlp": CatalogEntry(models.MLPClassifier, "marked"),
     "gaussian": CatalogEntry(models.GaussianNB, "imputed", "measurements", ("categories", "0 or 1"), _TEXT),
     "multinomial": CatalogEntry(models.MultinomialNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
     "complement": CatalogEntry(models.ComplementNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
@@ -64,22 +64,16 @@ def why_unsuited(name: str, data: Dataset) -> tuple[str, bool] | None:
     entry = CATALOG[name]
     if not entry.purpose:
         return None
-    if name == "gaussian" and _count_categories(data) > TableEncoder.MAX_DENSE_CATEGORIES:
-        return "GaussianNB is for measurements, but the table has too many categories for it.", True
     contents = {column: _content(data, column) for column in data.features.kinds}
+    categories = data.features.cells[[column for column in contents if contents[column] == "categories"]]
+    if name == "gaussian" and categories.nunique(dropna=False).sum() > TableEncoder.MAX_DENSE_CATEGORIES:
+        return "GaussianNB is for measurements, but the table has too many categories for it.", True
     for fatal, unfit in ((True, entry.fails_on), (False, entry.poor_on)):
         for column, content in contents.items():
             if content in unfit:
-                return (
-                    f"{entry.estimator.__name__} is for {entry.purpose}, but {column!r} holds {content}.",
-                    fatal,
-                )
+                reason = f"{entry.estimator.__name__} is for {entry.purpose}, but {column!r} holds {content}."
+                return reason, fatal
     return None
-
-
-def _count_categories(data: Dataset) -> int:
-    columns = [column for column, kind in data.features.kinds.items() if kind == "category"]
-    return int(data.features.cells[columns].nunique(dropna=False).sum())
 
 
 def _content(data: Dataset, column: str) -> str:

@@ -1,6 +1,5 @@
 """How well a model does on rows that it has not seen."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,21 +31,35 @@ class UncertainRow(NamedTuple):
     text: str  # the start of its free text, if it has any
 
 
-@dataclass(frozen=True)
 class Evaluation:
-    classes: list[Any]  # the model's, then any that only the held-out rows have
-    rows: NDArray[Any]  # the held-out rows' numbers in their file, from 1
-    actual: NDArray[Any]
-    predicted: NDArray[Any]
-    probabilities: NDArray[Any]  # (rows, the model's classes)
-    accuracy: float
-    auc: float | None
-    log_loss: float | None
-    majority: Any  # the commonest label among the training rows
-    baseline: float  # the accuracy of always answering it
-    confusion: NDArray[Any]  # (actual, predicted)
-    scores: list[ClassScore]
-    least_certain: list[UncertainRow]
+    """A fitted model's scores on held-out X and y. `rows` are their numbers in their file, from 1."""
+
+    def __init__(self, model: Any, X: Any, y: ArrayLike, y_train: ArrayLike, rows: ArrayLike) -> None:
+        self.rows, self.actual = np.asarray(rows), np.asarray(y)
+        self.predicted, self.probabilities = classify(model, X)
+        classes = pd.Index(model.classes_).union(pd.unique(self.actual), sort=False)
+        self.classes = classes.tolist()  # the model's, then any that only the held-out rows have
+        truth, answers = classes.get_indexer(self.actual), classes.get_indexer(self.predicted)
+        self.accuracy = float(np.mean(truth == answers))
+        self.auc, self.log_loss = score_probabilities(truth, self.probabilities)
+        self.majority = pd.Series(y_train).value_counts().index.tolist()[0]
+        self.baseline = float(np.mean(self.actual == self.majority))
+
+        places = range(len(classes))
+        self.confusion = confusion_matrix(truth, answers, labels=places)  # (actual, predicted)
+        *rates, sizes = precision_recall_fscore_support(truth, answers, labels=places, zero_division=np.nan)
+        precision, recall, f1 = ([None if np.isnan(x) else x for x in rate.tolist()] for rate in rates)
+        self.scores = list(map(ClassScore, self.classes, precision, recall, f1, sizes.astype(int).tolist()))
+
+        certainty = confidence = self.probabilities[np.arange(len(answers)), answers]
+        if isinstance(model, ThresholdPipeline):
+            cut = logit(np.clip(model.threshold, 1e-15, 1 - 1e-15))  # by odds, 0.001 is far from 0.1
+            certainty = np.abs(logit(self.probabilities[:, self.classes.index(model.positive)]) - cut)
+        self.least_certain = []
+        for at in np.argsort(certainty, kind="stable")[:5]:
+            labels = self.classes[truth[at]], self.classes[answers[at]]
+            row = UncertainRow(int(self.rows[at]), *labels, float(confidence[at]), _text(model, X, at))
+            self.least_certain.append(row)
 
 
 def classify(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -75,53 +88,6 @@ def score_probabilities(
         return None, log_loss
     scored = [1] if probabilities.shape[1] == 2 else present
     return float(np.mean([roc_auc_score(truth == at, probabilities[:, at]) for at in scored])), log_loss
-
-
-def evaluate(model: Any, X: Any, y: ArrayLike, y_train: ArrayLike, rows: ArrayLike) -> Evaluation:
-    """Score a fitted model on held-out X and y. `rows` are their row numbers."""
-    actual = np.asarray(y)
-    rows = np.asarray(rows)
-    predicted, probabilities = classify(model, X)
-    classes = pd.Index(model.classes_).union(pd.unique(actual), sort=False)
-    truth = classes.get_indexer(actual)
-    answers = classes.get_indexer(predicted)
-    places = range(len(classes))
-    labels = classes.tolist()
-
-    *rates, sizes = precision_recall_fscore_support(truth, answers, labels=places, zero_division=np.nan)
-    precision, recall, f1 = ([None if np.isnan(x) else x for x in rate.tolist()] for rate in rates)
-    majority = pd.Series(y_train).value_counts().index.tolist()[0]
-    confidence = probabilities[np.arange(len(answers)), answers]
-    if isinstance(model, ThresholdPipeline):
-        cut = logit(np.clip(model.threshold, 1e-15, 1 - 1e-15))  # by odds, 0.001 is far from 0.1
-        certainty = np.abs(logit(probabilities[:, labels.index(model.positive)]) - cut)
-    else:
-        certainty = confidence
-    auc, log_loss = score_probabilities(truth, probabilities)
-    return Evaluation(
-        classes=labels,
-        rows=rows,
-        actual=actual,
-        predicted=predicted,
-        probabilities=probabilities,
-        accuracy=float(np.mean(truth == answers)),
-        auc=auc,
-        log_loss=log_loss,
-        majority=majority,
-        baseline=float(np.mean(actual == majority)),
-        confusion=confusion_matrix(truth, answers, labels=places),
-        scores=list(map(ClassScore, labels, precision, recall, f1, sizes.astype(int).tolist())),
-        least_certain=[
-            UncertainRow(
-                int(rows[at]),
-                labels[truth[at]],
-                labels[answers[at]],
-                float(confidence[at]),
-                _text(model, X, at),
-            )
-            for at in np.argsort(certainty, kind="stable")[:5]
-        ],
-    )
 
 
 def _text(model: Any, X: Any, at: int) -> str:

@@ -1,9 +1,7 @@
 """The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -24,7 +22,7 @@ from ..tables import Table, read_table
 from ..tables.encoding import find_misread, special_words
 from .evaluation import classify
 
-BLOCK_ROWS = 30_000  # encoded and written at a time, to save memory
+BLOCK_ROWS = 30_000  # encoded at a time, to save memory
 
 
 def read_for(model: Any, path: Path, options: ReadOptions, target: str | None = None) -> Table:
@@ -88,7 +86,7 @@ def predict_file(
     kept = table.columns(keep)
     table.check_formulas(kept)
     inputs, notes = model_inputs(model, table, options)
-    answers = [classify(model, block) for block in _blocks(inputs)]
+    answers = [classify(model, inputs.iloc[at : at + BLOCK_ROWS]) for at in range(0, len(inputs), BLOCK_ROWS)]
     predicted, probabilities = map(np.concatenate, zip(*answers, strict=True))
     names = [f"p_{tidy(label)}" for label in model.classes_.tolist()]
     predictions = pd.DataFrame(probabilities, inputs.index, names)
@@ -99,22 +97,9 @@ def predict_file(
 
 def to_csv(predictions: pd.DataFrame) -> str:
     """Predictions as CSV text that is safe to open in a spreadsheet."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_escape_formula, predictions.columns))
-    for block in _blocks(predictions):
-        writer.writerows(zip(*(_as_texts(cells) for _, cells in block.items()), strict=True))
-    return text.getvalue()
-
-
-def _blocks(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    return (rows.iloc[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
-
-
-def _as_texts(cells: pd.Series) -> list[str]:
-    if cells.dtype == float:  # several times faster than to_csv's own float_format
-        return [f"{value:.10g}" for value in cells.tolist()]
-    return list(map(cache(lambda cell: _escape_formula(str(cell))), cells.tolist()))
+    escape = cache(_escape_formula)
+    safe = predictions.apply(lambda cells: cells if cells.dtype == float else cells.astype(str).map(escape))
+    return str(safe.rename(columns=escape).to_csv(index=False, float_format="%.10g", lineterminator="\n"))
 
 
 def _escape_formula(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,57 @@ from ..hints import noted, recording_warnings
 from ..options import ReadOptions
 from .adapting import with_label_names
 from .catalog import build_pipeline, default_model, find_model, why_unsuited
-from .evaluation import evaluate
+from .evaluation import Evaluation
 from .predicting import model_inputs, read_for, refuse_misread
-from .result import TrainingResult
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    data: Dataset
+    training_rows: int  # of the model that was evaluated
+    pipeline: Any  # fitted; `pipeline[-1]` is the estimator
+    fitted_on: tuple[pd.DataFrame, pd.Series]  # its rows and their labels
+    evaluation: Evaluation
+    notes: list[str]  # whatever was skipped, assumed or warned of
+    test_source: str | None  # the file evaluated on, if the rows were not split
+    positive: Any  # the class that matters most, if the user named one
+    threshold: float | None
+    refit: bool  # was `pipeline` fitted again, on all rows, after the evaluation?
+
+    @property
+    def model_name(self) -> str:
+        return type(self.pipeline[-1]).__name__
+
+    def summary(self) -> dict[str, Any]:
+        """The run as plain data, ready for JSON. Labels are text, as the file spells them."""
+        data, held_out = self.data, self.evaluation
+        return {
+            "file": data.table.name,
+            "rows": len(data.table.cells),
+            "target": data.target,
+            "features": list(data.features.kinds),
+            "kinds": data.features.kinds,
+            "left_out": data.features.left_out,
+            "classes": [str(label) for label in held_out.classes],
+            "model": self.model_name,
+            "unlabelled_rows": len(data.table.cells) - len(data.labels),
+            "training_rows": self.training_rows,
+            "test_rows": len(held_out.rows),
+            "refit": self.refit,
+            "positive": None if self.positive is None else str(self.positive),
+            "threshold": self.threshold,
+            "accuracy": held_out.accuracy,
+            "auc": held_out.auc,
+            "log_loss": held_out.log_loss,
+            "baseline": held_out.baseline,
+            "per_class": [score._replace(label=str(score.label))._asdict() for score in held_out.scores],
+            "confusion": held_out.confusion.tolist(),
+            "least_certain": [
+                row._replace(actual=str(row.actual), predicted=str(row.predicted))._asdict()
+                for row in held_out.least_certain
+            ],
+            "notes": self.notes,
+        }
 
 
 def train(
@@ -86,21 +134,14 @@ def train(
             X, y, split_notes = _test_rows(named, test, options or ReadOptions())
         else:
             X, y = data.cells(held_out), labels.loc[held_out]
-        evaluation = evaluate(named, X, y, labels.loc[training], y.index)
+        evaluation = Evaluation(named, X, y, labels.loc[training], y.index)
         if refit:
             fitted_on = fit(labels.index)
 
+    notes += [*split_notes, *warned]
+    source = test.name if test else None
     return TrainingResult(
-        data=data,
-        training_rows=len(training),
-        pipeline=pipeline,
-        fitted_on=fitted_on,
-        evaluation=evaluation,
-        notes=[*notes, *split_notes, *warned],
-        test_source=test.name if test else None,
-        positive=label,
-        threshold=threshold,
-        refit=refit,
+        data, len(training), pipeline, fitted_on, evaluation, notes, source, label, threshold, refit
     )
 
 

@@ -9,7 +9,7 @@ from ..dataset import Dataset
 from ..hints import listed
 from ..learning.comparing import Comparison
 from ..learning.evaluation import Evaluation
-from ..learning.result import TrainingResult
+from ..learning.training import TrainingResult
 from ..terminal import plain, print_notes, print_table, say
 
 MAX_MATRIX = 12  # with more classes than this, the commonest mistakes stand in for the confusion matrix

@@ -8,7 +8,7 @@ from tinygraph.models import BernoulliNB, ComplementNB, GaussianNB, LogisticRegr
 
 from ..learning.coefficients import coefficient_table
 from ..learning.evaluation import Evaluation
-from ..learning.result import TrainingResult
+from ..learning.training import TrainingResult
 from .pages import write_page
 
 MAX_CLASSES = 30  # in a picture with a part for each class

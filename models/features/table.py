@@ -21,7 +21,7 @@ from .numbers import parse_numbers
 from .text import BagOfWords
 from .words import tokenize
 
-Encoding = Literal["scaled", "plain", "imputed", "binary", "cells", "categories"]
+Encoding = Literal["scaled", "marked", "plain", "imputed", "binary", "cells", "categories"]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -32,7 +32,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     - "plain": blank numbers become the median, a category becomes 0/1 columns (all 0 for an unseen one),
       and text goes through a copy of `words`;
     - "imputed": the same, but an unseen category becomes the training rows' mix of categories;
-    - "scaled": as "imputed", with numbers standardised, and a 0/1 column for blanks that differ by class;
+    - "marked": as "imputed", with a 0/1 column for blanks that differ by class;
+    - "scaled": as "marked", with numbers standardised;
     - "binary": as "imputed", with 1 for any number or word count above 0;
     - "cells": a DataFrame with tidied categories and NaN for blanks, for models that take a table as it is;
     - "categories": a DataFrame in which every cell, a number or a blank too, is a category.
@@ -119,7 +120,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             cells = values[name] = _read(table[name], kind, number_format)
             column = describe(name, kind, cells)
             column.format = number_format
-            if kind == "number" and self.encoding == "scaled":
+            if kind == "number" and self.encoding in ("marked", "scaled"):
                 column.blank_indicator = blanks_predict(cells, classes)
             columns.append(column)
             has_words = kind == "text" and (len(self.kinds) == 1 or any(map(tokenize, cells)))
@@ -181,7 +182,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.encoding == "plain" or not unknown.any():
             return one_hot
         # All zeros would be evidence: it is further from the common category than from the rare ones.
-        averaged = unknown if self.encoding == "scaled" else codes < 0
+        averaged = unknown if self.encoding in ("marked", "scaled") else codes < 0
         shares = np.pad(column.shares, (0, shape[1] - len(column.shares)))
         return one_hot + sparse.csr_matrix(averaged[:, None]) @ sparse.csr_matrix(shares)
 

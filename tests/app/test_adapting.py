@@ -6,8 +6,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from tinygraph import models
+from tinygraph.app.dataset.reading import read_columns
 from tinygraph.app.learning.adapting import with_columns
 from tinygraph.app.learning.evaluation import classify
+from tinygraph.app.options import ReadOptions
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 MIXED = IRIS.assign(colour=np.array(["red", "blue", "red"])[SPECIES], tall=SPECIES > 0)
@@ -58,3 +60,10 @@ def test_a_text_model_gets_one_column_and_an_example_for_each_class():
 def test_a_file_without_a_classifier_is_refused():
     with pytest.raises(ValueError, match="no classifier"):
         with_columns(models.BagOfWords().fit(["some words"]))
+
+
+def test_a_yes_no_column_takes_true_and_false():
+    model = models.MixedNB().fit(MIXED, SPECIES)
+    adapted = with_columns(model)
+    cells, _ = read_columns(adapted[0], MIXED.astype(str), ReadOptions())
+    np.testing.assert_allclose(adapted.predict_proba(cells), model.predict_proba(MIXED))
