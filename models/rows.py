@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from tinygraph.fast.parallel import map_blocks, row_slices
@@ -99,7 +100,7 @@ class LocalRows(Rows):
     def take(self, numbers: Array) -> Block:
         """Here the numbers may be in any order."""
         weights = None if self._weights is None else self._weights[numbers]
-        cells = getattr(self._X, "iloc", self._X)[numbers]
+        cells = self._X.iloc[numbers] if isinstance(self._X, pd.DataFrame) else self._X[numbers]
         return Block(self._read(cells, 0, False), self._y[numbers].astype(np.intp), weights, 0)
 
     def _block(self, rows: slice) -> Block:
@@ -114,7 +115,7 @@ def slice_rows(X: Matrix, rows: slice) -> Matrix:
     if rows.stop - rows.start == X.shape[0]:
         return X
     if not sparse.issparse(X):
-        return getattr(X, "iloc", X)[rows]
+        return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
     row_starts = X.indptr[rows.start : rows.stop + 1]
     stored = slice(row_starts[0], row_starts[-1])
     return csr_view(X.data[stored], X.indices[stored], row_starts - row_starts[0], X.shape[1])

@@ -60,7 +60,7 @@ class NumberFormat:
         refuse(cells, parsed.where(lambda each: each.unit not in ("", unit)), problem)
         if span and self.placeholders is not None:
             unseen = parsed.tally("placeholder").keys() - self.placeholders
-            problem = "is not a number, and training never saw it, so it could mean 0 or any other value"
+            problem = "could mean 0 or any other value: the column holds numbers, and training never saw it"
             refuse(cells, parsed.where(lambda each: each.placeholder in unseen), problem)
 
         scale = 100 if unit == "%" else 1
