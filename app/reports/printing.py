@@ -92,7 +92,7 @@ def print_explanation(
     say(listed([f"{name} = {cell or '(blank)'}" for name, cell in cells.items()]))
     say()
     say(explanation.formula)
-    if note := scaling_note(model):
+    if note := scaling_note(model, explanation):
         say(note)
     print_table(explanation.header, explanation.rows)
     say()
@@ -104,9 +104,11 @@ def print_explanation(
         )
 
 
-def scaling_note(model: Any) -> str:
-    """Why the values in an explanation are not the row's own, if they aren't."""
-    if model[0].encoding == "scaled" and "number" in model[0].kinds.values():
+def scaling_note(model: Any, explanation: Explanation) -> str:
+    """Why the columns' values in an explanation are not the row's own, if they aren't."""
+    if model[0].encoding == "scaled" and any(
+        model[0].kinds.get(x.name) == "number" for x in explanation.terms
+    ):
         return "A number's value is in standard deviations from its mean; a blank counts as the median."
     return ""
 

@@ -48,7 +48,7 @@ def add_form(model: Any) -> None:
                 gr.Label(probabilities, label="Probabilities", num_top_classes=10, show_heading=False)
             )
     with side if len(model.classes_) == 2 else gr.Column():  # a column for each class needs the full width
-        outputs.append(gr.HTML(working))
+        outputs.append(gr.HTML(working, padding=False))
 
     # Every edit predicts again, so that an old answer never stands beside new values.
     edits = [button.click, *(field.change for field in fields)]
@@ -84,11 +84,9 @@ def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None,
     elif len(tied) > 1:
         headline["prediction"] = "a tie"
         notes.append(f"Nothing here favours {' or '.join(tied)}: they are equally likely.")
-    return (
-        render("pane.html", target=encoder.target, **headline, notes=notes),
-        probabilities,
-        render("pane.html", text=f"How it came about. {scaling_note(model)}", explanation=explanation),
-    )
+    text = f"How it came about. {scaling_note(model, explanation)}"
+    working = render("pane.html", text=text, explanation=explanation, first=prediction)
+    return render("pane.html", target=encoder.target, **headline, notes=notes), probabilities, working
 
 
 def _field(column: Column, value: str) -> Any:

@@ -5,7 +5,6 @@ import tempfile
 from importlib import import_module, metadata
 from pathlib import Path
 
-from tinygraph.files import replacing
 from tinygraph.models import save
 
 from ..reports.pages import render
@@ -43,10 +42,5 @@ def export_space(model: Path | None, folder: Path) -> None:
         }
         for name, text in texts.items():  # the host is Linux, where "graphviz\r" is no package
             (draft / name).write_text(text + "\n", encoding="utf-8", newline="\n")
-        shutil.copytree(draft, folder, copy_function=_copy, dirs_exist_ok=True)
+        shutil.copytree(draft, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     say(f"Wrote the Space to {folder}. Upload all of it to a new Gradio Space, or run app.py there.")
-
-
-def _copy(source: str, target: str) -> None:
-    with replacing(target) as draft:
-        shutil.copyfile(source, draft)

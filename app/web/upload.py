@@ -7,15 +7,16 @@ from typing import Any
 
 import gradio as gr
 
-from tinygraph.files import replacing
-
 from ..arguments import read_options
 from ..learning import predicting
 from ..reports.pages import render
 
 MAX_MEGABYTES = 20
 _PREVIEW_ROWS = 10
-_OPTIONS = ("sep", "decimal", "header", "encoding", "sheet", "missing", "keep")
+_SHOW_OUTCOME = (
+    "() => document.querySelectorAll('.outcome p').forEach(p => p.scrollIntoView({block: 'nearest'}))"
+)
+_SINGLE, _REPEATED = ("sep", "decimal", "header", "encoding", "sheet"), ("missing", "keep")
 
 
 def add_upload(model: Any) -> None:
@@ -23,27 +24,24 @@ def add_upload(model: Any) -> None:
     path = gr.State()  # Gradio fails on a File whose upload has expired, before we could say why
     with gr.Row():
         with gr.Column(scale=5):
-            upload = gr.File(label=f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB", height=160)
+            upload = gr.File(label=f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB", elem_classes="upload")
             with gr.Accordion("Options for this file", open=False, visible=False) as panel, gr.Row():
-                options = [gr.Textbox(label=f"--{name}", max_lines=1, min_width=110) for name in _OPTIONS]
+                options = [gr.Textbox(label=f"--{name}", max_lines=1, min_width=110) for name in _SINGLE]
+                options += [gr.Textbox(label=f"--{name}, one on each line", lines=2) for name in _REPEATED]
         with gr.Column(scale=6):
-            outputs = [gr.File(label="Predictions", interactive=False, height=80), gr.HTML()]
+            download = gr.File(label="Predictions", interactive=False, elem_classes="download")
+            outputs = [download, gr.HTML(padding=False, elem_classes="outcome")]
 
     def start_afresh(file: str | None) -> list[Any]:
         """One file's options would misread the next."""
         return [*predict_file(model, file), file, gr.Accordion(visible=bool(file)), *[""] * len(options)]
 
     in_turn: dict[str, Any] = {"concurrency_id": "files", "trigger_mode": "always_last"}
-    upload.change(start_afresh, upload, [*outputs, path, panel, *options], api_name="predict_file", **in_turn)
-    changes = [option.change for option in options]
-    gr.on(
-        changes,
-        partial(predict_file, model),
-        [path, *options],
-        outputs,
-        api_visibility="undocumented",
-        **in_turn,
-    )
+    upload.change(
+        start_afresh, upload, [*outputs, path, panel, *options], api_name="predict_file", **in_turn
+    ).then(None, js=_SHOW_OUTCOME)
+    changes, again = [option.change for option in options], partial(predict_file, model)
+    gr.on(changes, again, [path, *options], outputs, api_visibility="undocumented", **in_turn)
 
 
 def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[str | None, str]:
@@ -52,8 +50,10 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
         return None, ""
     if not Path(upload).is_file():
         return None, render("pane.html", notes=["The upload has expired and was deleted. Upload it again."])
-    given: dict[str, Any] = {name: text for name, text in zip(_OPTIONS, options, strict=False) if text}
-    missing, keep = ([given.pop(name)] if name in given else [] for name in ("missing", "keep"))
+    given: dict[str, Any] = {
+        name: text for name, text in zip(_SINGLE + _REPEATED, options, strict=False) if text
+    }
+    missing, keep = (list(filter(None, given.pop(name, "").splitlines())) for name in _REPEATED)
     try:
         predictions, notes = predicting.predict_file(
             model, Path(upload), read_options(**given, missing=missing), keep
@@ -62,8 +62,7 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
         return None, render("pane.html", notes=[error])
     # Beside the upload, Gradio serves the result without a second copy, and deletes it in time.
     result = Path(tempfile.mkdtemp(dir=Path(upload).parent)) / "predictions.csv"
-    with replacing(result) as draft:  # Excel needs the BOM for accents
-        draft.write_text(predicting.to_csv(predictions), encoding="utf-8-sig")
+    result.write_text(predicting.to_csv(predictions), encoding="utf-8-sig")  # Excel needs the BOM for accents
     text = "Predicted 1 row." if len(predictions) == 1 else f"Predicted {len(predictions):,} rows."
     preview = predictions.head(_PREVIEW_ROWS).round(4)
     return str(result), render("pane.html", text=text, notes=notes, preview=preview)

@@ -26,13 +26,19 @@ def on_files(files, config):
             parts = [
                 as_markdown(cell, f"{path.stem}-{at}", attachments) for at, cell in enumerate(notebook.cells)
             ]
-            download = f"[Download as a notebook]({path.stem}.ipynb){{ download .md-button }}"
+            download = download_link(f"{path.stem}.ipynb", attachments)
             lesson.content_string = "\n\n".join(parts).replace("\n", f"\n\n{download}\n", 1)
             for name, content in attachments.items():
                 uri = str(path.parent / name)
                 if existing := files.get_file_from_path(uri):  # a notebook that a reader made beside it
                     files.remove(existing)
                 files.append(File.generated(config, uri, content=content))
+
+
+def download_link(name, attachments):
+    """The link holds the file, since a browser shows a file on disk instead of downloading it."""
+    address = f"data:application/x-ipynb+json;base64,{base64.b64encode(attachments[name].encode()).decode()}"
+    return f'<p><a class="md-button" download="{name}" href="{address}">Download as a notebook</a></p>'
 
 
 def run(markdown):

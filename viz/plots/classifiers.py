@@ -126,7 +126,7 @@ def plot_telling_words(
 ) -> Axes:
     """The `top` words that most favour each class, for naive Bayes or logistic regression.
 
-    With more than two classes, logistic regression's weights count by their size, for a class or against it.
+    Naive Bayes' words are chosen by how often they occur too. A logistic model's weights keep their signs.
     A Pipeline knows its words; a bare model needs `words`, such as `bag.get_feature_names_out()`.
     """
     final, names = _final_step(model, words, "feature_log_prob_", "coef_")
@@ -134,9 +134,12 @@ def plot_telling_words(
         raise ValueError(f"{len(final.classes_)} classes are too many to draw; {_MAX_WORDY_CLASSES} can be")
     is_linear = hasattr(final, "coef_")
     weights = _leads(final.coef_ if is_linear else final.feature_log_prob_, is_linear)
-    is_signed = is_linear and len(weights) > 2  # with two classes, against one is for the other
-    sizes = abs(weights) if is_signed else weights
-    chosen = [[word for word in np.argsort(-own, kind="stable")[:top] if own[word] > 0] for own in sizes]
+    chosen = _most_telling(final, weights, top)
+    xlabel = (
+        "weight, minus the other classes'" if is_linear else "log of how many times likelier in the class"
+    )
+    if is_linear and len(weights) == 2:  # one weight serves both classes
+        weights, xlabel = weights[[1, 1]], f"weight in the log-odds of “{literal(final.classes_[1])}”"
     count = sum(map(len, chosen))
     ax = ax or panels(size=(5.4, 1.3 + 0.21 * max(count, 8)))[0]
     # With no smoothing, a word that only one class has seen is infinitely telling.
@@ -152,17 +155,24 @@ def plot_telling_words(
         start += len(own)
     ax.set_yticks(range(count), [literal(names[word]) for own in chosen for word in own])
     ax.tick_params(axis="y", length=0)
+    ax.axvline(0, color=GREY, linewidth=0.8)
     left, right = ax.get_xlim()
-    if left < 0:
-        ax.axvline(0, color=GREY, linewidth=0.8)
-    xlim = (1.25 * left, 1.4 * right - 0.3 * left)  # with room for the numbers and the legend
-    ax.set(ylim=(count - 0.3, -0.7), xlim=xlim, title="Most telling words")
-    ax.set_xlabel(
-        "weight, minus the other classes'" if is_linear else "log of how many times likelier in the class"
-    )
+    xlim = (1.3 * left, 1.4 * right - 0.3 * left)  # with room for the numbers and the legend
+    ax.set(ylim=(count - 0.3, -0.7), xlim=xlim, xlabel=xlabel, title="Most telling words")
     if entries:
         legend(ax, entries, "lower right")
     return ax
+
+
+def _most_telling(model: Any, leads: NDArray[Any], top: int) -> list[list[int]]:
+    """Each class's `top` words, in the order of their leads."""
+    merits = sizes = abs(leads) if hasattr(model, "coef_") and len(leads) > 2 else leads
+    if (counts := getattr(model, "feature_count_", None)) is not None:
+        # A rare word leads by chance. The log of a count has the error 1/√count, so this is a z-score.
+        is_common = counts.sum(axis=0) >= min(5, model.class_count_.sum() / 1000)
+        merits = leads.clip(0, 1000) * np.sqrt(counts) * is_common
+    best = [[word for word in np.argsort(-own, kind="stable")[:top] if own[word] > 0] for own in merits]
+    return [sorted(words, key=lambda word: -own[word]) for words, own in zip(best, sizes, strict=True)]
 
 
 def _bar_label(lead: float, is_linear: bool) -> str:
