@@ -82,7 +82,10 @@ def test_a_lesson_shows_its_outputs_pictures_and_mathematics(tab, lesson):
         tab.locator(".arithmatex:has(math)").count() == lesson.read_text(encoding="utf-8").count("$$") / 2 > 0
     )
     assert "\\" not in "".join(tab.locator(".arithmatex").all_text_contents())  # no unknown LaTeX command
-    assert tab.locator(f"a[href$='{lesson.stem}.ipynb']").count() == 1
+    with tab.expect_download() as download:
+        tab.get_by_role("link", name="Download as a notebook").click()
+    assert download.value.suggested_filename == f"{lesson.stem}.ipynb"
+    assert download.value.path().read_bytes() == (SITE / f"lessons/{lesson.stem}.ipynb").read_bytes()
 
 
 def test_the_api_reference_has_inherited_methods_and_real_defaults(tab):

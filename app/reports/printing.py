@@ -106,9 +106,8 @@ def print_explanation(
 
 def scaling_note(model: Any, explanation: Explanation) -> str:
     """Why the columns' values in an explanation are not the row's own, if they aren't."""
-    if model[0].encoding == "scaled" and any(
-        model[0].kinds.get(x.name) == "number" for x in explanation.terms
-    ):
+    kinds = {model[0].kinds.get(term.name) for term in explanation.terms}  # a hidden unit has none
+    if model[0].encoding == "scaled" and "number" in kinds:
         return "A number's value is in standard deviations from its mean; a blank counts as the median."
     return ""
 

@@ -32,7 +32,7 @@ def add_form(model: Any) -> None:
     answer = partial(predict_row, model)
     verdict, probabilities, working = answer(*start)
 
-    outputs: list[Any] = [gr.HTML(verdict, elem_classes="verdict", padding=False)]
+    outputs: list[Any] = [gr.HTML(verdict, elem_classes="verdict")]
     with gr.Row():
         with gr.Column(scale=5):
             top = gr.Column()  # the examples go above the fields, but need them to exist
@@ -48,7 +48,7 @@ def add_form(model: Any) -> None:
                 gr.Label(probabilities, label="Probabilities", num_top_classes=10, show_heading=False)
             )
     with side if len(model.classes_) == 2 else gr.Column():  # a column for each class needs the full width
-        outputs.append(gr.HTML(working, padding=False))
+        outputs.append(gr.HTML(working))
 
     # Every edit predicts again, so that an old answer never stands beside new values.
     edits = [button.click, *(field.change for field in fields)]

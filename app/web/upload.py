@@ -13,10 +13,12 @@ from ..reports.pages import render
 
 MAX_MEGABYTES = 20
 _PREVIEW_ROWS = 10
-_SHOW_OUTCOME = (
-    "() => document.querySelectorAll('.outcome p').forEach(p => p.scrollIntoView({block: 'nearest'}))"
-)
-_SINGLE, _REPEATED = ("sep", "decimal", "header", "encoding", "sheet"), ("missing", "keep")
+_SINGLE = ("sep", "decimal", "header", "encoding", "sheet")  # options that take one value
+_REPEATED = ("missing", "keep")
+_SCROLL_INTO_VIEW = """watch("value", () => {
+    const isTyping = document.activeElement.matches("textarea, [type=text]");
+    if (!isTyping) element.querySelector("p")?.scrollIntoView({block: "nearest"});
+})"""
 
 
 def add_upload(model: Any) -> None:
@@ -24,22 +26,22 @@ def add_upload(model: Any) -> None:
     path = gr.State()  # Gradio fails on a File whose upload has expired, before we could say why
     with gr.Row():
         with gr.Column(scale=5):
-            upload = gr.File(label=f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB", elem_classes="upload")
+            upload = gr.File(
+                label=f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB", height=160, elem_classes="upload"
+            )
             with gr.Accordion("Options for this file", open=False, visible=False) as panel, gr.Row():
                 options = [gr.Textbox(label=f"--{name}", max_lines=1, min_width=110) for name in _SINGLE]
                 options += [gr.Textbox(label=f"--{name}, one on each line", lines=2) for name in _REPEATED]
         with gr.Column(scale=6):
             download = gr.File(label="Predictions", interactive=False, elem_classes="download")
-            outputs = [download, gr.HTML(padding=False, elem_classes="outcome")]
+            outputs = [download, gr.HTML(js_on_load=_SCROLL_INTO_VIEW)]
 
     def start_afresh(file: str | None) -> list[Any]:
         """One file's options would misread the next."""
         return [*predict_file(model, file), file, gr.Accordion(visible=bool(file)), *[""] * len(options)]
 
     in_turn: dict[str, Any] = {"concurrency_id": "files", "trigger_mode": "always_last"}
-    upload.change(
-        start_afresh, upload, [*outputs, path, panel, *options], api_name="predict_file", **in_turn
-    ).then(None, js=_SHOW_OUTCOME)
+    upload.change(start_afresh, upload, [*outputs, path, panel, *options], api_name="predict_file", **in_turn)
     changes, again = [option.change for option in options], partial(predict_file, model)
     gr.on(changes, again, [path, *options], outputs, api_visibility="undocumented", **in_turn)
 
@@ -50,9 +52,8 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
         return None, ""
     if not Path(upload).is_file():
         return None, render("pane.html", notes=["The upload has expired and was deleted. Upload it again."])
-    given: dict[str, Any] = {
-        name: text for name, text in zip(_SINGLE + _REPEATED, options, strict=False) if text
-    }
+    texts = zip(_SINGLE + _REPEATED, options, strict=False)
+    given: dict[str, Any] = {name: text for name, text in texts if text}
     missing, keep = (list(filter(None, given.pop(name, "").splitlines())) for name in _REPEATED)
     try:
         predictions, notes = predicting.predict_file(

@@ -22,23 +22,20 @@ def on_files(files, config):
     for lesson in files.documentation_pages():
         if lesson.content_string.startswith("---\njupyter:"):
             path, notebook = PurePosixPath(lesson.src_uri), run(lesson.content_string)
-            attachments = {f"{path.stem}.ipynb": nbformat.writes(notebook)}
+            file, source = f"{path.stem}.ipynb", nbformat.writes(notebook).encode()
+            attachments = {file: source}
             parts = [
                 as_markdown(cell, f"{path.stem}-{at}", attachments) for at, cell in enumerate(notebook.cells)
             ]
-            download = download_link(f"{path.stem}.ipynb", attachments)
+            # The link holds the notebook, since a browser shows a file on disk instead of downloading it.
+            url = f"data:application/x-ipynb+json;base64,{base64.b64encode(source).decode()}"
+            download = f'<p><a class=md-button download="{file}" href="{url}">Download as a notebook</a></p>'
             lesson.content_string = "\n\n".join(parts).replace("\n", f"\n\n{download}\n", 1)
             for name, content in attachments.items():
                 uri = str(path.parent / name)
                 if existing := files.get_file_from_path(uri):  # a notebook that a reader made beside it
                     files.remove(existing)
                 files.append(File.generated(config, uri, content=content))
-
-
-def download_link(name, attachments):
-    """The link holds the file, since a browser shows a file on disk instead of downloading it."""
-    address = f"data:application/x-ipynb+json;base64,{base64.b64encode(attachments[name].encode()).decode()}"
-    return f'<p><a class="md-button" download="{name}" href="{address}">Download as a notebook</a></p>'
 
 
 def run(markdown):

@@ -119,6 +119,40 @@ def test_the_least_certain_rows_come_with_their_text(tmp_path):
     assert all(texts[x.row - 1].replace("<b>", "&lt;b&gt;") in page for x in result.evaluation.least_certain)
 
 
+def test_the_bars_unit_and_sign_are_explained_and_the_penalty_is_short(report):
+    page, _ = report(["no", "yes"] * 21)
+    assert re.search(r"standard\s+deviation", page) and "right favours “yes”" in page
+    assert not re.search(r"<mn>[0-9.]{12}", page)
+    assert "against\n“a” alone" in report(["a", "b", "c"] * 15)[0]
+
+
+BROKEN_WORDS = """cells => cells.flatMap(cell => [...cell.textContent.matchAll(/[a-z]+/g)].filter(word => {
+    const range = new Range();
+    range.setStart(cell.firstChild, word.index);
+    range.setEnd(cell.firstChild, word.index + word[0].length);
+    return range.getClientRects().length > 1;
+}).map(word => word[0]))"""
+
+
+def test_words_stay_whole_and_paper_has_headers_and_a_large_plot(browser, tmp_path):
+    address, rng = "w" * 150, np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(90, 70)).round(2), columns=[address, *(f"x{n}" for n in range(69))])
+    table.assign(label=["malignant", "benign", "borderline"] * 30).to_csv(tmp_path / "t.csv", index=False)
+    write_report(train(load_dataset(tmp_path / "t.csv", "label")), tmp_path / "report.html")
+    page = browser.new_page(viewport={"width": 390, "height": 844})
+    page.goto((tmp_path / "report.html").as_uri())
+    assert set(page.eval_on_selector_all(".plain :is(td, th)", BROKEN_WORDS)) == {address}
+
+    sheets = [x.extract_text() for x in pypdf.PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
+    with_coefficients = [text for text in sheets if re.search(r"malignant\s+x[0-9]+\s+-?[0-9]", text)]
+    assert len(with_coefficients) > 1 and all("odds ratio" in text for text in with_coefficients)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 672, "height": 1000})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 672
+    assert page.get_by_alt_text("Precision and recall").bounding_box()["width"] > 500  # the third of three
+    page.close()
+
+
 SMALLEST_DIAGRAM_TEXT = """texts => Math.min(...texts.map(
     text => text.getAttribute("font-size") * text.getBoundingClientRect().width / text.getBBox().width))"""
 

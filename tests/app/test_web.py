@@ -141,6 +141,74 @@ def test_what_is_typed_is_what_is_read(page):
         expect(tab.locator(".working")).to_contain_text(f"{MARKUP} = {text}")
 
 
+def test_tab_closes_a_categorys_list_and_a_click_still_chooses(page):
+    tab = open_tab(page, "Own")
+    tab.get_by_role("combobox").click()
+    tab.get_by_role("option", name=MARKUP).click()
+    expect(tab.get_by_role("combobox")).to_have_value(MARKUP)
+    tab.get_by_label("size").press("Tab")
+    expect(tab.get_by_role("listbox")).to_be_visible()
+    page.keyboard.press("Tab")
+    expect(tab.get_by_role("listbox")).to_be_hidden(timeout=2000)
+
+
+@pytest.fixture
+def phone(page):
+    page.set_viewport_size({"width": 390, "height": 760})
+    yield page
+    page.set_viewport_size({"width": 1280, "height": 720})
+
+
+def test_a_note_moves_no_field(phone):
+    tab, places = open_tab(phone, "Own"), set()
+    for text, shown in [("0", "small"), ("900", "far outside"), ("big", "holds numbers")]:
+        tab.get_by_label("size").fill(text)
+        expect(tab.locator(".verdict").first.get_by_text(shown)).to_be_in_viewport(ratio=1)
+        places.add(tab.get_by_label("size").evaluate("field => field.getBoundingClientRect().top + scrollY"))
+    assert len(places) == 1
+
+
+def test_the_working_starts_with_the_predicted_class_and_keeps_its_names_in_view(phone):
+    tab = open_tab(phone, "Own")
+    tab.get_by_label("size").fill("-1")
+    expect(tab.locator(".working th")).to_have_text(["term", "value", "small", MARKUP, "lonely"])
+    shares = tab.locator(".working tr").last.locator("td")
+    assert float(shares.nth(2).inner_text()) > 0.9
+    shares.first.scroll_into_view_if_needed()
+    expect(shares.nth(2)).to_be_in_viewport(ratio=1)
+    shares.last.scroll_into_view_if_needed()
+    expect(shares.first).to_be_in_viewport(ratio=1)
+
+
+def test_a_refused_file_shows_why_and_can_be_mended(phone, tmp_path):
+    phone.reload()
+    tab = open_tab(phone, "Own")
+
+    def choose(content):
+        (tmp_path / "rows.csv").write_text(content)
+        with phone.expect_file_chooser() as chooser:
+            tab.get_by_text("Click to Upload").click()
+        chooser.value.set_files(tmp_path / "rows.csv")
+
+    choose("1" * (upload.MAX_MEGABYTES * 2**20 + 1))
+    expect(phone.get_by_text("maximum allowed size")).to_be_visible()
+    expect(tab.get_by_text("Error", exact=True)).to_be_hidden()
+    choose(f"{MARKUP};size\nred;-\nred;about 3\nred;3\n")
+    expect(tab.get_by_text("Correct that")).to_be_in_viewport(ratio=1)
+    expect(tab.locator("div.download")).to_be_hidden()
+    tab.get_by_text("Options for this file").click()
+    tab.get_by_label("--missing").fill("-\nabout 3\n")
+    expect(tab).to_contain_text("Predicted 3 rows")
+    expect(tab.locator("a[download='predictions.csv']")).to_be_visible()
+
+
+def test_only_columns_are_said_to_be_in_standard_deviations(model_file):
+    data = load_dataset(model_file.with_name("data.csv"), "label")
+    assert "standard deviations" in form.predict_row(train(data).pipeline, 1, "red")[2]
+    working = form.predict_row(train(data, "mlp").pipeline, 1, "red")[2]
+    assert "hidden unit" in working and "standard deviations" not in working
+
+
 def test_a_tie_is_called_one(page):
     tab = open_tab(page, "Spam")
     tab.get_by_label("email", exact=True).fill("hello there")
@@ -164,14 +232,12 @@ def test_the_slider_retrains(page):
     expect(tab).to_contain_text("Give the learning rate")
 
 
-def test_a_phone_keeps_the_answer_in_view_and_the_diagram_legible(page):
-    page.set_viewport_size({"width": 390, "height": 760})
+def test_a_phone_keeps_the_answer_in_view_and_the_diagram_legible(page, phone):
     tab = open_tab(page, "Cancer")
     tab.get_by_label("worst symmetry").scroll_into_view_if_needed()
     expect(tab.locator(".prediction")).to_be_in_viewport()
     assert open_tab(page, "Graph").locator(".diagram svg text").first.bounding_box()["height"] >= 14
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    page.set_viewport_size({"width": 1280, "height": 720})
 
 
 def test_no_training_row_reaches_the_page(server):

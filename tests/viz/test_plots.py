@@ -239,6 +239,24 @@ def test_the_largest_weight_is_shown_even_if_it_is_negative():
     assert ax.get_xlim()[0] < -3.5
 
 
+def test_the_weights_of_two_classes_keep_their_signs():
+    model = LogisticRegression().fit(np.eye(2), ["no", "yes"])
+    model.coef_ = np.array([[-0.5, 2.0]])
+    ax = viz.plot_telling_words(model, ["age", "fare"])
+    assert [bar.get_width() for bar in ax.patches] == [-0.5, 2]
+    assert "log-odds of “yes”" in ax.get_xlabel()
+
+
+@pytest.mark.parametrize("model", [models.MultinomialNB(), models.BernoulliNB(), MultinomialNB(alpha=1e-9)])
+def test_a_word_seen_twice_in_thousands_of_rows_is_not_telling(model):
+    rows = ["good fine"] * 3000 + ["thanks fine"] * 100 + ["thanks"] * 20 + ["fine"] * 20 + ["fluke"] * 2
+    pipeline = make_pipeline(models.BagOfWords(), model).fit(rows, ["big"] * 3100 + ["small"] * 42)
+    assert [word.get_text() for word in viz.plot_telling_words(pipeline, top=1).get_yticklabels()] == [
+        "good",
+        "thanks",
+    ]
+
+
 def test_the_bell_curve_passes_over_a_column_of_two_values():
     random, labels = np.random.default_rng(0), np.arange(60) % 2
     columns = np.column_stack([labels ^ (np.arange(60) < 4), labels + random.normal(size=60)])

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from tinygraph.estimators import final_estimator, unwrap
+from tinygraph.estimators import unwrap
 
 from .canvas import GREY, bar_style, colour, legend, line_style, literal, panels, point_style
 
@@ -73,8 +73,8 @@ def plot_densities(
     """
     final, names = _final_step(model, feature_names, "theta_")
     means, spreads = final.theta_, np.sqrt(final.var_)
-    if X is not None and (before := _preprocessing(model)) is not None:
-        X = before.transform(X)
+    if X is not None and (before := unwrap(model)[0]):
+        X = make_pipeline(*before).transform(X)
     if feature is None:
         feature = _most_telling_measurement(means, spreads, X)
     column = names.index(feature) if feature in names else feature
@@ -135,9 +135,7 @@ def plot_telling_words(
     is_linear = hasattr(final, "coef_")
     weights = _leads(final.coef_ if is_linear else final.feature_log_prob_, is_linear)
     chosen = _most_telling(final, weights, top)
-    xlabel = (
-        "weight, minus the other classes'" if is_linear else "log of how many times likelier in the class"
-    )
+    xlabel = "weight, minus the other classes'" if is_linear else "log of how many times likelier in a class"
     if is_linear and len(weights) == 2:  # one weight serves both classes
         weights, xlabel = weights[[1, 1]], f"weight in the log-odds of “{literal(final.classes_[1])}”"
     count = sum(map(len, chosen))
@@ -170,7 +168,7 @@ def _most_telling(model: Any, leads: NDArray[Any], top: int) -> list[list[int]]:
     if (counts := getattr(model, "feature_count_", None)) is not None:
         # A rare word leads by chance. The log of a count has the error 1/√count, so this is a z-score.
         is_common = counts.sum(axis=0) >= min(5, model.class_count_.sum() / 1000)
-        merits = leads.clip(0, 1000) * np.sqrt(counts) * is_common
+        merits = np.where(is_common & (counts > 0), leads, 0) * np.sqrt(counts)
     best = [[word for word in np.argsort(-own, kind="stable")[:top] if own[word] > 0] for own in merits]
     return [sorted(words, key=lambda word: -own[word]) for words, own in zip(best, sizes, strict=True)]
 
@@ -194,20 +192,14 @@ def _leads(weights: NDArray[Any], is_linear: bool) -> Any:
         return np.nan_to_num(weights - means, nan=0, posinf=np.inf, neginf=-np.inf)
 
 
-def _preprocessing(model: Any) -> Any:
-    """The steps of a Pipeline before its classifier, if there are any."""
-    transformers, _ = unwrap(model)
-    return make_pipeline(*transformers) if transformers else None
-
-
 def _final_step(model: Any, names: Any, *one_of: str) -> tuple[Any, list[Any]]:
     """The classifier itself, which must have one of some attributes, and the names of its features."""
-    final = final_estimator(model)
+    before, final = unwrap(model)
     check_is_fitted(final)
     if not any(hasattr(final, attribute) for attribute in one_of):
         raise ValueError(f"this plot needs a model with {' or '.join(one_of)}, unlike {type(final).__name__}")
-    if names is None and (before := _preprocessing(model)) is not None:
-        names = before.get_feature_names_out()
+    if names is None and before:
+        names = make_pipeline(*before).get_feature_names_out()
     if names is None:
         names = getattr(final, "feature_names_in_", [f"x{at}" for at in range(final.n_features_in_)])
     if len(names) != final.n_features_in_:
