@@ -16,7 +16,7 @@ _PREVIEW_ROWS = 10
 _SINGLE = ("sep", "decimal", "header", "encoding", "sheet")  # options that take one value
 _REPEATED = ("missing", "keep")
 _SCROLL_INTO_VIEW = """watch("value", () => {
-    const isTyping = document.activeElement.matches("textarea, [type=text]");
+    const isTyping = document.activeElement.closest(".file-options");
     if (!isTyping) element.querySelector("p")?.scrollIntoView({block: "nearest"});
 })"""
 
@@ -29,7 +29,8 @@ def add_upload(model: Any) -> None:
             upload = gr.File(
                 label=f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB", height=160, elem_classes="upload"
             )
-            with gr.Accordion("Options for this file", open=False, visible=False) as panel, gr.Row():
+            panel = gr.Accordion("Options for this file", open=False, visible=False)
+            with panel, gr.Row(elem_classes="file-options"):
                 options = [gr.Textbox(label=f"--{name}", max_lines=1, min_width=110) for name in _SINGLE]
                 options += [gr.Textbox(label=f"--{name}, one on each line", lines=2) for name in _REPEATED]
         with gr.Column(scale=6):

@@ -145,7 +145,7 @@ def test_words_stay_whole_and_paper_has_headers_and_a_large_plot(browser, tmp_pa
 
     sheets = [x.extract_text() for x in pypdf.PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
     with_coefficients = [text for text in sheets if re.search(r"malignant\s+x[0-9]+\s+-?[0-9]", text)]
-    assert len(with_coefficients) > 1 and all("odds ratio" in text for text in with_coefficients)
+    assert len(with_coefficients) > 1 and all("class term" in text for text in with_coefficients)
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 672, "height": 1000})
     assert page.evaluate("document.documentElement.scrollWidth") <= 672

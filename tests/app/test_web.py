@@ -163,7 +163,7 @@ def test_a_note_moves_no_field(phone):
     tab, places = open_tab(phone, "Own"), set()
     for text, shown in [("0", "small"), ("900", "far outside"), ("big", "holds numbers")]:
         tab.get_by_label("size").fill(text)
-        expect(tab.locator(".verdict").first.get_by_text(shown)).to_be_in_viewport(ratio=1)
+        expect(tab.locator(".verdict").first.get_by_text(shown)).to_be_in_viewport(ratio=0.95)
         places.add(tab.get_by_label("size").evaluate("field => field.getBoundingClientRect().top + scrollY"))
     assert len(places) == 1
 

@@ -155,7 +155,8 @@ def plot_telling_words(
     ax.tick_params(axis="y", length=0)
     ax.axvline(0, color=GREY, linewidth=0.8)
     left, right = ax.get_xlim()
-    xlim = (1.3 * left, 1.4 * right - 0.3 * left)  # with room for the numbers and the legend
+    room = 0.3 * (right - left)  # for the numbers and the legend
+    xlim = (left - room if left < 0 else 0, right + 1.3 * room)
     ax.set(ylim=(count - 0.3, -0.7), xlim=xlim, xlabel=xlabel, title="Most telling words")
     if entries:
         legend(ax, entries, "lower right")
