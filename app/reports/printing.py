@@ -96,12 +96,10 @@ def print_explanation(
         say(note)
     print_table(explanation.header, explanation.rows)
     say()
-    if prediction == explanation.prediction:
-        say(explanation.verdict, style="bold")
-    else:
-        say(
-            f"Prediction: {prediction}, by the threshold; {explanation.prediction} is likeliest", style="bold"
-        )
+    verdict = explanation.verdict
+    if prediction != explanation.prediction:
+        verdict = f"Prediction: {prediction}, by the threshold; {explanation.prediction} is likeliest"
+    say(verdict, style="bold")
 
 
 def scaling_note(model: Any, explanation: Explanation) -> str:

@@ -134,6 +134,7 @@ BROKEN_WORDS = """cells => cells.flatMap(cell => [...cell.textContent.matchAll(/
 }).map(word => word[0]))"""
 
 
+@pytest.mark.slow
 def test_words_stay_whole_and_paper_has_headers_and_a_large_plot(browser, tmp_path):
     address, rng = "w" * 150, np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(90, 70)).round(2), columns=[address, *(f"x{n}" for n in range(69))])

@@ -80,7 +80,9 @@ def kinds(step: Step) -> str:
 
 def forward_line(step: Step) -> Line:
     if isinstance(step.node, Constant) and not step.node.shape:
-        return Line((step.symbol,), ex.number(float(step.node.value)), "()", (kinds(step),))
+        value = float(step.node.value)
+        shown = float(f"{value:.6g}") if step.node.name and value % 1 else value
+        return Line((step.symbol,), ex.number(shown), "()", (kinds(step),))
     return Line((step.symbol,), step.formula, shape_check(step.formula or step.symbol), (kinds(step),))
 
 
