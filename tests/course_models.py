@@ -53,10 +53,11 @@ def lstm(vocabulary=30, embedding=16, width=64, steps=16, seed=0):
 
     @tg.block
     def cell(x, h, c):
-        z = tg.Concat(x, h) @ W + b
+        z = (tg.Concat(x, h) @ W + b).named("z")
         i, f, g, o = (z[:, at * width : (at + 1) * width] for at in range(4))
-        c = (tg.Sigmoid(f) * c + tg.Sigmoid(i) * tg.Tanh(g)).named("c")
-        return (tg.Sigmoid(o) * tg.Tanh(c)).named("h"), c
+        i, f, o = tg.Sigmoid(i, name="i"), tg.Sigmoid(f, name="f"), tg.Sigmoid(o, name="o")
+        c = (f * c + i * tg.Tanh(g, name="g")).named("c")
+        return (o * tg.Tanh(c)).named("h"), c
 
     ids, y = tg.Input("ids", ("n", steps), dtype=int), tg.Input("y", ("n", steps), dtype=int)
     h, c, states = tg.Input("h0", ("n", width)), tg.Input("c0", ("n", width)), []

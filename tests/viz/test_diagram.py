@@ -3,6 +3,7 @@ import re
 import shutil
 import sys
 import xml.etree.ElementTree as ET
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -201,11 +202,15 @@ def places(diagram):
     return {text.text.split(" =")[0]: (float(text.get("x")), float(text.get("y"))) for text in firsts}
 
 
+def on_a_slide(diagram):
+    """Pixels to a point, on a screen of 1920 × 1080."""
+    width, height = map(float, re.search(r'width="(\d+)pt" height="(\d+)pt"', diagram.svg()).groups())
+    return min(1920 / width, 1080 / height)
+
+
 @pytest.mark.parametrize("model", ["word2vec", "cnn", "lstm", "transformer"])
 def test_each_course_model_fits_a_slide(model):
-    diagram = draw(getattr(course_models, model)()[0])
-    width, height = map(float, re.search(r'width="(\d+)pt" height="(\d+)pt"', diagram.svg()).groups())
-    assert min(1920 / width, 1080 / height) >= 1.1  # so 14 pt text is over 15 px
+    assert on_a_slide(draw(getattr(course_models, model)()[0])) >= 1.1  # so 14 pt text is over 15 px
 
 
 @pytest.mark.parametrize(("block", "title"), [(tg.block, "cell {}"), (lambda f: f, "h{}")])
@@ -249,8 +254,55 @@ def test_a_block_is_one_box_until_it_is_opened():
         assert "Z" not in str(texts(closed))
     assert boxes(draw(graph))["dense"] == ["dense", "H (n, 3)", "W"]
     opened = draw(graph, expand=True)
-    assert sorted(name for (name,) in texts(opened, "cluster")) == ["dense", "dense 1", "dense 2", "pair"]
-    assert sum(name.startswith("Z") for name in boxes(opened)) == 3
+    assert sorted(name for (name,) in texts(opened, "cluster")) == ["dense", "pair"]
+    assert sum(name.startswith("Z") for name in boxes(opened)) == 1
+    assert {"dense 1", "dense 2"} <= set(boxes(opened))
+
+
+@pytest.mark.parametrize(("steps", "pixels"), [(3, 15), (16, 13)])
+def test_an_opened_lstm_has_its_first_cell_open_and_the_others_in_time_order(steps, pixels):
+    diagram = draw(course_models.lstm(steps=steps)[0], expand=True)
+    assert texts(diagram, "cluster") == [["cell 1"]]
+    assert boxes(diagram)["f₁"][0] == "f₁ = σ(z₁[:, 64:128])"
+    found = places(diagram)
+    xs, ys = zip(*(found[f"cell {at}"] for at in range(2, steps + 1)), strict=True)
+    assert list(xs) == sorted(xs)
+    assert found["z₁"][1] < found["h₁"][1] < min(ys) <= max(ys) < min(ys) + 30
+    assert 14 * on_a_slide(diagram) >= pixels
+
+
+def test_a_time_line_inside_an_open_block_keeps_its_order():
+    W, U = weights("W", 4, 4), weights("U", 4, 4)
+
+    @tg.block
+    def cell(x, h):
+        return tg.Tanh(x @ W + h @ U)
+
+    @tg.block
+    def layer(xs, h):
+        return [h := cell(x, h) for x in xs]
+
+    h, *xs = (tg.Input(f"x{at}", ("n", 4)) for at in range(6))
+    found = places(draw(tg.Graph(tg.Sum(layer(layer(xs, h), h)[-1])), expand=True, fold=False))
+    lefts = [found[f"cell {at}"][0] for at in range(2, 6)]
+    assert lefts == sorted(lefts)
+
+
+@pytest.mark.parametrize("length", [5, 9, 14])
+def test_an_open_block_is_never_split_across_rows(length):
+    def stretch(h):
+        for _ in range(length):
+            h = tg.Tanh(h)
+        return h
+
+    @tg.block
+    def nothing_but_a_weight():
+        return weights("w", 3)
+
+    graph = tg.Graph(tg.Sum(stretch(tg.block(stretch)(tg.Exp(nothing_but_a_weight())))))
+    diagram = draw(graph, expand=True, fold=False)
+    assert texts(diagram, "cluster") == [["stretch"]]
+    assert "row1" in diagram.source
 
 
 def test_names_have_subscripts():
@@ -280,10 +332,37 @@ def test_a_worksheet_has_the_values_and_no_gradient():
     diagram = draw(tg.Graph((7 * x).named("a") + (x**3).named("b")).trace(), blank=True)
     found = boxes(diagram)
     assert (found["a"][2], found["b"][2]) == ("14", "8")
-    assert all(re.fullmatch("∂L/∂. = _+", found[name][-1]) for name in "xab")
+    assert all(found[name][-2:] == [f"∂L/∂{name} =", "_" * 16] for name in "xab")
     assert all(len("".join(lines)) <= 1 for lines in texts(diagram, "edge"))
     assert "Backward" not in diagram.html()
     assert "Xᵀ" not in draw(logistic(), blank=True).source
+
+
+@pytest.mark.parametrize("options", [{}, {"expand": True}, {"detail": False}])
+def test_a_worksheet_has_what_is_inside_every_block_and_a_blank_for_each_number(options):
+    @tg.block
+    def dense(x):
+        return tg.ReLU((x @ tg.Parameter("W", np.eye(5))).named("Z"), name="H")
+
+    graph = tg.Graph(tg.Sum(dense(dense(tg.Input("X", (2, 1, 5)))), name="L"))
+    found = boxes(draw(graph.trace(X=np.arange(10).reshape(2, 1, 5)), blank=True, **options))
+    values, blank = ["[0, 1, 2, 3, 4]", "[5, 6, 7, 8, 9]"], f"[{' '.join(['_____'] * 5)}]"
+    assert found["Z₂"] == ["Z₂ = H₁W₂", "(2, 1, 5)   MatMul", *values, "∂L/∂Z₂ =", blank, blank]
+    for name in ("W₁", "W₂"):
+        assert found[name][6:] == ["[0, 0, 0, 0, 1]", f"∂L/∂{name} =", *[blank] * 5]
+
+
+def test_a_worksheet_keeps_a_long_formula():
+    terms = [tg.Parameter(f"measurement{at}", 1.0) for at in range(12)]
+    assert "measurement11)" in "".join(boxes(draw(tg.Graph(tg.Stack(*terms, name="S")), blank=True))["S ="])
+
+
+@pytest.mark.parametrize(("direction", "page"), [("TB", (595, 842)), ("LR", (842, 595))])
+def test_a_worksheets_pdf_is_one_a4_page(direction, page, tmp_path):
+    pdf = draw(network(2), blank=True, direction=direction).save(tmp_path / "sheet.pdf").read_bytes()
+    streams = re.findall(rb"/ObjStm.*?stream\n(.*?)\nendstream", pdf, re.DOTALL)
+    objects = pdf + b"".join(map(zlib.decompress, streams))
+    assert re.findall(rb"/MediaBox \[ 0 0 (\d+) (\d+) ]", objects) == [tuple(b"%d" % side for side in page)]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The pictures and the step-through page, in a real browser."""
 
 import course_models
+import numpy as np
 import pytest
 from example_graphs import AWKWARD_NAMES, layers, logistic, logistic_feeds, network, rnn, swish, with_names
 
@@ -61,8 +62,72 @@ def test_a_step_shows_its_rule_shapes_and_numbers_and_no_gradient_shows_early(pa
     assert "cancels" in page.inner_text("section:visible")
     assert not gradient.is_visible()
     page.click(".node:has-text('z = Xw')")
-    page.click("#next")
-    assert page.inner_text("section:visible h2") == "Forward: Sigmoid"
+    assert page.inner_text("section:visible h2") == "Backward ③: MatMul, Add"
+    page.keyboard.press("Home")
+    page.click(".node:has-text('z = Xw')")
+    assert page.inner_text("section:visible h2") == "Forward: MatMul, Add"
+
+
+def traced(graph):
+    return graph.trace(**course_models.random_feeds(graph, n=2))
+
+
+def results(page):
+    return page.locator("section:visible header td:first-child").all_text_contents()
+
+
+@pytest.mark.parametrize(
+    ("graph", "detail", "weight", "gradients"),
+    [
+        (rnn(1), True, "v", ["∂L/∂v"]),
+        (rnn(5, lambda f: f), True, "b", ["∂L/∂b"]),
+        (rnn(5), False, ", b", ["∂L/∂b"]),
+        (
+            course_models.transformer()[0],
+            False,
+            "γ₂, β₂, W₁, b₁, W₂",
+            ["∂L/∂W₂", "∂L/∂W₁", "∂L/∂γ₂", "∂L/∂W₂"],
+        ),
+    ],
+    ids=["a box", "a copy", "a shared tab", "a tab of several"],
+)
+def test_in_the_backward_pass_a_click_on_a_weight_goes_to_its_gradient(
+    page, tmp_path, graph, detail, weight, gradients
+):
+    visit(page, draw(traced(graph), detail=detail), tmp_path)
+    page.keyboard.press("End")
+    for gradient in gradients:
+        page.locator(f".node text:text-is('{weight}')").last.click()
+        assert page.inner_text("section:visible h2").startswith("Backward")
+        assert gradient in results(page)
+
+
+@pytest.mark.slow
+def test_on_an_old_projector_results_are_in_view_and_a_clicker_skips_nothing(page, tmp_path):
+    page.set_viewport_size({"width": 1024, "height": 768})
+    visit(page, draw(traced(course_models.transformer()[0])), tmp_path)
+    state = """() => {
+        const bottom = part => document.querySelector(part).getBoundingClientRect().bottom - innerHeight;
+        return [location.hash, bottom("section:not([hidden]) header"), bottom("section:not([hidden])")];
+    }"""
+    first, last = {}, {}
+    for _ in range(60):
+        step, results_below, all_below = page.evaluate(state)
+        first.setdefault(step, (results_below, all_below))
+        last[step] = all_below
+        page.keyboard.press("PageDown")
+    assert len(first) == page.locator("section").count()
+    assert max(results_below for results_below, _ in first.values()) <= 0
+    assert max(all_below for _, all_below in first.values()) > 100
+    assert max(last.values()) <= 13  # the padding
+
+
+def test_a_worksheets_page_shows_its_blanks_and_prints_on_one_sheet(page, tmp_path):
+    visit(page, draw(network(2).trace(X=np.ones((2, 3)), Y=np.eye(2, 3)), blank=True), tmp_path)
+    blanks = page.locator("svg text", has_text="___").all()
+    assert len(blanks) == 16
+    assert all(blank.is_visible() for blank in blanks)
+    assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
 
 
 def test_names_stay_text_on_the_page(page, tmp_path):

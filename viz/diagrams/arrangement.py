@@ -1,8 +1,8 @@
-"""Fits a picture to a 16:9 slide. Sizes are estimated, so the DOT text needs no Graphviz."""
+"""Fits a picture to a 16:9 slide or to paper. Sizes are estimated, so the DOT text needs no Graphviz."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tinygraph import Parameter
@@ -14,6 +14,7 @@ from .picture import Picture, Style
 from .summaries import Numbers
 
 _SLIDE = (1400, 690)  # points, less the caption. On a 1920 × 1080 screen, 14 pt is then 19 px
+A4 = (595, 842)  # points
 _WIDEST = 1600  # a detailed picture runs left to right up to this width
 _SMALLEST_DETAIL = 0.7  # the scale on a slide below which an overview is drawn
 _FEW_OPS = 7  # these are always drawn in detail
@@ -29,8 +30,8 @@ class Arrangement(NamedTuple):
     """Each box's place along the direction."""
     rows: dict[Box, int] | None = None
     """For a chain that wraps as text does, each box's row."""
-    time_lines: tuple[list[Box], ...] = ()
-    """Chains that run across the direction."""
+    is_pinned: bool = False
+    """Whether Graphviz must keep these ranks, even where an arrow then runs across or back."""
 
     def size(self) -> tuple[float, float]:
         is_across = self.direction in ("LR", "RL")
@@ -52,8 +53,9 @@ class Arrangement(NamedTuple):
         return (length, thickness) if is_across else (thickness, length)
 
     def scale(self) -> float:
-        """How much it must shrink to fit a slide."""
-        return min(1, *(room / size for room, size in zip(_SLIDE, self.size(), strict=True)))
+        """How much it must shrink to fit a slide or, as a worksheet, a page that may be turned."""
+        room, size = (A4, sorted(self.size())) if self.picture.style.blank else (_SLIDE, list(self.size()))
+        return min(1, room[0] / size[0], room[1] / size[1])
 
     def score(self) -> float:
         """Large text matters most. Formulas that give way, and arrows between rows, cost a little."""
@@ -70,10 +72,12 @@ def arrange(
         picture = Picture(derivation, numbers, style)
         across, down = (Arrangement(picture, each, layers(picture.boxes)) for each in ("LR", "TB"))
         best = across if across.size()[0] <= _WIDEST else down
+        if style.blank:
+            best = max(across, down, key=Arrangement.scale)
         best = best._replace(direction=direction or best.direction)
         is_small = sum(bool(step.formula) for step in derivation.steps) <= _FEW_OPS
         has_closed = any(box.closed for box in picture.boxes.all)
-        if detail or style.blank or (not has_closed and (is_small or best.scale() >= _SMALLEST_DETAIL)):
+        if detail or (not has_closed and (is_small or best.scale() >= _SMALLEST_DETAIL)):
             return best
     pictures = (Picture(derivation, numbers, style._replace(detail=False, longest=x)) for x in _LINE_LENGTHS)
     return max((each for x in pictures for each in _overviews(x, direction)), key=Arrangement.score)
@@ -86,7 +90,7 @@ def _overviews(picture: Picture, direction: str | None) -> Iterator[Arrangement]
     if direction:
         yield Arrangement(picture, direction, ranks)
     elif lines := _time_lines(boxes):
-        yield Arrangement(picture, "TB", layers(boxes, lines), time_lines=lines)
+        yield _in_time_lines(picture, ranks, lines)
     else:
         yield Arrangement(picture, "LR", ranks)
         for count in range(2, min(_MAX_ROWS, max(ranks.values()) // 3) + 1):
@@ -94,42 +98,63 @@ def _overviews(picture: Picture, direction: str | None) -> Iterator[Arrangement]
 
 
 def _in_rows(picture: Picture, layer_of: dict[Box, int], count: int) -> Arrangement:
-    """`count` rows of about equal length, which end where few arrows pass."""
-    # A leaf is in its first user's row. Rank 0 is kept for that.
-    place = {box: layer if box.steps[0].formula else layer + 1 for box, layer in layer_of.items()}
-    cost: Counter[int] = Counter()
-    for arrow in picture.boxes.arrows:
-        splits_a_block = bool(arrow.start.inside) and arrow.start.inside[:1] == arrow.end.inside[:1]
-        for layer in range(place[arrow.start] + 1, place[arrow.end] + 1):
-            cost[layer] += 3 if splits_a_block else 1
-    starts = [1]
-    for row in range(1, count):
-        even = 1 + round(max(place.values()) * row / count)
-        nearby = [even + shift for shift in (0, 1, -1, 2, -2)]
-        starts.append(min(nearby, key=lambda x: cost[x] + abs(x - even) / 2))
-    starts = sorted({start for start in starts if 0 < start <= max(place.values())})
+    """Up to `count` rows of about equal length, which end between blocks, where few arrows pass."""
+    arrows = picture.boxes.arrows
+    # A box that no arrow enters is in its first user's row. Rank 0 is kept for that.
+    entered = {arrow.end for arrow in arrows}
+    place = {box: layer if box in entered else layer + 1 for box, layer in layer_of.items()}
+    passing = Counter(at for arrow in arrows for at in range(place[arrow.start] + 1, place[arrow.end] + 1))
+    last = max(place.values())
+    allowed = set(range(1, last + 1))
+    for call in {box.inside[0] for box in place if box.inside}:
+        taken = [at for box, at in place.items() if call in box.inside]
+        allowed -= set(range(min(taken) + 1, max(taken) + 1))
+    evens = (1 + last * row / count for row in range(1, count))
+    starts = sorted({1, *(min(allowed, key=lambda at: passing[at] + abs(at - even) / 2) for even in evens)})
     rows = {box: max(0, bisect_right(starts, at) - 1) for box, at in place.items()}
     ranks = {box: layer - starts[rows[box]] + 1 for box, layer in layer_of.items()}
-    return Arrangement(picture, "LR", ranks, rows)
+    return Arrangement(picture, "LR", ranks, rows, is_pinned=True)
 
 
-def _time_lines(boxes: Boxes) -> tuple[list[Box], ...]:
+def _in_time_lines(picture: Picture, layer_of: dict[Box, int], lines: list[list[Box]]) -> Arrangement:
+    """Each line runs across the page. If its first cell is open, that stands above its start."""
+    arrows = picture.boxes.arrows
+    ranks = layers(picture.boxes, lines)
+    taken = {ranks[line[0]] for line in lines}
+    for arrow in arrows:  # a first state comes from the other side, so as to split no line
+        if not arrow.start.steps[0].formula and ranks[arrow.start] in taken:
+            ranks[arrow.start] += 2
+    open_cells = [[box for box in line if len(box.inside) > len(line[0].inside)] for line in lines]
+    if any(open_cells):
+        ranks = {box: -rank for box, rank in ranks.items()}  # the outputs go up, into the room beside it
+    for opened in filter(None, open_cells):
+        others = {arrow.end for arrow in arrows} | {x.start for x in arrows if x.end not in opened}
+        last = max(layer_of[box] for box in opened)
+        for box in (*opened, *(ranks.keys() - others)):  # with the inputs that are its alone
+            ranks[box] = -max(taken) - 1 - (last - layer_of[box])
+    return Arrangement(picture, "TB", ranks, is_pinned=True)
+
+
+def _time_lines(boxes: Boxes) -> list[list[Box]]:
     """The chains of boxes that do the same with the same weights, as an unrolled network's cells do."""
 
     def cell_key(box: Box) -> tuple[str, frozenset[object]]:
         weights = frozenset(leaf for leaf in box.tabs if isinstance(leaf.node, Parameter))
         return box.closed.function_name if box.closed else kinds(box.steps[0]), weights
 
-    lines: dict[object, dict[Box, None]] = defaultdict(dict)
+    lines: dict[tuple[str, object], dict[Box, None]] = defaultdict(dict)
     for arrow in boxes.arrows:
         key = cell_key(arrow.start)
         if key[1] and key == cell_key(arrow.end):
             lines[key] |= {arrow.start: None, arrow.end: None}
-    is_open = any(box.inside for box in boxes.all)  # Graphviz can't line up the boxes of different clusters
-    return () if is_open else tuple(list(line) for line in lines.values() if len(line) > 2)
+    for (name, _), line in lines.items():  # an open cell that leads into a line belongs to it
+        before = {call for arrow in boxes.arrows if arrow.end in line for call in arrow.start.inside}
+        cell = {call for call in before if call.function_name == name}
+        line |= {box: None for box in boxes.all if cell.intersection(box.inside)}
+    return [list(line) for line in lines.values() if len(line) > 2]
 
 
-def layers(boxes: Boxes, lines: tuple[list[Box], ...] = ()) -> dict[Box, int]:
+def layers(boxes: Boxes, lines: Sequence[list[Box]] = ()) -> dict[Box, int]:
     """Roughly the rank that Graphviz will give each box, if the boxes of each line share one."""
     first = {box: box for box in boxes.all} | {box: line[0] for line in lines for box in line}
     links = [(first[arrow.start], first[arrow.end]) for arrow in boxes.arrows]

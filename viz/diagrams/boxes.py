@@ -36,11 +36,22 @@ class Arrow:
     paths: list[Path] = field(default_factory=list)
 
 
+def first_calls(derivation: Derivation) -> set[BlockCall]:
+    """Each block's first call, of those that aren't inside a later call of another."""
+    paths = {step.node.made_in for step in derivation.steps}
+    first: dict[str, BlockCall] = {}
+    for path in sorted(paths, key=lambda path: [call.serial for call in path]):
+        for call in path:
+            if first.setdefault(call.function_name, call) is not call:
+                break
+    return set(first.values())
+
+
 class Boxes:
     """With `detail`, each leaf has a box and each use an arrow. Without, most leaves are tabs."""
 
-    def __init__(self, derivation: Derivation, expand: bool, detail: bool) -> None:
-        self._expand, self._detail = expand, detail
+    def __init__(self, derivation: Derivation, opened: set[BlockCall], detail: bool) -> None:
+        self._opened, self._detail = opened, detail
         self.all: list[Box] = []
         self.arrows: list[Arrow] = []
         self.box_of: dict[Step, Box] = {}
@@ -51,14 +62,15 @@ class Boxes:
             self._depths[step] = 1 + max((self._depths[source] for source in step.sources), default=0)
             for source in step.sources:
                 self._users[source].append(step)
-            if step.formula and step.node.made_in and not expand:
-                outermost = step.node.made_in[0]
-                if outermost not in closed:
-                    closed[outermost] = self._add([], closed=outermost)
-                self.box_of[step] = closed[outermost]
+            inside = self._open_blocks(step)
+            if step.formula and inside != step.node.made_in:
+                call = step.node.made_in[len(inside)]
+                if call not in closed:
+                    closed[call] = self._add([], inside, call)
+                self.box_of[step] = closed[call]
                 self.box_of[step].steps.append(step)
             elif step.formula or step is derivation.output:
-                self.box_of[step] = self._add([step], self._open_blocks(step))
+                self.box_of[step] = self._add([step], inside)
         beside = {leaf: self._place(leaf) for leaf in derivation.steps if leaf not in self.box_of}
         arrows: dict[object, Arrow] = {}
         for step in derivation.steps:
@@ -84,11 +96,6 @@ class Boxes:
             if not self._users[step] or any(self.box_of[user] is not box for user in self._users[step])
         ]
 
-    def showing(self, step: Step) -> list[Box]:
-        """A step's box, or those on which it is a tab."""
-        holders = [step] if step in self.box_of else self._users[step]
-        return list(dict.fromkeys(self.box_of[each] for each in holders))
-
     def _add(
         self, steps: list[Step], inside: tuple[BlockCall, ...] = (), closed: BlockCall | None = None
     ) -> Box:
@@ -96,14 +103,14 @@ class Boxes:
         return self.all[-1]
 
     def _open_blocks(self, step: Step) -> tuple[BlockCall, ...]:
-        return step.node.made_in if self._expand else ()
+        return tuple(call for call in step.node.made_in if call in self._opened)
 
     def _place(self, leaf: Step) -> dict[Box, Box]:
         """Make the leaf's box, its copies or its tabs. Returns the box from which each user gets it."""
-        users = self.showing(leaf)
+        users = list(dict.fromkeys(self.box_of[user] for user in self._users[leaf]))
         depths = [self._depths[user] for user in self._users[leaf]]
         is_shared = len(users) >= _SHARED and (max(depths) - min(depths) >= _SHARED or not self._detail)
-        is_hidden = bool(leaf.node.made_in) and not self._expand and all(user.closed for user in users)
+        is_hidden = not self._opened.issuperset(leaf.node.made_in) and all(user.closed for user in users)
         if is_hidden or (not self._detail and (is_shared or not isinstance(leaf.node, Input))):
             for user in users:
                 user.tabs.append(leaf)

@@ -10,7 +10,8 @@ from tinygraph import Trace
 from tinygraph.files import replacing
 from tinygraph.formulas import Derivation, graph_or_trace
 
-from .arrangement import Arrangement, arrange
+from .arrangement import A4, Arrangement, arrange
+from .boxes import first_calls
 from .dot import dot_source
 from .layout import render
 from .picture import Style
@@ -19,6 +20,9 @@ from .summaries import Numbers
 DIRECTIONS = ("LR", "TB", "RL", "BT")
 MAX_BOXES = 300
 MAX_CROSSED_LAYERS = 1500
+_MARGIN = 20  # points at the edge of paper, where a printer can't reach
+_SHEET = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Worksheet</title>
+<style>@media print { body { margin: 0 } svg { display: block; margin: auto; max-height: 100vh } }</style>"""
 
 
 def draw(
@@ -33,17 +37,20 @@ def draw(
 ) -> "Diagram":
     """The diagram of a graph or a fitted model, or of a trace, which adds its numbers.
 
-    `backward=False` leaves out the gradients, and `blank=True` leaves a space for each, as on a worksheet.
-    `direction` is "LR", "TB", "RL" or "BT"; by default it is whatever suits a slide. `fold=False` gives every
-    op its own box, and `expand=True` opens the blocks. A graph that is too big for a slide is drawn as an
-    overview, without its backward rules, unless `detail=True`.
+    `backward=False` leaves out the gradients. `blank=True` makes a worksheet, with every formula and value
+    and a space for each gradient. `direction` is "LR", "TB", "RL" or "BT"; by default it is whatever suits a
+    slide. `fold=False` gives every op its own box, and `expand=True` opens each block's first call. A graph
+    that is too big for a slide is drawn as an overview, without its backward rules, unless `detail=True`.
     """
     if direction is not None and str(direction).upper() not in DIRECTIONS:
         raise ValueError(f"direction is one of {', '.join(DIRECTIONS)}, not {direction!r}")
     found = graph_or_trace(source)
     derivation = Derivation(found, fold=fold)
     numbers = Numbers(found, derivation) if isinstance(found, Trace) else None
-    style = Style(backward, blank, expand)
+    opened = first_calls(derivation) if expand else set()
+    if blank:  # it can be solved only with every formula and value
+        opened, detail = {call for step in derivation.steps for call in step.node.made_in}, True
+    style = Style(backward, blank, opened)
     return Diagram(arrange(derivation, numbers, style, direction and direction.upper(), detail))
 
 
@@ -59,7 +66,12 @@ class Diagram:
         return _as_element(self._svg_file)
 
     def html(self) -> str:
-        """A page that steps through the forward and the backward pass. It needs no other file."""
+        """A page that steps through the forward and the backward pass. It needs no other file.
+
+        A worksheet has no steps: its page is the whole picture, ready to print.
+        """
+        if self._picture.style.blank:
+            return _SHEET + self.svg()
         from .page import step_through_page  # which loads Jinja2
 
         source = dot_source(self._arrangement, with_headline=False)  # which would give the answer away
@@ -71,6 +83,8 @@ class Diagram:
         match path.suffix.lower():
             case ".svg":
                 content = self._svg_file.encode()
+            case ".pdf" if self._picture.style.blank:
+                content = self._render(self._on_paper(), "pdf")
             case ".png" | ".pdf" as suffix:
                 content = self._render(self.source, suffix[1:])
             case ".dot" | ".gv":
@@ -88,6 +102,13 @@ class Diagram:
     def _svg_file(self) -> str:
         return _tidied(self._render(self.source, "svg"))
 
+    def _on_paper(self) -> str:
+        """The DOT text, with the picture in the middle of an A4 page, which is turned if it is wide."""
+        width, height = map(float, re.findall(r'"(\d+)pt"', self._svg_file)[:2])
+        across, down = sorted(A4, reverse=width > height)
+        zoom = min(1, (across - 2 * _MARGIN) / width, (down - 2 * _MARGIN) / height)
+        return self.source.replace("{", f'{{ margin=0 viewport="{across},{down},{zoom}"', 1)
+
     def _render(self, source: str, format: str) -> bytes:
         if refusal := self._refusal():
             raise ValueError(refusal)
@@ -102,7 +123,7 @@ class Diagram:
         return (
             f"this diagram is too large to lay out: it has {len(ranks):,} boxes and its arrows cross "
             f"{crossed:,} layers, and the limits are {MAX_BOXES} and {MAX_CROSSED_LAYERS:,}. "
-            "A layer or a cell is one box if its function is marked with @tg.block. "
+            "A layer or a cell is one box if its function is marked with @tg.block, except on a worksheet. "
             'The DOT text is in diagram.source, and diagram.save("graph.dot") writes that.'
         )
 

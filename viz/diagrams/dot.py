@@ -17,17 +17,16 @@ FONT = "DejaVu Sans,Verdana,sans-serif"  # the two are about equally wide, so te
 
 def dot_source(arrangement: Arrangement, with_headline: bool = True) -> str:
     picture, rows = arrangement.picture, arrangement.rows
-    has_labels = any(picture.arrow_rows.values())
-    if has_labels:
+    if any(picture.arrow_rows.values()):
         gap = "0.25"
-    elif any(box.inside for box in picture.boxes.all):
-        gap = "0.7"
+    elif arrangement.direction in ("LR", "RL") and picture.style.opened:
+        gap = "0.7"  # for the frames
     else:
         gap = "0.45"
     has_room = not picture.style.detail and arrangement.scale() == 1
     dot = graphviz.Digraph(node_attr={"shape": "box", "margin": "0.1,0.03", "fontname": FONT})
     dot.attr(rankdir=arrangement.direction, nodesep="0.5" if has_room else "0.3", ranksep=gap)
-    dot.attr(pad="0.15", fontname=FONT)
+    dot.attr(pad="0.15", fontname=FONT, remincross="false")  # which would shuffle a time line in a frame
     dot.attr("edge", fontname=FONT, color=INK, arrowsize="0.8", penwidth="1.2")
     numbers = sorted(set(rows.values())) if rows else [0]
     for row in numbers:
@@ -35,10 +34,6 @@ def dot_source(arrangement: Arrangement, with_headline: bool = True) -> str:
         _add_boxes(dot, picture, boxes, 0, f"cluster_{row}")
         if rows:
             _anchor_row(dot, row, [box for box in boxes if arrangement.ranks[box] == 1])
-    for line in arrangement.time_lines:
-        with dot.subgraph(graph_attr={"rank": "same"}) as same:
-            for box in line:
-                same.node(box.id)
     for arrow in picture.boxes.arrows:
         _add_arrow(dot, arrangement, arrow)
     dot.attr(label=_caption(arrangement, with_headline))  # last, or the clusters would inherit it
@@ -49,7 +44,7 @@ def _add_boxes(dot: Any, picture: Picture, boxes: list[Box], depth: int, name: s
     """The boxes that are `depth` open blocks deep, and a cluster for each block among the others."""
     blocks: dict[BlockCall, list[Box]] = defaultdict(list)
     for box in boxes:
-        if len(box.inside) > depth:
+        if len(box.inside) > depth and not picture.style.blank:  # frames would waste half of the paper
             blocks[box.inside[depth]].append(box)
             continue
         look = LOOKS[picture.role(box)]
@@ -78,22 +73,20 @@ def _add_arrow(dot: Any, arrangement: Arrangement, arrow: Arrow) -> None:
     """Both passes' edges join the boxes in the same order, so the backward one moves no box."""
     picture, ends = arrangement.picture, [arrow.start.id, arrow.end.id]
     forward, backward, shared = "forward", "back", {}
-    ranks, is_leaf = arrangement.ranks, not arrow.start.steps[0].formula
+    ranks, rows, is_leaf = arrangement.ranks, arrangement.rows, not arrow.start.steps[0].formula
     span = ranks[arrow.end] - ranks[arrow.start]
     weight = 1 if is_leaf else 20  # the ops line up, and the leaves make way
-    if arrangement.rows:
+    if arrangement.is_pinned:
         shared["minlen"] = str(abs(span))
-        if arrangement.rows[arrow.start] != arrangement.rows[arrow.end] or span > 1:
+        if abs(span) > 1 or (rows and rows[arrow.start] != rows[arrow.end]):
             weight = 1
-    # An arrow may return to the start of a later row, or come from below so as to split no time line.
-    splits_a_line = is_leaf and any(ranks[x[0]] == ranks[arrow.start] for x in arrangement.time_lines)
-    if (arrangement.rows and span < 0) or splits_a_line:
-        ends, forward, backward = ends[::-1], backward, forward
+        if span < 0:
+            ends, forward, backward = ends[::-1], backward, forward
     (source, user), *_ = arrow.uses
     has_twin = picture.style.detail and user.sources.count(source) > 1  # twins would run through other labels
     dot.edge(*ends, " " if has_twin else None, id=f"f{arrow.id}", dir=forward, weight=str(weight), **shared)
     if picture.with_gradients and arrow.paths:
-        label = table(rows) if (rows := picture.arrow_rows[arrow]) else None
+        label = table(rule) if (rule := picture.arrow_rows[arrow]) else None
         dot.edge(*ends, label, id=f"b{arrow.id}", dir=backward, style="dashed", color=GRADIENT, **shared)
 
 
@@ -112,7 +105,7 @@ def _caption(arrangement: Arrangement, with_headline: bool) -> str:
         cells.append(f"<td>{font(Row('  ' + '; '.join(notes), 12, GRADIENT))}</td>")
         headline, notes = ["       ".join(headline)] if headline else [], []
     rows = [
-        Row("", 6, INK),
+        Row("", 12, INK),
         *(Row(line, 18, INK) for line in headline),
         *(Row(x, 12, GRADIENT) for x in notes),
     ]

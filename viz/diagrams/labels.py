@@ -34,7 +34,7 @@ def table(rows: list[Row], last: str = "") -> str:
 
 def _cell(row: Row) -> str:
     if not row.text:
-        return f'<td height="{row.size * 2}"></td>'
+        return f'<td height="{row.size}"></td>'
     return f'<td bgcolor="{row.fill}">{font(row)}</td>' if row.fill else f"<td>{font(row)}</td>"
 
 

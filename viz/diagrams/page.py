@@ -1,7 +1,7 @@
 """The step-through page: one frame for each step of the two passes, beside a diagram that never changes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from tinygraph.shapes import format_shape
 from tinygraph.sizes import evaluate_all
 
 from .labels import Notation, markup
-from .picture import GRADIENT, Picture
+from .picture import GRADIENT, LOOKS, Picture
 
 _TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
 
@@ -35,18 +35,20 @@ class Entry(NamedTuple):
     shape: str
     lines: list[str]
     is_gradient: bool
-    is_result: bool
 
 
 class Frame(NamedTuple):
     title: str
+    results: list[Entry]
     lines: list[Line]
-    entries: list[Entry]
+    operands: list[Entry]
     lit: list[str]
     """The ids of the boxes and arrows that it is about, with the most important first."""
-    solved: list[str]
-    """The ids of the boxes whose gradient it completes."""
     faults: list[str]
+    solved: Sequence[str] = ()
+    """The ids of the boxes whose gradient it completes."""
+    leaves: Sequence[str] = ()
+    """The ids of the boxes that show a leaf whose gradient it completes, as a copy or a tab too."""
 
 
 def step_through_page(picture: Picture, svg: str) -> str:
@@ -54,10 +56,12 @@ def step_through_page(picture: Picture, svg: str) -> str:
     return _TEMPLATES.get_template("steps.html").render(
         name=derivation.output.name,
         svg=svg,
-        frames=[*frames.forward(), *(frames.backward() if picture.with_answers else ())],
+        forward=list(frames.forward()),
+        backward=list(frames.backward()) if picture.with_gradients else [],
         typeset=lambda lines: as_html({"": lines}, derivation.names),
         math_style=STYLE,
         gradient_colour=GRADIENT,
+        leaf_colours=[LOOKS[role].fillcolor for role in ("data", "parameter")],
     )
 
 
@@ -84,14 +88,14 @@ class _Frames:
         lines = [] if self._numbers else [forward_line(step) for step in leaves]
         entries = [self._value(step) for step in leaves if self._numbers or step.node.shape]
         boxes = [box.id for box in self._picture.boxes.all if not box.steps[0].formula]
-        yield Frame("Given", lines, entries, boxes, [], self._faults(leaves))
+        yield Frame("Given", [], lines, entries, boxes, self._faults(leaves))
         for step in (step for step in self._derivation.steps if step.formula):
             yield Frame(
                 f"Forward: {self._subject(step)}",
+                [self._value(step)],
                 [forward_line(step)._replace(remark=())],
-                [*map(self._value, dict.fromkeys(step.sources)), self._value(step, is_result=True)],
+                [self._value(source) for source in dict.fromkeys(step.sources)],
                 self._boxes[step] + self._arrows_in[step],
-                [],
                 self._faults([step]),
             )
 
@@ -99,20 +103,20 @@ class _Frames:
         derivation = self._derivation
         for step in derivation.backward:
             read = {part for path in step.paths_out for part in parts(path.rule)}
-            entries = [self._value(x) for x in dict.fromkeys([*step.sources, step]) if x.symbol in read]
-            entries += [self._gradient(step), *self._shares(step)]
-            entries += [self._gradient(each, is_result=True) for each in step.completed]
+            values = [self._value(x) for x in dict.fromkeys([*step.sources, step]) if x.symbol in read]
             yield Frame(
                 f"Backward {circled(step.number)}: {self._subject(step)}",
+                [*map(self._gradient, step.completed), *self._shares(step)],
                 [forward_line(step)._replace(shapes="", remark=()), *backward_lines(derivation, step)],
-                entries,
+                [*values, self._gradient(step)],
                 self._boxes[step] + self._arrows_back[step],
-                self._own_boxes([step, *step.completed]),
                 self._faults([step, *step.completed], gradient=True),
+                self._own_boxes([step, *step.completed]),
+                [box for each in step.completed if not each.formula for box in self._boxes[each]],
             )
-        entries = [self._gradient(step, is_result=True) for step in derivation.wrt]
         boxes = list(dict.fromkeys(box for step in derivation.wrt for box in self._boxes[step]))
-        yield Frame("Gradients", result_lines(derivation), entries, boxes, boxes, [])
+        results = [self._gradient(step) for step in derivation.wrt]
+        yield Frame("Gradients", results, result_lines(derivation), [], boxes, [], boxes)
 
     def _subject(self, step: Step) -> str:
         return ", in ".join([kinds(step), *map(self._picture.block_title, reversed(step.node.made_in))])
@@ -125,14 +129,14 @@ class _Frames:
         found = {step.name: self._picture.faults[step] for step in steps if step in self._picture.faults}
         return [f"{name}: {fault.text}" for name, fault in found.items() if fault.is_in_gradient == gradient]
 
-    def _value(self, step: Step, is_result: bool = False) -> Entry:
+    def _value(self, step: Step) -> Entry:
         name = markup(self._notation.name(step.name))
-        return Entry(name, self._shape(step), self._picture.values(step), False, is_result)
+        return Entry(name, self._shape(step), self._picture.values(step), False)
 
-    def _gradient(self, step: Step, is_result: bool = False) -> Entry:
+    def _gradient(self, step: Step) -> Entry:
         name = markup(self._notation.write(self._derivation.gradient_symbol(step)))
         lines = self._numbers.gradient(step) if self._numbers else []
-        return Entry(name, self._shape(step), lines, True, is_result)
+        return Entry(name, self._shape(step), lines, True)
 
     def _shares(self, step: Step) -> Iterator[Entry]:
         """What it sends back to each shared node."""
@@ -140,7 +144,7 @@ class _Frames:
             return
         for path in step.paths_out:
             name = self._notation.write(self._derivation.gradient_symbol(path.end), " (via ", *path.via, ")")
-            yield Entry(markup(name), self._shape(path.end), self._numbers.along(path), True, False)
+            yield Entry(markup(name), self._shape(path.end), self._numbers.along(path), True)
 
     def _shape(self, step: Step) -> str:
         shape = step.node.shape

@@ -1,22 +1,23 @@
 """What each box and arrow of a diagram says."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
 from tinygraph import Constant, Parameter
 from tinygraph.blocks import BlockCall, number_blocks
-from tinygraph.formulas import Derivation, Expr, Path, Step, circled, gradient_line, kinds, parts, substitute
+from tinygraph.formulas import Derivation, Expr, Step, circled, gradient_line, kinds, parts, substitute
 from tinygraph.shapes import format_shape
 
 from .boxes import Arrow, Box, Boxes
 from .labels import Notation, Row, length, wrapped
-from .summaries import Numbers, describe
+from .summaries import LARGEST_IN_FULL, Numbers, describe
 
 INK, GREY, GRADIENT, FAULT = "#1a1a1a", "#4d4d4d", "#993800", "#b00020"
 _LONGEST_CLOSED_FORM = 32  # characters; past that, a gradient is shown in terms of the next one
 _LONGEST_RESULT = 56  # characters on a line of a leaf's gradient
 _LONGEST_HEADLINE = 30  # parts
-_BLANK = "_" * 14
+_LARGEST_ON_PAPER = (16, 10)  # the rows and columns of an array that a worksheet has in full
 
 
 class Look(NamedTuple):
@@ -43,7 +44,7 @@ class Style(NamedTuple):
 
     backward: bool
     blank: bool
-    expand: bool
+    opened: set[BlockCall]
     detail: bool = True
     longest: int = 44
 
@@ -54,14 +55,14 @@ class Picture:
         self.with_gradients = style.backward and bool(derivation.wrt)
         self.with_answers = self.with_gradients and not style.blank
         self.faults = numbers.first_faults(self.with_answers) if numbers else {}
-        self.boxes = Boxes(derivation, style.expand, style.detail)
+        self.boxes = Boxes(derivation, style.opened, style.detail)
         self._notation = Notation(derivation.names)
         self._write = self._notation.write
         self._g = next(g for g in ("g", "δ", "grad", "") if g not in derivation.names | derivation.sizes)
         self._block_numbers = number_blocks(node.made_in for node in derivation.graph.order)
         shown = [step for box in self.boxes.all for step in (*self.boxes.results(box), *box.tabs)]
         self._hidden = derivation.names - {step.name for step in shown}
-        self._counts = Counter(kinds(box.steps[0]) for box in self.boxes.all)
+        self._counts = Counter(kinds(box.steps[0]) for box in self.boxes.all if not box.closed)
         self.box_rows = {box: self._box_rows(box) for box in self.boxes.all}
         self.arrow_rows = {arrow: self._arrow_rows(arrow) for arrow in self.boxes.arrows}
 
@@ -79,9 +80,10 @@ class Picture:
         return [step for step in (*box.tabs, *box.steps) if step in self.faults and not box.is_repeat]
 
     def values(self, step: Step) -> list[str]:
+        largest = _LARGEST_ON_PAPER if self.style.blank else LARGEST_IN_FULL
         if self.numbers:
-            return self.numbers.value(step)
-        return describe(step.node.value) if isinstance(step.node, Constant) else []
+            return describe(self.numbers.value(step), largest)
+        return describe(step.node.value, largest) if isinstance(step.node, Constant) else []
 
     def _role(self, step: Step) -> str:
         if step.formula:
@@ -115,12 +117,12 @@ class Picture:
         rows = []
         for line in lines:
             pieces = [line] if "[" in line else wrapped(line, self.style.longest)
-            rows += [Row(piece, 12, colour) for piece in pieces]
+            rows += [Row(piece, 16 if self.style.blank else 12, colour) for piece in pieces]
         return rows
 
     def _tab(self, leaf: Step, box: Box) -> str:
         """On its own block, a leaf needs no number."""
-        is_own = leaf.node.made_in == (box.closed,)
+        is_own = leaf.node.made_in[-1:] == (box.closed,)
         return self._notation.name((is_own and leaf.node.name) or leaf.name)
 
     def _heading(self, step: Step) -> list[Row]:
@@ -142,7 +144,9 @@ class Picture:
         return [Row(line, 16, INK, bold=True) for line in title] + [Row(line, size, GREY) for line in notes]
 
     def _fitted(self, text: str, longest: int) -> list[str]:
-        """Its lines, or none if there would be too many."""
+        """Its lines, or none if there would be too many. A worksheet needs them all."""
+        if self.style.blank:
+            return wrapped(text, longest)
         lines = wrapped(text, longest) if len(text) < 300 else []
         is_too_wide = not self.style.detail and any(length(line) > longest for line in lines)
         return [] if len(lines) > 3 or is_too_wide else lines
@@ -152,19 +156,25 @@ class Picture:
             return []
         symbol = self._write(self.derivation.gradient_symbol(step))
         if self.style.blank and step is not self.derivation.output:
-            return [Row("", 6, GRADIENT), Row(f"{symbol} = {_BLANK}", 15, GRADIENT)]
+            blanks = [Row(line, 24, GRADIENT) for line in self._blanks(step)]
+            return [Row(f"{symbol} =", 16, GRADIENT), *blanks, Row("", 8, GRADIENT)]
         numbers = self.numbers.gradient(step) if self.numbers and step.paths_in and self.with_answers else []
         is_upstream = step is self.derivation.output and bool(step.node.shape)
         formula = self._gradient_formula(step, step.gradient) if self.style.detail or is_upstream else ""
         longest = self.style.longest if step.formula else _LONGEST_RESULT
         lines = self._fitted(f"{symbol} = {formula}", longest) if formula else []
-        if self.style.detail and not lines:
-            count = len(step.paths_in)
-            source = f"the sum of its {count} paths" if count > 1 else f"by {self._rule_name(step.paths_in)}"
-            lines = [f"{symbol}: {source}"]
-        if numbers and not lines:
+        if self.style.detail and not lines and len(step.paths_in) > 1:
+            lines = [f"{symbol}: the sum of its {len(step.paths_in)} paths"]
+        if (numbers or self.style.detail) and not lines:
             lines = [symbol]
         return [Row(line, 15, GRADIENT) for line in lines] + self._number_rows(numbers, GRADIENT)
+
+    def _blanks(self, step: Step) -> list[str]:
+        """A space for each number that its value shows, or else a line for a formula."""
+        values = self.values(step)
+        if not (values and values[0].startswith("[")):
+            return ["_" * 16]
+        return [re.sub(r"[^ \[\]]+", "_____", row) for row in values]
 
     def _gradient_formula(self, step: Step, gradient: Expr) -> str:
         text = self._written(gradient)
@@ -180,12 +190,6 @@ class Picture:
             if x.kind in ("name", "gradient")
         )
         return self._write(formula) if self._hidden.isdisjoint(names) else ""
-
-    def _rule_name(self, paths: list[Path]) -> str:
-        if not paths:
-            return "the later loss"
-        box = self.boxes.box_of[paths[0].start]
-        return self.block_title(box.closed) if box.closed else f"rule {circled(paths[0].start.number)}"
 
     def _arrow_rows(self, arrow: Arrow) -> list[Row]:
         """The local rule, and the number that it sends back to a shared node."""

@@ -1,5 +1,6 @@
 """A trace's numbers in words: small arrays in full, summaries of large ones, and where trouble starts."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +11,19 @@ from tinygraph.formulas import Derivation, Path, Step
 from tinygraph.fusion import running_op
 from tinygraph.symbolic.rules import gives_list, scratch_copy
 
-_LARGEST_IN_FULL = (4, 6)  # rows and columns
+LARGEST_IN_FULL = (4, 6)  # rows and columns
 _MAX_TERMS = 6
 
 
-def describe(array: Any) -> list[str]:
-    """One line of text or, for a small matrix, one for each row."""
+def describe(array: Any, largest: tuple[int, int] = LARGEST_IN_FULL) -> list[str]:
+    """One line of text or, for a small array, one for each row, with a gap between matrices."""
     if is_sparse(array):
         return [f"sparse, {array.nnz:,} stored", *(describe(array.data) if array.nnz else [])]
     if not array.ndim:
         return [_number(array)]
-    if _is_in_full(array):
+    if _is_in_full(array, largest):
+        if array.ndim > 2:
+            return [line for matrix in array for line in ("", *describe(matrix, largest))][1:]
         return [f"[{', '.join(map(_number, row))}]" for row in np.atleast_2d(array)]
     finite = array[np.isfinite(array)]
     counts = {
@@ -39,8 +42,9 @@ def describe(array: Any) -> list[str]:
     return [", ".join(pieces)]
 
 
-def _is_in_full(array: Any) -> bool:
-    return array.ndim <= 2 and all(np.less_equal(np.atleast_2d(array).shape, _LARGEST_IN_FULL))
+def _is_in_full(array: Any, largest: tuple[int, int] = LARGEST_IN_FULL) -> bool:
+    *rows, columns = array.shape or (1,)
+    return bool(math.prod(rows) <= largest[0] and columns <= largest[1])
 
 
 def _number(value: Any) -> str:
@@ -63,8 +67,8 @@ class Numbers:
         self._grads = {nodes[name]: array for name, array in trace.grads.items()}
         self._shares: dict[Step, dict[object, Any]] = {}
 
-    def value(self, step: Step) -> list[str]:
-        return describe(self._values[step.node])
+    def value(self, step: Step) -> Any:
+        return self._values[step.node]
 
     def gradient(self, step: Step) -> list[str]:
         """For a shared node with few numbers, it is written as their sum: 14 + 36 = 50."""
