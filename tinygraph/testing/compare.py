@@ -154,10 +154,10 @@ class GradientComparison:
         if expected.size > expected.error:
             return False
         case, upstream = self.case, abs(self.case.upstream).sum()
-        # A term is about the upstream gradient, times a few inputs or divided by one.
+        # A term is about the upstream gradient, times a few inputs or constants, or divided by an input.
         x = case.with_all_moving().x
-        largest = np.clip(abs(x[np.isfinite(x)]).max(), 1, 1000)
-        term = upstream * max(largest**3, 1 / (abs(case.x[direction.where]).max() or 1))
+        largest = np.clip(abs(x[np.isfinite(x)]).max(), 10, 1000)
+        term = upstream * max(largest**3, 100 / (abs(case.x[direction.where]).max() or 1))
         return bool(1e-6 * EPSILON * upstream < abs(self._actual(direction)) < 10 * EPSILON * term)
 
     def _matches_central_difference(self, direction: Direction) -> bool:

@@ -175,6 +175,8 @@ class SmoothedLoss(tg.Op):
 def test_a_rounding_error_beside_a_true_zero_passes():
     check_op(SmoothedLoss)
     check_op(SmoothedLoss, at={"z": [[3.0]], "y": [0], "grad": 2})
+    scaled = unary("Scaled", np.zeros_like, lambda g, out, x: g * (1 - 0.7 - 0.3) / 0.01)
+    check_op(scaled)
     centred = binary(
         "Centred",
         lambda a, b: a + b - np.mean(a + b),
