@@ -15,10 +15,10 @@ MAX_MEGABYTES = 20
 _PREVIEW_ROWS = 10
 _SINGLE = ("sep", "decimal", "header", "encoding", "sheet")  # options that take one value
 _REPEATED = ("missing", "keep")
-_SCROLL_INTO_VIEW = """watch("value", () => {
+_SCROLL_INTO_VIEW = """watch("value", () => setTimeout(() => {
     const isTyping = document.activeElement.closest(".file-options");
     if (!isTyping) element.querySelector("p")?.scrollIntoView({block: "nearest"});
-})"""
+}, 300))"""  # by then the options have appeared above it, and taken their room
 
 
 def add_upload(model: Any) -> None:

@@ -188,6 +188,7 @@ def test_a_refused_file_shows_why_and_can_be_mended(phone, tmp_path):
         (tmp_path / "rows.csv").write_text(content)
         with phone.expect_file_chooser() as chooser:
             tab.get_by_text("Click to Upload").click()
+        tab.locator("div.upload").evaluate("area => area.scrollIntoView({block: 'end'})")
         chooser.value.set_files(tmp_path / "rows.csv")
 
     choose("1" * (upload.MAX_MEGABYTES * 2**20 + 1))
