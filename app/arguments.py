@@ -8,8 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import Overrides, ReadOptions
-
 
 def option(metavar: str, purpose: str) -> Any:
     return typer.Option(metavar=metavar, help=purpose)
@@ -23,61 +21,23 @@ Target = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Decides how the rows are split.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 
-_CHARACTERS = {
-    "tab": "\t",
-    "\\t": "\t",
-    "comma": ",",
-    "semicolon": ";",
-    "space": " ",
-    "point": ".",
-    "dot": ".",
-}
-_LINES = {"none": "0", "no": "0", "yes": "1"}
 
-
-def read_options(
-    sep: Annotated[str | None, option("CHARACTER", "What separates the cells, such as ';' or tab.")] = None,
-    decimal: Annotated[str | None, option("MARK", "What starts a fraction: '.' or ','.")] = None,
-    header: Annotated[str | None, option("LINE", "The line with the column names, from 1, or none.")] = None,
-    encoding: Annotated[str | None, option("NAME", "Such as utf-8, cp1252 or cp1258.")] = None,
-    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
-    missing: Annotated[
-        list[str] | None, option("CELL", "Count this as blank, such as -999. Repeat it.")
-    ] = None,
-) -> ReadOptions:
-    sep, decimal = (mark and _CHARACTERS.get(mark.lower(), mark) for mark in (sep, decimal))
-    line = header and _LINES.get(header.lower(), header)
-    if line and not line.isdecimal():
-        raise ValueError(f"--header takes a line number or the word none, not {header!r}.")
-    return ReadOptions(sep, decimal, int(line) if line else None, encoding, sheet, missing or ())
-
-
-def column_overrides(
-    drop: Annotated[list[str] | None, option("COLUMNS", "Leave these out. Repeat it, or use commas.")] = None,
-    numeric: Annotated[list[str] | None, option("COLUMNS", "Treat these as numbers.")] = None,
-    categorical: Annotated[list[str] | None, option("COLUMNS", "Treat these as categories.")] = None,
-    text: Annotated[list[str] | None, option("COLUMNS", "Treat these as free text.")] = None,
-) -> Overrides:
-    return Overrides(drop or (), numeric or (), categorical or (), text or ())
-
-
-def grouped(**groups: Callable[..., object]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the options of each of these functions, and hand it what they return, by name."""
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each field of the command's keyword-only dataclasses as an option, and hand it those objects."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {each.name: each.annotation for each in parameters if each.kind is each.KEYWORD_ONLY}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
-        def run(**given: Any) -> None:
-            for name, group in groups.items():
-                given[name] = group(*map(given.pop, members[name]))
-            command(**given)
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(*map(given.pop, members[name]))
+        command(**given)
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name not in groups]
-        shown = own + [each for options in members.values() for each in options.values()]
-        run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]  # what Typer reads
-        return run
-
-    return decorate
+    shown = [each for each in parameters if each.name not in groups]
+    shown += [each for options in members.values() for each in options.values()]
+    run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]  # what Typer reads
+    return run
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:

@@ -35,7 +35,7 @@ def demo(
 
 
 @app.command()
-@arg.grouped(overrides=arg.column_overrides, options=arg.read_options)
+@arg.grouped
 def train(
     file: arg.File,
     target: arg.Target,
@@ -114,7 +114,7 @@ def train(
 
 
 @app.command()
-@arg.grouped(options=arg.read_options)
+@arg.grouped
 def predict(
     model: arg.Model,
     file: arg.File,
@@ -144,7 +144,7 @@ def predict(
 
 
 @app.command()
-@arg.grouped(overrides=arg.column_overrides, options=arg.read_options)
+@arg.grouped
 def compare(
     file: arg.File,
     target: arg.Target,
@@ -169,7 +169,7 @@ def compare(
 
 
 @app.command()
-@arg.grouped(options=arg.read_options)
+@arg.grouped
 def explain(
     model: arg.Model,
     file: arg.File,

@@ -73,14 +73,6 @@ def encode_labels(y: Any, classes: Array | None = None) -> tuple[Array, Array]:
     return classes, np.concatenate([class_numbers(labels, classes).take(places) for places, labels in parts])
 
 
-def class_totals(numbers: Array, weights: Array | None, n_classes: int) -> Array:
-    """Return the weight of each class, or its number of rows."""
-    totals = np.zeros(n_classes)
-    for rows in row_slices(len(numbers), CELLS_PER_LABEL * len(numbers)):
-        totals += np.bincount(numbers[rows], None if weights is None else weights[rows], n_classes)
-    return totals
-
-
 def check_weights(sample_weight: Any, n_rows: int, start: int = 0) -> Array | None:
     """Return one finite, non-negative weight per row, or None if none were given."""
     if sample_weight is None:

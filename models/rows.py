@@ -12,7 +12,7 @@ from scipy import sparse
 from tinygraph.fast.parallel import map_blocks, row_slices
 
 from .inputs import Array, Matrix, csr_view
-from .labels import as_labels, check_length, check_weights, class_totals, encode_labels
+from .labels import as_labels, check_length, check_weights, encode_labels
 
 Result = TypeVar("Result")
 
@@ -78,7 +78,8 @@ class LocalRows(Rows):
         check_length("y", len(labels), self.n_rows)
         self.classes, self._y = encode_labels(labels, classes)
         self._weights = check_weights(weights, self.n_rows, start)
-        self.class_totals = class_totals(self._y, self._weights, len(self.classes))
+        self.class_totals = np.zeros(len(self.classes))
+        np.add.at(self.class_totals, self._y, 1.0 if self._weights is None else self._weights)
         self._X, self._read, self._start = X, reader.read, start
         self.checked = False
 

@@ -22,7 +22,7 @@ _WHOLE = r"(0|-?[1-9][0-9]{0,17})"
 def read_labels(
     table: Table, target: str, missing: Sequence[str], known: Sequence[Any] = (), literal: bool = False
 ) -> tuple[pd.Series, list[str]]:
-    """The labels of the rows that have one, indexed by row number from 1, and notes.
+    """The labels of the rows that have one, indexed by line, and notes.
 
     Spellings of one category are one class, spelt as in `known` or else as most often here.
     With `literal`, even NA is a class, and only an empty cell is no label.
@@ -51,9 +51,7 @@ def read_labels(
         hint = f" If that is a class, give --categorical {target!r}." if marks and not known else ""
         notes.append(f"Rows left out because their label is blank{marks}: {unlabelled:,}.{hint}")
 
-    labels = pd.Series(
-        np.array(classes, object)[codes[labelled]], table.row_numbers[labelled], object, target
-    )
+    labels = pd.Series(np.array(classes, object)[codes], cells.index, object, target)[labelled]
     whole = all(label is None or re.fullmatch(_WHOLE, str(label)) for label in classes)
     return labels.astype(int) if whole and not known else labels, notes
 

@@ -25,7 +25,7 @@ def words_predict(cells: pd.Series, labels: pd.Series) -> bool:
     if by_guessing < MIN_ERRORS:
         return False
     try:
-        counts = BagOfWords(min_df=MIN_ROWS).fit_transform(map(tidy, cells.iloc[sample]))
+        counts = BagOfWords(min_df=MIN_ROWS).fit_transform(map(tidy, cells.loc[labels.index[sample]]))
     except ValueError:  # no word recurs
         return False
     predicted = cross_val_predict(MultinomialNB(), counts, codes, cv=KFold())

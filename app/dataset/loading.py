@@ -1,8 +1,8 @@
 """A file and a target column, made ready to learn from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import astuple, dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ from .splitting import find_originals
 class Features:
     """The columns to learn from, and what became of the others."""
 
-    cells: pd.DataFrame  # numbers are floats
+    cells: pd.DataFrame  # of the rows that have a label. Numbers are floats
     kinds: dict[str, Kind]
     formats: dict[str, NumberFormat]
     missing: Sequence[str]  # the cells that count as blank
@@ -40,7 +40,7 @@ class Features:
 class Dataset:
     table: Table
     features: Features
-    labels: pd.Series  # named after the target, and indexed by row number from 1
+    labels: pd.Series  # named after the target, and indexed by line, as the cells are
     originals: np.ndarray  # for each label's row, the place of the first row that it is a copy of
     notes: Sequence[str]  # the table's, then the labels' and the columns'
 
@@ -51,10 +51,6 @@ class Dataset:
     @property
     def class_counts(self) -> dict[Any, int]:
         return dict(self.labels.value_counts().sort_index().items())
-
-    def cells(self, rows: Sequence[int] | pd.Index) -> pd.DataFrame:
-        """The feature columns of the rows with these numbers."""
-        return self.table.rows_of(self.features.cells, rows)
 
 
 def load_dataset(
@@ -75,10 +71,9 @@ def load_dataset(
     others = table.cells.drop(columns=list(features.kinds))
     table = replace(table, cells=pd.concat([others, features.cells], axis=1)[table.cells.columns])
 
-    cells = table.rows_of(features.cells, labels.index)
-    originals = find_originals(cells, features.kinds, labels)
+    originals = find_originals(features.cells, features.kinds, labels)
     distinct = np.flatnonzero(originals == np.arange(len(labels)))
-    leaks = leak_notes(cells, features.kinds, labels, distinct)
+    leaks = leak_notes(features.cells, features.kinds, labels, distinct)
     return Dataset(table, features, labels, originals, [*table.notes, *label_notes, *feature_notes, *leaks])
 
 
@@ -90,10 +85,7 @@ def _read_features(
         name: blank_out(cells, options.missing) for name, cells in table.cells.items() if name != labels.name
     }
     parse = cache(lambda name: parse_numbers(columns[name]))
-
-    def predicts(cells: pd.Series) -> bool:
-        return words_predict(table.rows_of(cells, labels.index), labels)
-
+    predicts = partial(words_predict, labels=labels)
     kinds, left_out = sort_columns(columns, given_roles, parse, predicts, table.has_header)
     numbers = {name: parse(name) for name, kind in kinds.items() if kind == "number"}
     # A comma-separated file or a workbook has a decimal point by custom.
@@ -110,18 +102,13 @@ def _read_features(
             detail = f"{tidy(parsed.cells.iloc[row])!r} in {name!r} as {columns[name][row]:.10g}"
             findings.append(Finding("Read these and their like", detail, "--decimal overrules this."))
     cells = pd.DataFrame({name: columns[name] for name in kinds}, table.cells.index, copy=False)
-    return Features(cells, kinds, formats, options.missing, left_out), by_kind(findings)
+    return Features(cells.loc[labels.index], kinds, formats, options.missing, left_out), by_kind(findings)
 
 
 def _given_roles(table: Table, overrides: Overrides) -> dict[str, Role]:
-    asked: dict[Role, Sequence[str]] = {
-        "drop": overrides.drop,
-        "number": overrides.numeric,
-        "category": overrides.categorical,
-        "text": overrides.text,
-    }
+    roles: list[Role] = ["drop", "number", "category", "text"]
     given_roles: dict[str, Role] = {}
-    for role, entries in asked.items():
+    for role, entries in zip(roles, astuple(overrides), strict=True):
         for name in table.columns(entries):
             if given_roles.setdefault(name, role) != role:
                 raise ValueError(f"The column {name!r} is given as both {given_roles[name]} and {role}.")

@@ -51,7 +51,7 @@ def _equal_pairs(counts: np.ndarray) -> float:
 def split_rows(
     labels: pd.Series, seed: int, originals: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The row numbers to train on and to hold out, with each class in proportion, and notes."""
+    """The rows to train on and to hold out, by their index, with each class in proportion, and notes."""
     originals = np.arange(len(labels)) if originals is None else originals
     codes, classes = pd.factorize(labels)
     places = np.flatnonzero(originals == np.arange(len(labels)))

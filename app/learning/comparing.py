@@ -42,7 +42,7 @@ class Comparison:
 def compare(data: Dataset, seed: int = 0, step: Callable[[str], None] = lambda doing: None) -> Comparison:
     """Cross-validate the models. `step` is told as each one's turn comes."""
     folds, fold_notes = split_folds(data.labels, seed, data.originals)
-    cells = data.cells(data.labels.index)
+    cells = data.features.cells
     notes = [*data.notes, *review(build_pipeline("logistic", data, seed)[0].fit(cells), cells), *fold_notes]
     standings, unsuited = [], {}
     for name in CATALOG:
@@ -65,7 +65,7 @@ def compare(data: Dataset, seed: int = 0, step: Callable[[str], None] = lambda d
 
 def _cross_validate(name: str, data: Dataset, folds: list[np.ndarray], seed: int) -> ModelScore:
     pipeline = build_pipeline(name, data, seed)
-    cells = data.cells(data.labels.index)
+    cells = data.features.cells
     actual = data.labels.to_numpy()
     predicted, scores = actual.copy(), []
     for tested in folds:

@@ -91,7 +91,7 @@ def train(
     `options` say how to read that file. With `refit`, the result holds a second model, fitted on all rows.
     `step` is told as each stage begins.
     """
-    labels = data.labels
+    cells, labels = data.features.cells, data.labels
     values = label_values(data.labels)
     notes = list(data.notes)
     default = default_model(data) if C is None else "logistic"
@@ -111,7 +111,7 @@ def train(
         pipeline = ThresholdPipeline(pipeline.steps, positive=values[label], threshold=threshold)
 
     def fit(rows: Any) -> tuple[pd.DataFrame, pd.Series]:
-        X, y = data.cells(rows), labels.loc[rows].map(values)
+        X, y = cells.loc[rows], labels.loc[rows].map(values)
         if class_weight and name != "logistic":  # which has the setting itself
             pipeline.fit(X, y, model__sample_weight=compute_sample_weight("balanced", y))
         else:
@@ -128,13 +128,13 @@ def train(
             warnings.simplefilter("ignore", WrongVariantWarning)
         fitted_on = fit(training)
         step("Evaluating")
-        notes += review(pipeline[0], data.cells(labels.index))
+        notes += review(pipeline[0], cells)
         named = with_label_names(pipeline)
         if test:
-            X, y, split_notes = _test_rows(named, test, options or ReadOptions())
+            X, y, numbers, split_notes = _test_rows(named, test, options or ReadOptions())
         else:
-            X, y = data.cells(held_out), labels.loc[held_out]
-        evaluation = Evaluation(named, X, y, labels.loc[training], y.index)
+            X, y, numbers = cells.loc[held_out], labels.loc[held_out], data.table.row_numbers
+        evaluation = Evaluation(named, X, y, labels.loc[training], numbers.loc[y.index])
         if refit:
             fitted_on = fit(labels.index)
 
@@ -162,8 +162,8 @@ def _positive_label(positive: str | None, threshold: float | None, labels: pd.Se
     return None if positive is None else find_label(positive, labels)
 
 
-def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[pd.DataFrame, pd.Series, list[str]]:
-    """The test file's rows that have a label, those labels, and notes."""
+def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[Any, Any, Any, list[str]]:
+    """The test file's rows that have a label, those labels, its row numbers, and notes."""
     table = read_for(model, path, options, model[0].target)
     target = table.column(model[0].target)
     table.check_formulas([target])
@@ -173,4 +173,4 @@ def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[pd.DataFra
     new = set(y.unique().tolist()).difference(model.classes_.tolist())
     refuse_misread(model[0], table, new, model.classes_)
     notes += label_notes + noted("Labels never seen in training count as errors", sorted(map(repr, new)))
-    return table.rows_of(inputs, y.index), y, [f"{table.name}: {note}" for note in notes]
+    return inputs.loc[y.index], y, table.row_numbers, [f"{table.name}: {note}" for note in notes]

@@ -30,7 +30,7 @@ class Table:
     name: str
     cells: pd.DataFrame  # text as it was written, and a workbook's numbers
     has_header: bool
-    row_numbers: np.ndarray  # from 1. Empty rows count, even if they were skipped
+    row_numbers: pd.Series  # by line, from 1. Empty rows count, even if they were skipped
     sep: str  # "" for a workbook
     guessed_encoding: str | None
     notes: Sequence[str]  # whatever was skipped or assumed
@@ -48,12 +48,6 @@ class Table:
         """The columns in an option's values, each of which may list several with commas."""
         lists = ([entry] if entry in self.cells else entry.split(",") for entry in entries)
         return list(map(self.column, chain(*lists)))
-
-    def rows_of(self, frame: pd.DataFrame, row_numbers: Sequence[int] | pd.Index) -> pd.DataFrame:
-        """The rows with these numbers, in order, of a frame that is laid out like `cells`."""
-        if len(row_numbers) == len(frame):
-            return frame
-        return frame.iloc[self.row_numbers.searchsorted(np.asarray(row_numbers))]
 
     def check_formulas(self, names: Iterable[str]) -> None:
         """Refuse these columns of a workbook if their formulas were never computed."""
@@ -93,7 +87,7 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
     if not any(map(any, top)):
         raise ValueError("It is empty.")
 
-    header, start, header_notes = find_header(top, options.header, expected)
+    header, start, header_notes = find_header(top, options.header_line, expected)
     keep_empty = bool(layouts) and not target
     if keep_empty and not any(map(any, top[:start])):
         start = 0
@@ -118,10 +112,10 @@ def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequenc
     cells.index = pd.RangeIndex(start + 1, len(grid.cells) + 1, name="line")
     cells.columns = names
     cells, empty, row_notes = trim_rows(cells, pd.Series(grid.lengths[start:], cells.index), header)
-    row_numbers = np.arange(1, len(cells) + 1)
+    row_numbers = pd.Series(range(1, len(cells) + 1), cells.index)
     if empty.any() and not keep_empty:
         row_notes.append(f"Empty rows skipped: {np.count_nonzero(empty):,}.")
-        cells, row_numbers = cells[~empty], row_numbers[~empty]
+        cells = cells[~empty]
     # A table may start in column B.
     first = next((at for at, name in enumerate(header) if name or cells[names[at]].count()), 0)
     notes = [*grid.notes, *header_notes, *name_notes, *row_notes]

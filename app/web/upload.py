@@ -7,8 +7,8 @@ from typing import Any
 
 import gradio as gr
 
-from ..arguments import read_options
 from ..learning import predicting
+from ..options import ReadOptions
 from ..reports.pages import render
 
 MAX_MEGABYTES = 20
@@ -58,7 +58,7 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
     missing, keep = (list(filter(None, given.pop(name, "").splitlines())) for name in _REPEATED)
     try:
         predictions, notes = predicting.predict_file(
-            model, Path(upload), read_options(**given, missing=missing), keep
+            model, Path(upload), ReadOptions(**given, missing=missing), keep
         )
     except ValueError as error:
         return None, render("pane.html", notes=[error])

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from functools import cache
 from itertools import product
 
 # Scripts that put no spaces between words.
@@ -24,16 +24,17 @@ def tokenize(text: str, lowercase: bool = True) -> list[str]:
         text = _HOUR.sub(r" \1h ", text)  # or 8:15 would have the words of 15:08
         for smiley, emoji in _SMILEYS.items():
             text = text.replace(smiley, emoji)
-    # This is text.translate(_WORDS), which is slow, done only where it is needed.
+    # This is _as_letter_or_word of each character, which is slow, done only where it is needed.
     text = unicodedata.normalize("NFC", text).encode("utf-8", "replace").translate(_ASCII_WORDS).decode()
     if text.isascii() and "$" not in text:
         return (text.lower() if lowercase else text).split()
-    return normalize(_FROM_FIRST_ODD.sub(lambda rest: rest[0].translate(_WORDS), text), lowercase).split()
+    text = _FROM_FIRST_ODD.sub(lambda rest: "".join(map(_as_letter_or_word, rest[0])), text)
+    return normalize(text, lowercase).split()
 
 
 def letter_runs(text: str, lowercase: bool = True) -> list[str]:
     """The words as model files before version 3 have them: only runs of letters, digits and marks."""
-    return normalize(unicodedata.normalize("NFC", text).translate(_LETTERS), lowercase).split()
+    return normalize("".join(map(_as_letter, unicodedata.normalize("NFC", text))), lowercase).split()
 
 
 def normalize(text: str, lowercase: bool = True) -> str:
@@ -46,17 +47,7 @@ def _tone_moved(vowels: re.Match[str]) -> str:
     return _TONE_MOVED.get(vowels[0], vowels[0])
 
 
-class _Translation(dict[int, str]):
-    """A table for `str.translate`, filled in by a function as characters are met."""
-
-    def __init__(self, translate: Callable[[str], str]) -> None:
-        self._translate = translate
-
-    def __missing__(self, code: int) -> str:
-        self[code] = self._translate(chr(code))
-        return self[code]
-
-
+@cache
 def _as_letter(character: str) -> str:
     """The plain form of what words are made of, and a space for what separates them."""
     category = unicodedata.category(character)
@@ -67,6 +58,7 @@ def _as_letter(character: str) -> str:
     return "" if is_invisible else " "
 
 
+@cache
 def _as_letter_or_word(character: str) -> str:
     is_symbol = unicodedata.category(character) in ("So", "Sc", "Sm") and character not in "+<=>|~©®™"
     if is_symbol or _UNSPACED.match(character):
@@ -74,7 +66,6 @@ def _as_letter_or_word(character: str) -> str:
     return _as_letter(character)
 
 
-_LETTERS, _WORDS = _Translation(_as_letter), _Translation(_as_letter_or_word)
 _ASCII_WORDS = re.sub(rb"[^\w$\x80-\xff]", b" ", bytes(range(256)))
 _FROM_FIRST_ODD = re.compile(r"[^ 0-9A-Z_a-zÀ-ÖØ-öø-ıƠơƯưẠ-ỹ].*")  # all but the plain Latin letters
 

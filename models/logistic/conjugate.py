@@ -121,7 +121,7 @@ class _Preconditioner:
 def _hessian_product(theta: Array, vector: Array, batch: Batch) -> Array:
     """The Hessian of the batch's losses times `vector`."""
     moves = batch.curvature(theta).times(batch.scores(vector))
-    product: Array = batch.transposed @ moves
+    product: Array = batch.X.T @ moves
     return np.vstack([product, np.ones(len(moves)) @ moves]) if len(vector) > len(product) else product
 
 

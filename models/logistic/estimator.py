@@ -20,12 +20,11 @@ from ..graph_model import require_two_classes
 from ..inputs import Array, Matrix, check_choice, check_number, column_name
 from ..probabilities import class_scores
 from ..rows import Rows
-from .descent import descend
 from .graphs import fitted_graph, scores
 from .objective import Objective
 from .outliers import extreme_cell
 from .settings import check_settings, effective_C
-from .solver import minimise
+from .solver import descend, minimise
 from .summary import NoStandardErrors, against_first_class, coefficient_table, standard_errors
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 import tinygraph as tg
 
-from ..graph_model import ROW_WEIGHTS, shown_loss, training_loss
+from ..graph_model import ROW_WEIGHTS, shown_loss, training_feeds, training_loss
 from ..inputs import Array, Matrix
+from ..rows import Block
 
 
 def _linear(weights: Array, intercept: Array | None) -> tuple[tg.Node, tg.Node]:
@@ -52,9 +53,10 @@ def scores(X: Matrix, weights: Array, intercept: Array | None) -> Array:
 
 
 def loss_and_gradient(
-    feeds: dict[str, Matrix], weights: Array, intercept: Array | None, strength: float
+    block: Block, weights: Array, intercept: Array | None, strength: float
 ) -> tuple[float, Array]:
-    """The loss on `training_feeds`, and its gradient, flat and in θ's order."""
+    """The loss on a block, and its gradient, flat and in θ's order."""
+    feeds = training_feeds(block.X, block.y, block.weights)
     graph = _loss_graph(weights.shape[1] == 1, intercept is not None, bool(strength), ROW_WEIGHTS in feeds)
     penalty = {"λ": np.asarray(strength)} if strength else {}
     loss, grads = graph.value_and_grad(**feeds, **_parameter_feeds(weights, intercept), **penalty)

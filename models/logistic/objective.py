@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygraph.fast.parallel import map_blocks
 
-from ..graph_model import training_feeds
 from ..inputs import Array, Matrix, subtract
 from ..probabilities import class_scores
 from ..rows import Block, LocalRows, Rows, add
@@ -39,14 +38,6 @@ class Batch:
     @property
     def X(self) -> Matrix:
         return self.block.X
-
-    @cached_property
-    def feeds(self) -> dict[str, Any]:
-        return training_feeds(self.X, self.block.y, self.block.weights)
-
-    @cached_property
-    def transposed(self) -> Matrix:
-        return self.block.X.T  # SciPy builds a new matrix each time
 
     @property
     def weights(self) -> Array:
@@ -102,7 +93,7 @@ class Objective:
         strength = self.strength
 
         def run(batch: Batch) -> tuple[float, Array]:
-            loss, grad = loss_and_gradient(batch.feeds, weights, intercept, strength)
+            loss, grad = loss_and_gradient(batch.block, weights, intercept, strength)
             return batch.share * loss, batch.share * grad
 
         loss, grad = self.total(run)

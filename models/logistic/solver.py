@@ -1,8 +1,10 @@
-"""The default solver: it picks the cheapest way to Newton steps for the data's size."""
+"""The solvers. The default one picks the cheapest way to Newton steps for the data's size."""
 
 import math
 
 import numpy as np
+
+import tinygraph as tg
 
 from ..inputs import Array
 from .conjugate import ConjugateGradients
@@ -86,3 +88,27 @@ def _intercept_only(objective: Objective) -> Array:
         logs = np.log(np.where(objective.priors > 0, objective.priors, 1e-3))
         theta[-1] = logs[1] - logs[0] if objective.n_classes == 2 else logs - logs.mean()
     return theta
+
+
+class _Loss(tg.Op):
+    """The objective over all blocks of rows. One pass over them gives both the loss and its gradient."""
+
+    signature = "(d,k)->()"
+    objective: Objective
+
+    def forward(self, theta: Array) -> float:
+        self.point = self.objective.at(theta)
+        return self.point.loss
+
+    def backward_theta(self, grad: Array, out: Array, theta: Array) -> Array:
+        theta_grad: Array = grad * self.point.grad
+        return theta_grad
+
+
+def descend(objective: Objective, learning_rate: float, steps: int) -> tuple[Array, tg.History]:
+    """`solver="gd"`: the textbook's gradient descent, by `tg.train`."""
+    theta = tg.Parameter("theta", np.zeros(objective.shape))
+    loss = _Loss(theta)
+    loss.objective = objective
+    history = tg.train(tg.Graph(loss), {}, tg.SGD(learning_rate), steps, progress=False)
+    return theta.value, history

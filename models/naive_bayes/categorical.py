@@ -67,7 +67,7 @@ class CategoricalNB(CategoryNB):
     def _by_code(self, codes: Array) -> tuple[list[Array], Array]:
         """Each feature's categories, and all their counts side by side."""
         occurring = codes.any(axis=0) * np.arange(1, codes.shape[2] + 1)
-        widths = np.maximum(occurring.max(axis=1), self._fewest_codes())
+        widths = np.maximum(occurring.max(axis=1), self._fewest)
         every = np.arange(max(widths.max(), codes.shape[2]), dtype=np.float64)
         table = _widened(codes, len(every))[:, every < widths[:, None]]
         return [every[:width] for width in widths.tolist()], table
@@ -75,7 +75,7 @@ class CategoricalNB(CategoryNB):
     def _by_value(self, counts: CategoryCounts) -> tuple[list[Array], Array]:
         """The same, where some blocks were counted column by column."""
         columns = []
-        for feature, fewest in enumerate(self._fewest_codes()):
+        for feature, fewest in enumerate(self._fewest):
             coded = ValueCounts(np.arange(counts.codes.shape[2]), counts.codes[:, feature])
             column = (counts.columns[feature] + coded).by_category()
             values = column.values
@@ -120,9 +120,6 @@ class CategoricalNB(CategoryNB):
         """A column with larger numbers holds identifiers, and only those that occur are categories."""
         return max(256, MAX_CELLS // (len(self.classes_) * self.n_features_in_))
 
-    def _fewest_codes(self) -> Array:
-        return np.full(self.n_features_in_, 1 if self.min_categories is None else self.min_categories)
-
     def _check_settings(self) -> None:
         super()._check_settings()
         fewest = np.asarray(1 if self.min_categories is None else self.min_categories)
@@ -134,6 +131,7 @@ class CategoricalNB(CategoryNB):
                 f"min_categories can be at most {self._most_codes():,} here, got {fewest.max():,}: "
                 f"classes × features × categories is limited to {MAX_CELLS:,}."
             )
+        self._fewest = np.full(self.n_features_in_, fewest)
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> Array | MixedBlock:
         """A block of nothing but whole numbers becomes an array of them, which may need no looking up."""

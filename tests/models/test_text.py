@@ -150,5 +150,5 @@ def test_a_mapping_is_not_read_as_its_keys():
 def test_the_quick_way_to_words_is_the_plain_one():
     for text in (f"Ab{chr(code)}c é" for code in [*range(0x250), *range(0x1E00, 0x1F00)]):
         for each in (text, text[:-2]):
-            plain = unicodedata.normalize("NFC", each).translate(word_rules._WORDS)
+            plain = "".join(map(word_rules._as_letter_or_word, unicodedata.normalize("NFC", each)))
             assert tokenize(each) == word_rules.normalize(plain).split()
