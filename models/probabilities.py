@@ -1,7 +1,6 @@
 """From class scores, shape (rows, classes), to probabilities: the softmax, right at any finite score."""
 
 import numpy as np
-from scipy import special
 
 from tinygraph.ops import logarithms
 
@@ -35,7 +34,10 @@ def check_scores(scores: Array, start: int) -> Array:
 
 
 def softmax(scores: Array) -> Array:
-    shares: Array = special.softmax(_by_class(scores), axis=0)
+    shares = _by_class(scores)
+    shares -= shares.max(axis=0)
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=0)
     return shares.T
 
 

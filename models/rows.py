@@ -125,5 +125,7 @@ def slice_rows(X: Matrix, rows: slice) -> Matrix:
 def map_rows(work: Callable[[Matrix, int], Array], X: Matrix, width: int, start: int = 0) -> Array:
     """Stack `work(cells, first row's number)` over the blocks of X. Each row makes `width` scores."""
     slices = row_slices(X.shape[0], max(X.size, X.shape[0] * width))
+    if len(slices) == 1:
+        return np.ascontiguousarray(work(X, start))
     parts = map_blocks(lambda rows: work(slice_rows(X, rows), start + rows.start), slices)
     return np.concatenate(list(map(np.ascontiguousarray, parts)))

@@ -102,7 +102,7 @@ def _read_features(
             detail = f"{tidy(parsed.cells.iloc[row])!r} in {name!r} as {columns[name][row]:.10g}"
             findings.append(Finding("Read these and their like", detail, "--decimal overrules this."))
     cells = pd.DataFrame({name: columns[name] for name in kinds}, table.cells.index, copy=False)
-    return Features(cells.loc[labels.index], kinds, formats, options.missing, left_out), by_kind(findings)
+    return Features(cells.reindex(labels.index), kinds, formats, options.missing, left_out), by_kind(findings)
 
 
 def _given_roles(table: Table, overrides: Overrides) -> dict[str, Role]:
