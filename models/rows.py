@@ -113,10 +113,10 @@ class LocalRows(Rows):
 
 def slice_rows(X: Matrix, rows: slice) -> Matrix:
     """Return consecutive rows of X without copying them."""
-    if rows.stop - rows.start == X.shape[0]:
-        return X
+    if isinstance(X, pd.DataFrame):
+        return X if rows.stop - rows.start == len(X) else X.iloc[rows]
     if not sparse.issparse(X):
-        return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+        return X[rows]
     row_starts = X.indptr[rows.start : rows.stop + 1]
     stored = slice(row_starts[0], row_starts[-1])
     return csr_view(X.data[stored], X.indices[stored], row_starts - row_starts[0], X.shape[1])
@@ -124,8 +124,15 @@ def slice_rows(X: Matrix, rows: slice) -> Matrix:
 
 def map_rows(work: Callable[[Matrix, int], Array], X: Matrix, width: int, start: int = 0) -> Array:
     """Stack `work(cells, first row's number)` over the blocks of X. Each row makes `width` scores."""
-    slices = row_slices(X.shape[0], max(X.size, X.shape[0] * width))
+    n_rows = X.shape[0]
+    slices = row_slices(n_rows, max(X.size, n_rows * width))
     if len(slices) == 1:
         return np.ascontiguousarray(work(X, start))
-    parts = map_blocks(lambda rows: work(slice_rows(X, rows), start + rows.start), slices)
-    return np.concatenate(list(map(np.ascontiguousarray, parts)))
+    first = work(slice_rows(X, slice(0, 1)), start)
+    result = np.empty((n_rows, *first.shape[1:]), first.dtype)
+
+    def fill(rows: slice) -> None:
+        result[rows] = work(slice_rows(X, rows), start + rows.start)
+
+    list(map_blocks(fill, slices))
+    return result
