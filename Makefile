@@ -16,7 +16,7 @@ test-slow: $(VENV)/has-test
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
-	$(BIN)/ruff check --config .ci/one-way-imports.toml tinygraph models viz
+	cd build/editable && $(abspath $(BIN))/lint-imports --no-cache ../../pyproject.toml
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict tinygraph models viz app
 

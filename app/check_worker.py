@@ -122,14 +122,14 @@ def _ops_in(target: str) -> list[type[Op]]:
     classes = dict.fromkeys(each for each in names.values() if isinstance(each, type))
     own = (each for each in classes if f"{each.__module__}.".startswith(names["__name__"] + "."))
     own = (each for each in own if not each.__name__.startswith("_"))
-    ops = [each for each in own if issubclass(each, Op) and any(map(_is_op_method, dir(each)))]
+    ops = [each for each in own if issubclass(each, Op) and _has_op_method(each)]
     if not ops:
         raise ValueError(f"{target} defines no op: that is a subclass of tinygraph.Op with a forward method.")
     return ops
 
 
-def _is_op_method(name: str) -> bool:
-    return name == "forward" or name.startswith("backward")
+def _has_op_method(op: type[Op]) -> bool:
+    return hasattr(op, "forward") or any(name.startswith("backward") for name in op.method_codes)
 
 
 def _load(target: str) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def train(
 
     arg.check_outputs([out, report], [file, test])
     with progress("Reading", steps=4) as step, ExitStack() as drafts:
-        from tinygraph.files import replacing
+        from tinygraph.common.files import replacing
         from tinygraph.models import save
 
         from . import dataset
@@ -126,7 +126,7 @@ def predict(
     options: ReadOptions,
 ) -> None:
     """Write a prediction and the probabilities for each row, as CSV."""
-    from tinygraph.files import replacing
+    from tinygraph.common.files import replacing
 
     from .learning.adapting import load_model
     from .learning.predicting import predict_file, to_csv

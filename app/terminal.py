@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Column, Table
 from rich.text import Text
 
-from tinygraph.text import visible
+from tinygraph.common.text import visible
 
 
 def plain(value: object, style: str = "") -> Text:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygraph.text import visible
+from tinygraph.common.text import visible
 
 from .inputs import Array, Matrix, as_dense
 

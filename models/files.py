@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from tinygraph.files import replacing
+from tinygraph.common.files import replacing
 
 from .features.columns import Column
 from .features.formats import NumberFormat

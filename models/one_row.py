@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from tinygraph.estimators import unwrap
+from tinygraph.common.estimators import unwrap
 
 from .explanation import MAX_TERMS, Explanation
 from .inputs import as_cells

@@ -7,6 +7,9 @@ import re
 
 import numpy as np
 
+from tinygraph.formulas.expressions import as_index
+from tinygraph.ops.selection import place, sum_by_index
+
 
 class Row(np.ndarray):
     """A transposed vector."""
@@ -113,3 +116,27 @@ def call(word, known):
         FUNCTIONS | {"Σ": lambda x, *axes: x.sum(axes), "repeat": lambda x, *axes: np.expand_dims(x, axes)}
     )[name]
     return lambda *arguments: Value(function(*(each.array for each in arguments), *below))
+
+
+def evaluate(expr, known):
+    """A formula's value from its parts, for one with fixed sizes. `known` has its names and gradients."""
+    if expr in known or expr.kind == "number":
+        return np.asarray(known.get(expr, expr.detail), float)
+    args, detail = [evaluate(each, known) for each in expr.args], expr.detail
+    x = args[0] if args else None
+    functions = {
+        "call": lambda: getattr(detail.owner, detail.method)(*args, **dict(detail.keywords)),
+        "add": lambda: sum(args),
+        "ones": lambda: np.ones(detail),
+        "transpose": lambda: x.mT,
+        "permute": lambda: x.transpose(detail),
+        "index": lambda: x[as_index(detail)],
+        "place": lambda: place(x, detail[0], as_index(detail[1])),
+        "take": lambda: x[args[1].astype(int)],
+        "sum_by_index": lambda: sum_by_index(x, args[1].astype(int), *detail),
+        "concatenate": lambda: np.concatenate(args, *detail),
+        "stack": lambda: np.stack(args, *detail),
+    }
+    if expr.kind in functions:
+        return np.asarray(functions[expr.kind](), float)
+    return np.asarray(getattr(np, expr.kind)(*args, *([detail] if detail else [])), float)

@@ -12,8 +12,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 import tinygraph as tg
-from tinygraph.signatures import LEADING_AXES, parse_signature
-from tinygraph.sizes import evaluate, evaluate_all, names_in
+from tinygraph.shapes.signatures import LEADING_AXES, parse_signature
+from tinygraph.shapes.sizes import evaluate, evaluate_all, names_in
 
 SHAPES = [("n", "d"), ("d", "k"), ("n", "k"), ("d", "d"), ("n", 1), (1, "d"), ("n",), ("d",), ("k",), ()]
 AXES = [None, 0, 1, -1, (0, 1)]

@@ -8,20 +8,23 @@ if not (_folder / "models").is_dir():
     __path__ = [str(_folder), str(_folder.parent)]
 
 from . import ops
-from .blocks import block
-from .domains import Indices
+from .common.blocks import block
 from .fast.allocator import keep_freed_memory
 from .formulas import explain
-from .graph import Graph, Trace
+from .graph import Graph
 from .nodes import Constant, Input, Node, Parameter
 from .ops import *  # noqa: F403 (so that a new op is listed in one place)
-from .ops.base import formula
+from .ops.notation import formula
+from .runs import Trace
 from .shapes import ShapeError, unbroadcast
+from .shapes.domains import Indices
+from .symbolic import grad
 from .training import SGD, Adam, DivergenceWarning, History, Optimizer, train
 
 __all__ = [
     "SGD", "Adam", "Constant", "DivergenceWarning", "Graph", "History", "Indices", "Input", "Node",
-    "Optimizer", "Parameter", "ShapeError", "Trace", "block", "explain", "formula", "train", "unbroadcast",
+    "Optimizer", "Parameter", "ShapeError", "Trace", "block", "explain", "formula", "grad", "train",
+    "unbroadcast",
 ]  # fmt: skip
 __all__ += ops.__all__
 

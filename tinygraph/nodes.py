@@ -1,41 +1,28 @@
-"""The nodes of a graph. They hold its structure, and nothing from any run."""
+"""What a graph is made of. A node holds structure, and nothing from any run.
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NoReturn, Self
+This file has the leaves. Every other node is an op, and `a + b`, `x.sum()` or `np.exp(x)` builds one.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from .arrays import FLOAT, INTEGER, Array, as_numbers
-from .blocks import BlockCall, open_blocks
-from .shapes import Shape, as_shape, bind_sizes, format_shape
-from .sizes import Size, as_size, evaluate, evaluate_all
-from .text import printable
-
-
-def _operators() -> Any:
-    from . import operators  # ops are nodes themselves, so this can't be at the top
-
-    return operators
+from .common.arrays import FLOAT, INTEGER, Array, as_numbers, float_type
+from .common.blocks import BlockCall, open_blocks
+from .common.links import Linked
+from .common.spelling import ArraySpelling
+from .common.text import printable
+from .shapes import Shape, Size, as_shape, bind_sizes, format_shape
 
 
-def _apply(function: Callable[..., Any], *inputs: Any) -> "Node":
-    node: Node = _operators().OPS[function](*inputs)
-    return node
-
-
-def _operator(ufunc: np.ufunc) -> tuple[Callable[["Node", Any], "Node"], Callable[["Node", Any], "Node"]]:
-    """The methods for a node on the left of an operator, and on the right."""
-    return lambda node, other: _apply(ufunc, node, other), lambda node, other: _apply(ufunc, other, node)
-
-
-class Node:
+class Node(Linked, ArraySpelling):
     """A value in a graph: it has a shape, may have a name, and is computed from its `inputs`."""
 
     shape: Shape
-    inputs: tuple["Node", ...] = ()
-    made_in: tuple[BlockCall, ...] = ()
-    """The calls of `tg.block` functions in which it was made, outermost first."""
+    value_type: type = float  # or int for whole numbers, or bool for a mask of 0 and 1
+    made_in: tuple[BlockCall, ...] = ()  # the calls of `tg.block` functions that were open, outermost first
     _name: str | None = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -56,52 +43,15 @@ class Node:
         vars(self)["_name"] = name
         return self
 
+    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
+        """The numbers of a leaf that is not fed. They may follow from the run's named sizes or its seed."""
+        raise ValueError(f"missing feed '{printable(str(self.name))}': every Input needs an array")
+
     def __str__(self) -> str:
         return type(self).__name__ + ("" if self.name is None else f" '{printable(self.name)}'")
 
     def __repr__(self) -> str:
         return f"<{self} {format_shape(self.shape)}>"
-
-    __add__, __radd__ = _operator(np.add)
-    __sub__, __rsub__ = _operator(np.subtract)
-    __mul__, __rmul__ = _operator(np.multiply)
-    __truediv__, __rtruediv__ = _operator(np.divide)
-    __matmul__, __rmatmul__ = _operator(np.matmul)
-    __pow__, __rpow__ = _operator(np.power)
-
-    def __neg__(self) -> "Node":
-        return _apply(np.negative, self)
-
-    def __abs__(self) -> "Node":
-        return _apply(np.absolute, self)
-
-    def __getitem__(self, index: Any) -> "Node":
-        node: Node = _operators().index(self, index)
-        return node
-
-    @property
-    def T(self) -> "Node":
-        return _apply(np.transpose, self)
-
-    @property
-    def mT(self) -> "Node":
-        return _apply(np.matrix_transpose, self)
-
-    __iter__ = None  # or Python would loop over x[0], x[1], ... for ever
-    __pandas_priority__ = 5000  # `series + node` calls the node's method
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return _operators().from_numpy(function, inputs, options)
-
-    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
-        return _operators().from_numpy(function, inputs, options)
-
-    def __array__(self, *args: Any, **options: Any) -> NoReturn:
-        raise TypeError(
-            f"{self} is a node, and has no numbers to make an array of. "
-            "Join nodes with tg.Stack or tg.Concat, or compute one with tg.Graph(node).forward(...)"
-        )
 
 
 class Input(Node):
@@ -110,17 +60,33 @@ class Input(Node):
     With `dtype=int` it holds whole numbers, such as class labels or word ids.
     """
 
-    def __init__(self, name: str, shape: Size | Iterable[Size] = (), dtype: Any = float) -> None:
+    def __init__(self, name: str, shape: Size | Iterable[Size] = (), dtype: DTypeLike = float) -> None:
         self.named(name)
         self.shape = as_shape(shape, str(self))
-        if np.dtype(dtype).kind not in "biuf":
+        kind = np.dtype(dtype).kind
+        if kind not in "biuf":
             raise TypeError(f"{self}: dtype must be float or int, got {dtype!r}")
-        self.dtype = FLOAT if np.dtype(dtype).kind == "f" else INTEGER
-        self.is_mask = np.dtype(dtype).kind == "b"
+        self.value_type = {"f": float, "b": bool}.get(kind, int)
+        self.dtype = FLOAT if kind == "f" else INTEGER
 
 
-class Stored(Node):
-    """A leaf whose numbers training changes, and `Graph.save_weights` saves."""
+class Parameter(Node):
+    """Numbers to learn. It keeps its own copy of `value`; `shape` may name the sizes.
+
+    A graph computes in the `dtype` of its Parameters, which is float64 or float32.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        value: ArrayLike,
+        shape: Size | Iterable[Size] | None = None,
+        dtype: DTypeLike = float,
+    ) -> None:
+        self.named(name)
+        self.shape = as_numbers(value, str(self)).shape if shape is None else as_shape(shape, str(self))
+        self.dtype = float_type(dtype, str(self))
+        self.value = value
 
     @property
     def value(self) -> Array:
@@ -128,23 +94,12 @@ class Stored(Node):
 
     @value.setter
     def value(self, value: ArrayLike) -> None:
-        array = as_numbers(value, str(self)).astype(FLOAT)
-        if array.shape != self.shape:
-            bind_sizes([(f"the value of {self}", self.shape, array.shape)])
+        array = as_numbers(value, str(self)).astype(self.dtype)
+        bind_sizes([(f"the value of {self}", self.shape, array.shape)])
         self._value = array
 
-
-class Parameter(Stored):
-    """Numbers to learn. It keeps its own copy of `value`; `shape` may name the sizes."""
-
-    def __init__(self, name: str, value: ArrayLike, shape: Size | Iterable[Size] | None = None) -> None:
-        self.named(name)
-        self.shape = as_numbers(value, str(self)).shape if shape is None else as_shape(shape, str(self))
-        self.value = value
-
-    def step(self, change: Array) -> None:
-        """Subtract `change`, which is flat. An array that `value` gave earlier keeps its numbers."""
-        self._value = np.asarray(self._value - change.reshape(self._value.shape))
+    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
+        return self._value
 
 
 class Constant(Node):
@@ -161,39 +116,5 @@ class Constant(Node):
     def value(self) -> Array:
         return self._value
 
-
-class Derived(Node):
-    """A leaf whose value follows from the sizes and the seed of a run."""
-
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...]) -> Array:
-        raise NotImplementedError
-
-
-class SizeValue(Derived):
-    """A named size used as a number, as in `tg.Sum(x) / X.shape[0]`."""
-
-    shape = ()
-
-    def __init__(self, size: Size) -> None:
-        self.size = as_size(size)
-
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...]) -> Array:
-        return np.array(evaluate(self.size, sizes), FLOAT)
-
-
-class Statistic(Stored, Derived):
-    """A running statistic of training, such as BatchNorm's mean. It is `start` everywhere until it is set.
-
-    A graph names it after its `owner`, as in "gain.running_mean".
-    """
-
-    def __init__(self, role: str, symbol: str, owner: Node, start: float) -> None:
-        self.role = role
-        self.symbol = symbol
-        self.owner = owner
-        self.shape = owner.shape
-        known = owner.value.shape if isinstance(owner, Parameter | Constant) else ()
-        self._value = np.full(known, start, FLOAT)
-
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...]) -> Array:
-        return self._value if self._value.ndim else np.full(evaluate_all(self.shape, sizes), self._value)
+    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
+        return self._value

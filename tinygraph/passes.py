@@ -1,92 +1,110 @@
 """The whole algorithm: go forward for the values, then backward for the gradients.
 
-Every run calls these two functions on arrays, so a breakpoint in them shows real numbers. `symbolic.program`
-calls them on symbols instead, to write the run down. `plan.py` chooses the steps.
+A run calls the two passes once, on arrays, so a breakpoint in them shows its numbers. `tg.grad` and `compile`
+call them `on` nodes instead, and get a graph.
 """
 
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from .arrays import FLOAT, Symbolic, as_numbers, read_only
+from .common.arrays import FLOAT, read_only
+from .common.links import topological_order
 from .nodes import Node
-from .plan import Schedule, Step
-from .shapes import Shape, ShapeError, format_shape
+from .op import Op
+from .shapes import Sizes
+from .shapes.fitting import checked, one_for_each
 
 Values = dict[Node, Any]
 
 
-def forward_pass(steps: list[Step], values: Values) -> None:
+def forward_pass(plan: "Plan", values: Values, on: Any) -> None:
     """Add each node's value to `values`, which starts with those of the leaves."""
-    for step in steps:
-        inputs = [values[node] for node in step.inputs]
-        out = step.op.forward(*inputs)
-        values[step.node] = checked(out, step.shape, step.op, "forward", step.dtype)
-        for node in step.last_uses:
-            del values[node]
+    for node in plan.ops:
+        inputs = [values[x] for x in node.inputs]
+        values[node] = on.forward(node, inputs)
+        for x in plan.freed_after.get(node, ()):
+            del values[x]
 
 
-def backward_pass(steps: list[Step], values: Values, grads: Values) -> None:
+def backward_pass(plan: "Plan", values: Values, grads: Values, on: Any) -> None:
     """Add each node's gradient to `grads`, which starts with the output's. This is the chain rule."""
-    for step in reversed(steps):
-        if not step.rules:
-            continue  # no gradient that was asked for lies behind this step
-        grad, out = grads[step.node], values[step.node]
-        inputs = [values[node] for node in step.inputs]
-        for rule in step.rules:
-            result = getattr(step.op, rule.method)(grad, out, *inputs)
-            parts = one_for_each(result, rule.parts, step.op, rule.method) if rule.parts else [result]
-            for position, source, shape in rule.targets:
-                part = checked(parts[position], shape, step.op, rule.method)
+    for node, rules in reversed(plan.rules.items()):
+        inputs = [values[x] for x in node.inputs]
+        for rule, sources in rules:
+            for x, part in on.backward(node, rule, sources, [grads[node], values[node], *inputs]):
                 # A node that is used more than once gets the sum over its uses.
-                grads[source] = read_only(grads[source] + part) if source in grads else part
-        if not step.is_result:
-            del values[step.node], grads[step.node]
+                grads[x] = on.add(grads[x], part) if x in grads else part
+        if node not in plan.results:
+            del values[node], grads[node]
 
 
-def run_passes(schedule: Schedule, values: Values, upstream: Any) -> tuple[Values, Values]:
-    """Values and gradients by node, given the leaves' read-only values and the gradient of the output."""
-    grads = {schedule.output: upstream}
-    forward_pass(schedule.steps, values)
-    backward_pass(schedule.steps, values, grads)
-
-    # A fused op skips a probability. If its gradient was asked for, go back through the ops as written.
-    for steps in schedule.unfused:
-        end = steps[-1].node
-        skipped = {end: grads[end]}
-        backward_pass(steps, values, skipped)
-        del skipped[end]
-        for node, part in skipped.items():
-            grads[node] = grads[node] + part if node in grads else part
-    return values, grads
+def gradient_nodes(output: Node, wrt: Iterable[Node]) -> list[Node]:
+    """The nodes that get a gradient: those on a path from `wrt` to the output, in order."""
+    order = topological_order([output], gradient_sources)
+    after_wrt = set(wrt)
+    for node in order:
+        if not after_wrt.isdisjoint(gradient_sources(node)):
+            after_wrt.add(node)
+    return [node for node in order if node in after_wrt]
 
 
-def checked(result: Any, shape: Shape, op: Any, method: str, dtype: np.dtype[Any] = FLOAT) -> Any:
-    """A method's result as a read-only array of this shape. Summing it to fit would hide a wrong rule."""
-    if type(result) is np.ndarray and result.dtype is dtype:
-        array: Any = result.view()
-    elif type(result) is np.float64 and dtype is FLOAT:
-        array = np.asarray(result)
-    elif isinstance(result, Symbolic):
-        return result
-    elif result is None:
-        raise ValueError(f"{_result_of(op, method)} is None: is a `return` missing?")
-    else:
-        array = as_numbers(result, _result_of(op, method)).astype(dtype)
-    if array.shape != shape:
-        shapes = f"has shape {format_shape(array.shape)} but must have {format_shape(shape)}"
-        raise ShapeError(f"{_result_of(op, method)} {shapes}")
-    array.setflags(False)  # write=False; the keyword would double the cost
-    return array
+def gradient_sources(node: Node) -> Sequence[Node]:
+    """The inputs that a gradient flows on to."""
+    by_name = node.differentiable_inputs() if isinstance(node, Op) else {}
+    return [x for sources in by_name.values() for x in sources]
 
 
-def one_for_each(result: Any, count: int, op: Any, method: str) -> Any:
-    """The result of the rule for `*xs`, which has a gradient for each of them."""
-    if not (isinstance(result, list | tuple) or np.ndim(result)) or len(result) != count:
-        raise ValueError(f"{_result_of(op, method)} must be a list of {count} gradients, one for each input")
-    return result
+class Plan:
+    """What the passes do to compute the `outputs`, and the first one's gradient for each group in `wrt`.
+
+    A group is one node, or else the copies of it that a rewrite has made.
+    """
+
+    def __init__(self, outputs: Sequence[Node], wrt: Sequence[Sequence[Node]], dtype: np.dtype[Any] = FLOAT):
+        order = topological_order(outputs)
+        self.outputs, self.wrt, self.dtype = outputs, wrt, dtype
+        self.leaves = [node for node in order if not isinstance(node, Op)]
+        self.ops = [node for node in order if isinstance(node, Op)]
+        self.ops_with_sizes = [op for op in self.ops if op.options_with_sizes()]
+        self.written: dict[Node, Node] = {}  # the user's node that each one stands for, after a rewrite
+        self.results = {*outputs, *(x for group in wrt for x in group)}
+        needed = set(gradient_nodes(outputs[0], (x for group in wrt for x in group)) if wrt else ())
+        self.rules = {op: op.rules(needed) for op in self.ops if op in needed}
+        # With no backward pass to come, a value is freed after its last use.
+        last_user = {x: op for op in self.ops for x in op.inputs if not wrt and x not in self.results}
+        self.freed_after: dict[Node, list[Node]] = {}
+        for x, op in last_user.items():
+            self.freed_after.setdefault(op, []).append(x)
+
+    def run(self, values: Values, upstream: Any, on: Any) -> list[Any]:
+        """The outputs and then the gradients, from the leaves' `values` and ∂L/∂output."""
+        grads = {self.outputs[0]: upstream}
+        forward_pass(self, values, on)
+        backward_pass(self, values, grads, on)
+        return [values[x] for x in self.outputs] + self.totals(grads, on)
+
+    def totals(self, grads: Values, on: Any) -> list[Any]:
+        return [reduce(on.add, [grads[x] for x in group if x in grads]) for group in self.wrt]
 
 
-def _result_of(op: Any, method: str) -> str:
-    kind, _, name = str(op).partition(" ")
-    return f"the result of {kind}.{method}" + (f" at {name}" if name else "")
+class OnArrays:
+    """Calls the ops' methods in one run. Each gets read-only arrays, and its result's shape is checked."""
+
+    def __init__(self, plan: Plan, sizes: Sizes) -> None:
+        self.sizes, self.dtype = sizes, plan.dtype
+        self.sized = {op: op.at_sizes(sizes) for op in plan.ops_with_sizes}
+
+    def forward(self, op: Op, inputs: list[Any]) -> Any:
+        out = self.sized.get(op, op).forward(*inputs)
+        return checked(out, self.sizes.of(op.shape), self.dtype, op, "forward")
+
+    def backward(self, op: Op, rule: str, sources: list[Any], arguments: list[Any]) -> list[tuple[Node, Any]]:
+        result = getattr(self.sized.get(op, op), rule)(*arguments)
+        parts = one_for_each(result, sources, op, rule)
+        return [(x, checked(part, self.sizes.of(x.shape), self.dtype, op, rule)) for x, part in parts]
+
+    def add(self, total: Any, part: Any) -> Any:
+        return read_only(total + part)

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import tinygraph as tg
 from tinygraph import viz
-from tinygraph.files import replacing
+from tinygraph.common.files import replacing
 
 from .printing import percent
 from .symbols import symbol_table

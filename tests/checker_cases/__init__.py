@@ -6,16 +6,19 @@ import pkgutil
 
 import tinygraph as tg
 
+# Each of these means something only for the inputs that the engine gives it, so whole graphs test them.
+CHECKED_IN_GRAPHS = {"Check", "IndexCheck", "Function", "Prefer"}
+
 
 def built_in_ops():
-    """Every op in tinygraph/ops/, exported or not, so that a new one can't go unchecked."""
+    """Every op with a rule in tinygraph/ops/, exported or not, so that a new one can't go unchecked."""
     modules = [
         importlib.import_module(f"tinygraph.ops.{m.name}") for m in pkgutil.iter_modules(tg.ops.__path__)
     ]
     classes = {cls for module in modules for _, cls in inspect.getmembers(module, inspect.isclass)}
-    return sorted(
-        (cls for cls in classes if issubclass(cls, tg.Op) and cls.input_names), key=lambda c: c.__name__
-    )
+    ops = [cls for cls in classes if issubclass(cls, tg.Op) and cls.__name__ not in CHECKED_IN_GRAPHS]
+    has_rule = [op for op in ops if any(hasattr(op, f"backward_{name}") for name in op.input_names)]
+    return sorted(has_rule, key=lambda op: op.__name__)
 
 
 def unary(name, forward, rule, signature="elementwise", **domain):

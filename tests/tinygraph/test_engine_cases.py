@@ -1,11 +1,8 @@
 """Inputs that once gave a wrong answer in silence, and others of the same kinds."""
 
-import inspect
-import shutil
-import subprocess
-import sys
+import copy
+import pickle
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +11,8 @@ from example_graphs import logistic, logistic_feeds
 from scipy import special
 
 import tinygraph as tg
+from tinygraph.rewrites import plans
+from tinygraph.testing import check_graph
 
 A, B = tg.Parameter("A", [[1.0, 2.0], [3.0, 4.0]]), tg.Parameter("B", [[0.5, 1.0], [2.0, 1.5]])
 
@@ -30,19 +29,17 @@ def graph_of(request):
 @pytest.mark.parametrize(
     ("call", "advice"),
     [
-        (lambda: np.dot(A, B), "MatMul"),
-        (lambda: A - np.mean(A), r"tg\.Mean"),
-        (lambda: np.sum(A, axis=0), r"tg\.Sum"),
-        (lambda: np.add.reduce(A), r"tg\.Sum"),
-        (lambda: np.maximum(A, 0), r"tg\.ReLU"),
-        (lambda: np.concatenate([A, B]), r"tg\.Concat"),
+        (lambda: np.einsum("ij,jk", A, B), "MatMul"),
+        (lambda: np.vstack([A, B]), r"np\.concatenate"),
         (lambda: np.mean([A, B]), r"tg\.Stack"),
         (lambda: np.array(A), r"tg\.Graph"),
         (lambda: np.linalg.norm(A), r"tg\.SumOfSquares"),
-        (lambda: special.expit(A), r"tg\.Sigmoid"),
-        (lambda: np.sin(A), r"tg\.Op"),
+        (lambda: np.sort(A), r"tg\.Op"),
         (lambda: np.ones((2, 2)).__iadd__(A), "in place"),
-        (lambda: tg.Where(A == 0, A, B), "feed the mask"),
+        (lambda: A if A > 0 else B, r"np\.where"),
+        (lambda: A if A == 0 else B, r"np\.where"),
+        (lambda: A & B, "take masks"),
+        (lambda: A[A > 0], r"tg\.Where"),
     ],
 )
 def test_numpy_on_nodes_names_our_op(call, advice):
@@ -50,21 +47,27 @@ def test_numpy_on_nodes_names_our_op(call, advice):
         call()
 
 
+@np.errstate(all="ignore")
 def test_every_numpy_function_gives_the_right_op_or_an_error():
     functions = [each for each in vars(np).values() if isinstance(each, np.ufunc | type(np.dot))]
     built = 0
     for function in functions:
         for nodes in [A], [A, B]:
             try:
-                result = function(*nodes)
+                result, expected = function(*nodes), function(*(x.value for x in nodes))
             except (TypeError, ValueError):
                 continue
+            result = result[0] if function is np.unstack else result
             if isinstance(result, tg.Node):
                 built += 1
-                np.testing.assert_allclose(tg.Graph(result).forward(), function(*(x.value for x in nodes)))
+                if function is not np.empty_like:
+                    expected = expected[0] if function is np.unstack else expected
+                    np.testing.assert_allclose(
+                        tg.Graph(result).forward(), expected, err_msg=function.__name__
+                    )
             else:
                 assert function in (np.shape, np.ndim)
-    assert built > 10
+    assert built > 80
 
 
 @pytest.mark.parametrize(
@@ -192,19 +195,33 @@ def test_a_node_whose_forward_now_mixes_rows_runs_whole(graph_of):
     assert graph.forward(X=X) == pytest.approx(graph.trace(X=X).values["L"], rel=1e-12)
 
 
-def test_a_sign_flipped_in_the_source_reaches_formula_and_gradient(tmp_path):
-    copy = shutil.copytree(Path(inspect.getfile(tg.Graph)).parent, tmp_path / "tinygraph")
-    source = (copy / "ops" / "losses.py").read_text(encoding="utf-8")
-    flipped = source.replace("return grad * (_unless_zero(1 - y,", "return -grad * (_unless_zero(1 - y,")
-    (copy / "ops" / "losses.py").write_text(flipped, encoding="utf-8")
-    script = """
-import tinygraph as tg
-graph = tg.Graph(tg.BCE(tg.Sigmoid(tg.Parameter("z", 0.0)), tg.Input("y")))
-assert graph.value_and_grad(y=1)[1]["z"] == 0.5
-assert "∂L/∂z = p − y" not in str(tg.explain(graph))
-"""
-    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True)
-    assert b"BCE.backward_p is not shown: it gives other numbers" in run.stderr
+FUSED = {
+    "BCE": lambda z, y: tg.BCE(tg.Sigmoid(z), y),
+    "BCE of a complement": lambda z, y: tg.BCE(1 - tg.Sigmoid(z), y),
+    "BCE of a slice": lambda z, y: tg.BCE(tg.Sigmoid(z)[:, 0], y[:, 0]),
+    "BCE of a stack": lambda z, y: tg.BCE(tg.Stack(tg.Sigmoid(z[0]), tg.Sigmoid(z[1])), y),
+    "log of a sigmoid": lambda z, y: tg.Log(tg.Sigmoid(z)) * y,
+    "log of a softmax": lambda z, y: tg.Log(tg.Softmax(z, axis=0).T) * y.T,
+    "cross-entropy": lambda z, y: tg.CrossEntropy(tg.Softmax(z), y),
+    "cross-entropy of some rows": lambda z, y: tg.CrossEntropy(tg.Softmax(z)[1:], y[1:]),
+    "entropy": lambda z, y: tg.CrossEntropy(p := tg.Softmax(z * y), p),
+}
+
+
+@pytest.mark.parametrize("name", FUSED)
+def test_a_fused_op_gives_what_its_pair_gives(name, monkeypatch):
+    random = np.random.default_rng(0)
+    z, y = tg.Parameter("z", random.normal(size=(2, 3))), tg.Parameter("y", random.random((2, 3)))
+    output = FUSED[name](z, y)
+    assert any(op.computed_as() is not op for op in tg.Graph(output).order if isinstance(op, tg.Op))
+    loss = tg.Sum(output * random.normal(size=output.shape))
+    fused = tg.Graph(loss).trace()
+    monkeypatch.setattr(plans, "running_op", lambda op, written: op)
+    as_written = tg.Graph(loss).trace()
+    for ours, expected in (fused.values, as_written.values), (fused.grads, as_written.grads):
+        assert list(ours) == list(expected)
+        for key in expected:
+            np.testing.assert_allclose(ours[key], expected[key], rtol=1e-12, atol=1e-14, err_msg=key)
 
 
 def explained_with(text):
@@ -259,3 +276,143 @@ def test_a_control_character_in_a_name_is_shown_as_its_code(character):
     for text in str(explanation), explanation.latex(), explanation.numpy(), repr(x):
         assert character not in text
     assert ascii(character)[1:-1] in str(explanation)
+
+
+def test_a_comparison_is_a_mask(graph_of):
+    ids, x = tg.Input("ids", (3,), dtype=int), tg.Parameter("x", [1.0, 10, 100])
+    value, grads = graph_of(tg.Sum((ids != 0) * x)).value_and_grad(ids=[3, 0, 0])
+    assert (value, grads["x"].tolist()) == (1, [1, 0, 0])
+    for mask, expected in [
+        (x == ids, [1, 0, 0]),
+        (x != ids, [0, 1, 1]),
+        (10 <= x, [0, 1, 1]),  # noqa: SIM300
+        (np.array([1, 20, 3]) < x, [0, 0, 1]),
+        ((x > 1) & ~(x > 10) | (ids == 1), [1, 1, 0]),
+        ((x > 1) + (x > 10) - (x < 5), [-1, 1, 2]),
+    ]:
+        graph = graph_of(mask)
+        result = graph.forward(**({"ids": [1, 0, 0]} if "ids" in graph.nodes else {}))
+        assert (result.tolist(), result.dtype) == (expected, float)
+    assert graph_of(tg.Sum(x > 5)).value_and_grad()[1]["x"].tolist() == [0, 0, 0]
+
+
+def test_nodes_can_still_be_looked_for_in_lists():
+    other = tg.Parameter("other", np.ones(5))
+    assert A in [other, B, None, "A", A] and A not in [other, B, tg.Constant(1)]
+    assert tg.Graph(tg.Sum(A @ B)).wrt == (A, B) != (B, A)
+    with pytest.raises(tg.ShapeError, match="only 1 broadcasts"):
+        tg.Sum(other == A)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: x.sum(axis=1) + x.mean() + x.max() + y.min(0) + x.var(0) + y.std(1, ddof=1),
+        lambda x, y: x.reshape(4, -1).transpose(1, 0) @ y.ravel(),
+        lambda x, y: np.where(x > 2, np.maximum(x, 2 * y), np.minimum(np.sin(x), np.cos(y))),
+        lambda x, y: np.clip(x, 1.5, 3.5) + np.log1p(y) + x.clip(max=2.5) + np.sum(y, axis=0, keepdims=True),
+        lambda x, y: np.concatenate([x, y]) * np.stack(np.split(np.outer(x, y), 2, axis=1)).mean(0),
+        lambda x, y: np.tensordot(x, y, 1) + x.dot(y) + special.expit(x) + np.squeeze(x[None]),
+    ],
+)
+def test_numpys_spelling_gives_on_nodes_what_it_gives_on_arrays(graph_of, function):
+    output = function(A, B)
+    np.testing.assert_allclose(graph_of(output).forward(), function(A.value, B.value), strict=True)
+    check_graph(tg.Graph(tg.Sum(output**2)))
+
+
+def test_an_option_may_have_the_name_of_an_arrays_method():
+    class Bounded(tg.Op):
+        min, max, size = 0.0, 1.0, 2
+
+        def forward(self, x):
+            return self.size * np.clip(x, self.min, self.max)
+
+    node = Bounded(A, max=3.0)
+    assert Bounded.option_names() == ["min", "max", "size"]
+    assert tg.Graph(np.max(node)).forward() == 6
+
+
+@pytest.mark.parametrize("move", [lambda p: p[:, 0], lambda p: p.T[0], lambda p: p.reshape(-1)[[0, 1]]])
+def test_a_loss_is_exact_across_ops_that_only_move_numbers(graph_of, move):
+    Z = tg.Parameter("Z", [[40.0], [0.0]])
+    value, grads = graph_of(tg.Mean(tg.BCE(move(tg.Sigmoid(Z)), 0))).value_and_grad()
+    assert value == pytest.approx(20 + np.log(2) / 2)
+    np.testing.assert_allclose(grads["Z"], [[0.5], [0.25]])
+    P = tg.Softmax(tg.Parameter("Z", [[-800.0, 0], [0, 0]]))
+    assert graph_of(-tg.Log(P[0, 0])).value_and_grad()[1]["Z"].tolist() == [[-1, 1], [0, 0]]
+    assert graph_of(tg.Sum(tg.CrossEntropy(P[:1], [0]))).forward() == 800
+
+
+@pytest.mark.parametrize(
+    "entropy",
+    [
+        lambda P: -tg.Sum(P * tg.Log(P)),
+        lambda P: tg.Sum(tg.Log(P) * -P),
+        lambda P: tg.CrossEntropy(P, P),
+        lambda P: -tg.Sum(P * (tg.Log(P) - tg.Log(tg.Softmax([0, 0, -np.inf])))) + np.log(2),
+    ],
+)
+@np.errstate(invalid="ignore")  # of −∞ − (−∞)
+def test_the_entropy_of_a_masked_softmax(graph_of, entropy):
+    graph = graph_of(entropy(tg.Softmax(z := tg.Parameter("z", [1, 2, -np.inf]))))
+    value, grads = graph.value_and_grad()
+    np.testing.assert_allclose([value, *grads["z"]], [0.5822, 0.1966, -0.1966, 0], atol=5e-5)
+    np.testing.assert_allclose(graph_of(tg.grad(graph.output, z)).forward(), grads["z"])
+
+
+@pytest.mark.parametrize("reduce", [tg.Max, tg.Min, lambda x: np.maximum(x[0], x[1])])
+def test_a_nan_reaches_the_gradient_of_a_maximum(graph_of, reduce):
+    value, grads = graph_of(reduce(tg.Parameter("x", [3, np.nan, -1]))).value_and_grad()
+    assert np.isnan([value, *grads["x"][:2]]).all()
+
+
+def test_another_op_class_or_node_leaves_a_compiled_graph_alone():
+    graph = logistic().compile(kernels=False)
+    before = graph._routes((graph.output,), graph.wrt, False)
+
+    class Unrelated(tg.Sigmoid):
+        traceable = True
+
+    Unrelated.backward_x = None
+    tg.Tanh(A).forward = np.sin
+    assert graph._routes((graph.output,), graph.wrt, False) is before
+
+
+def test_a_rule_whose_code_is_swapped_takes_effect(graph_of, monkeypatch):
+    graph, feeds = graph_of(logistic().output), logistic_feeds()
+    before = graph.value_and_grad(**feeds)[1]["w"]
+    doubled = lambda self, grad, out, x: 2 * grad * out * (1 - out)  # noqa: E731
+    monkeypatch.setattr(tg.Sigmoid.backward_x, "__code__", doubled.__code__)
+    np.testing.assert_allclose(graph.value_and_grad(**feeds)[1]["w"], 2 * before)
+
+
+def test_a_slice_past_the_end_says_how_much_there_is():
+    X = tg.Input("X", ("n", "t"))
+    with pytest.raises(tg.ShapeError, match="'X' has only 3 rows"):
+        tg.Graph(X[:5]).forward(X=np.ones((3, 9)))
+    with pytest.raises(tg.ShapeError, match="'X' has only 2 along axis 1"):
+        tg.Graph(X[:, -4:]).forward(X=np.ones((3, 2)))
+
+
+def test_other_libraries_habits_are_told_what_to_write():
+    graph = logistic()
+    for habit in lambda: graph.output.backward(), lambda: graph.nodes["w"].grad:
+        with pytest.raises(AttributeError, match="value_and_grad"):
+            habit()
+    for by_name in graph.value_and_grad(**logistic_feeds())[1], graph.trace(**logistic_feeds()).values:
+        with pytest.raises(KeyError, match=r"write \['w'\]"):
+            by_name[graph.nodes["w"]]
+    for run in graph.forward, graph.value_and_grad, graph.trace, graph.jacobian:
+        with pytest.raises(TypeError, match=r"\*\*feeds"):
+            run(logistic_feeds())
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_deep_node_can_be_pickled(duplicate):
+    nodes = [x := tg.Parameter("x", 2.0)]
+    for _ in range(3000):
+        nodes.append(nodes[-1] + x)
+    last, middle, x = duplicate((nodes[-1], nodes[1000], x))
+    assert tg.Graph(last, wrt=[x, middle.named("m")]).value_and_grad() == (6002, {"x": 3001, "m": 1})
+    assert tg.Graph(duplicate(nodes)[-1]).forward() == tg.Graph(duplicate(nodes[-1])).forward() == 6002

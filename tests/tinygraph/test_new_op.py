@@ -30,7 +30,7 @@ from checker_cases import built_in_ops
 from generate import ops_page
 from hypothesis import Phase, find, settings
 from random_graphs import public_ops, random_graphs
-from tinygraph.fast import row_blocks
+from tinygraph.fast.splitting import find_split
 
 assert tg.Softsign in built_in_ops()
 assert "`Softsign(x, c=2.0)`" in ops_page()
@@ -39,8 +39,7 @@ search = settings(derandomize=True, database=None, max_examples=2000, phases=[Ph
 find(random_graphs(ops=public_ops()), has_it, settings=search)
 
 graph = tg.Graph(tg.Mean(tg.Softsign(tg.Input("X", ("n", 50)) * tg.Parameter("w", 1.0))))
-arrays, sizes = graph.feeder.read({"X": np.ones((50_000, 50))})
-assert len(row_blocks.cut(graph.plan("gradient"), arrays, sizes).slices) > 1
+assert find_split([graph.output], graph.wrt).rows == "n"
 assert "backward_x" not in str(tg.explain(graph))
 assert "abs(" in graph.compile().source
 """

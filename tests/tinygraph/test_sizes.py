@@ -8,7 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import tinygraph as tg
-from tinygraph.sizes import evaluate
+from tinygraph.shapes.sizes import evaluate
 
 n, k = tg.Input("X", ("n", "k")).shape
 

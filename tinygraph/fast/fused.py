@@ -1,4 +1,4 @@
-"""A plan as fused kernels, with a machine for each set of sizes and strides that it meets."""
+"""A graph of primitives as fused kernels, with a machine for each set of sizes and strides that it meets."""
 
 import math
 from collections.abc import Sequence
@@ -7,39 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FLOAT, INTEGER
-from ..feeds import Sizes
+from ..common.arrays import FLOAT, INTEGER
 from ..nodes import Input
-from ..passes import Values
-from ..plan import SIZES_KEPT, Plan
-from ..sizes import evaluate, evaluate_all
-from ..symbolic.program import Program
-from .kernels.lowering import SUPPORTED
+from ..op import SizeValue
+from ..shapes import Sizes, evaluate
+from ..shapes.declarations import own_state
+from ..symbolic.builder import as_number
+from ..symbolic.primitives import FlatGraph, is_inline
+from .kernels.lowering import is_supported
 from .kernels.machine import Machine
 from .kernels.views import CELL
 from .threads import load_scipy_blas, single_threaded_blas
 
 _MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
+_MACHINES_KEPT = 32
 
 
 class Fused:
-    def __init__(self, plan: Plan, has_upstream: bool) -> None:
+    def __init__(self, flat: FlatGraph) -> None:
         load_scipy_blas()
-        self._program = program = Program(plan, upstream=has_upstream)
-        self._variables = [*program.inputs.values(), *([program.upstream] if has_upstream else [])]
-        self.leaves = list(program.inputs)
-        self.dtypes = [INTEGER if variable.dtype is int else FLOAT for variable in self._variables]
-        self.is_supported = all(expr.kind in SUPPORTED for expr in program.assignments.values())
-        firsts = [leaf.shape[0] for leaf in plan.leaves if isinstance(leaf, Input) and leaf.shape]
+        self._flat = flat
+        self._leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
+        self.dtypes = [FLOAT if leaf.value_type is float else INTEGER for leaf in self._leaves]
+        firsts = [leaf.shape[0] for leaf in flat.leaves if isinstance(leaf, Input) and leaf.shape]
         self._rows = max(firsts, key=firsts.count, default=None)
-        key = (tuple(program.assignments.items()), tuple(program.results), tuple(self._variables), self._rows)
-        self._machines = _machines_of(key) if self.is_supported else {}
+        self._machines = _machines_of(self._description())
 
-    def run(self, leaves: Values, sizes: Sizes, upstream: Any = None) -> list[Any] | None:
-        """The plan's values and its gradients. None if kernels can't give them, or an input is invalid."""
-        if not self.is_supported:
-            return None
-        arrays = [*map(leaves.get, self.leaves), upstream]
+    @staticmethod
+    def can_run(flat: FlatGraph) -> bool:
+        return flat.dtype == FLOAT and all(map(is_supported, flat.ops))
+
+    def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:
+        """The results, from the leaves' arrays. None if kernels can't give them, or an input is invalid."""
         machine = self.prepare(arrays, sizes)
         if machine is None:
             return None
@@ -52,7 +51,6 @@ class Fused:
 
     def prepare(self, arrays: list[Any], sizes: Sizes, tiles: bool = False) -> Machine | None:
         """Convert the list's arrays to what kernels read, and return the machine for them, if any."""
-        del arrays[len(self.dtypes) :]
         strides = []
         for at, dtype in enumerate(self.dtypes):
             array = arrays[at]
@@ -66,18 +64,16 @@ class Fused:
 
     def machine(self, sizes: Sizes, strides: Sequence[Any] | None = None, tiles: bool = False) -> Machine:
         """The machine for arrays with these strides in bytes, or else for C-ordered ones."""
-        strides = strides or [_c_strides(evaluate_all(x.shape, sizes)) for x in self._variables]
+        strides = strides or [_c_strides(sizes.of(x.shape)) for x in self._leaves]
         key = (tiles, *sizes.items(), *strides)
         if (machine := self._machines.get(key)) is None:
-            if len(self._machines) >= SIZES_KEPT:
+            if len(self._machines) >= _MACHINES_KEPT:
                 self._machines.clear()
             in_cells = {
-                x: [each // CELL for each in own] for x, own in zip(self._variables, strides, strict=True)
+                x: [each // CELL for each in own] for x, own in zip(self._leaves, strides, strict=True)
             }
-            program = self._program
             machines = (
-                Machine(program.assignments, program.results, in_cells, sizes, innermost, tiles)
-                for innermost in self._layouts(sizes)
+                Machine(self._flat, in_cells, sizes, innermost, tiles) for innermost in self._layouts(sizes)
             )
             machine = self._machines[key] = min(machines, key=lambda each: each.cycles)
         return machine
@@ -91,10 +87,21 @@ class Fused:
             return [None]
         return [None, self._rows]
 
+    def _description(self) -> str:
+        """Text that is equal for graphs that compute the same."""
+        numbers = {node: at for at, node in enumerate([*self._leaves, *self._flat.ops])}
+
+        def operand(x: Any) -> object:
+            return (x.size if type(x) is SizeValue else as_number(x)) if is_inline(x) else numbers[x]
+
+        leaves = [(leaf.shape, leaf.value_type) for leaf in self._leaves]
+        ops = [(type(op), op.shape, own_state(op), *map(operand, op.inputs)) for op in self._flat.ops]
+        return repr([self._rows, leaves, ops, *map(operand, self._flat.results)])
+
 
 @lru_cache(16)
-def _machines_of(program: tuple[Any, ...]) -> dict[Any, Machine]:
-    """Equal programs share their machines, so fitting a model again doesn't lay them out again."""
+def _machines_of(description: str) -> dict[Any, Machine]:
+    """Equal graphs share their machines, so fitting a model again doesn't lay them out again."""
     return {}
 
 

@@ -1,125 +1,170 @@
-"""Runs a plan on large data in blocks of rows, where the ops' declarations say that the answer is the same.
+"""Runs large data in blocks of rows, on threads. They depend on the sizes alone, and add up in order.
 
-That holds when the rows pass through `rowwise` ops into the output, or into one total such as a Mean.
-The total and its gradients add up over the blocks. The chain rule joins them to the rest, such as a penalty.
+Kernels take a block in tiles, each of which goes forward and backward while it is in cache.
+A total and its gradients add up over the blocks. The chain rule joins them to the rest, such as a penalty.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import ONE, is_sparse
-from ..feeds import Sizes
-from ..fusion import running_op
-from ..nodes import Input, Node
-from ..ops import Op
-from ..order import gradient_nodes, order_after, topological_order
-from ..passes import Values
-from ..plan import Plan
-from ..sizes import evaluate_all, names_in
+from ..common.arrays import is_sparse
+from ..common.links import topological_order
+from ..nodes import Node
+from ..op import SizeValue
+from ..passes import Values, gradient_nodes
+from ..rewrites import rewritten
+from ..shapes import Sizes
+from ..symbolic.tracing import Slot
+from .kernels.products import THREADED_CYCLES
 from .parallel import BLOCK_CELLS, map_blocks, row_slices
+from .runner import Runner
+from .splitting import Split
+from .threads import single_threaded_blas
 
-Evaluate = Callable[[Plan, Values, Sizes, Any], tuple[Values, Values]]
-
-
-class Split(NamedTuple):
-    """`inner` runs on each block. If it ends in a total, `outer` goes from that total to the output."""
-
-    rows: str
-    inner: Plan
-    outer: Plan | None
-
-
-class Blocks(NamedTuple):
-    split: Split
-    slices: list[slice]
+TILED_CYCLES = 400_000  # below this, the data is in cache anyway
+_BLOCK_CYCLES, _MAX_BLOCKS = 4_000_000, 64
+_CACHED_CELLS = 64_000  # half a megabyte
+_MAX_ROWS = 512  # in a tile
+_VECTOR = 8  # floats in the widest registers
 
 
-def cut(plan: Plan, arrays: Values, sizes: Sizes) -> Blocks | None:
-    """The blocks to run, or None if the data is small or the plan can't be split."""
-    if plan.for_sizes(_largest_array, sizes) < 2 * BLOCK_CELLS or (split := plan.kept(find_split)) is None:
-        return None
-    on_rows = (node for node in split.inner.order if split.rows in node.shape)
-    widest = max(arrays[x].nnz if is_sparse(arrays.get(x)) else cell_count(x, sizes) for x in on_rows)
-    # Each block gives a full set of gradients, so it must be much larger than they are.
-    block = max(BLOCK_CELLS, 8 * sum(cell_count(node, sizes) for node in plan.grads))
-    slices = row_slices(sizes[split.rows], widest * BLOCK_CELLS // block)
-    return Blocks(split, slices) if len(slices) > 1 else None
+class Block(NamedTuple):
+    start: int
+    tile: int  # rows in each tile
+    tiles: int
 
 
-def _largest_array(plan: Plan, sizes: Sizes) -> int:
-    return max(cell_count(node, sizes) for node in plan.order)
+class Cut(NamedTuple):
+    blocks: list[Block]
+    on_threads: bool = True
 
 
-def cell_count(node: Node, sizes: Sizes) -> int:
-    return int(math.prod(evaluate_all(node.shape, sizes)))
+class RowBlocks:
+    """A plan's inner part runs on each block. If that ends in a total, the outer part goes on from it."""
+
+    def __init__(self, whole: Runner, split: Split) -> None:
+        self._whole, (self._rows, end) = whole, split
+        self._is_total, self._is_mean = not end.shape, not end.shape and end.merge_rows == "mean"
+        self._order: list[Node] = topological_order([end])
+        # A size that is used as a number stays that of the whole data.
+        self._numbers: dict[Node, Node] = {x: Slot("size", ()) for x in self._order if type(x) is SizeValue}
+        inner = rewritten([end], lambda node: self._numbers.get(node, node))[end]
+        self._inner = self._runner(inner, whole.wrt, whole.kernels)
+        self._total, self._outer = Slot("total", ()), None
+        if end is not whole.outputs[0]:
+            outer = rewritten(whole.outputs, lambda node: self._total if node is end else node)[
+                whole.outputs[0]
+            ]
+            self._outer = self._runner(
+                outer, [*whole.wrt, self._total] if self._inner.wrt else whole.wrt, False
+            )
+
+    def _runner(self, output: Node, wrt: Sequence[Node], kernels: bool) -> Runner:
+        reached = set(gradient_nodes(output, wrt))
+        return Runner([output], [x for x in wrt if x in reached], self._whole.dtype, kernels)
+
+    def cut(self, arrays: Values, sizes: Sizes) -> Cut | None:
+        """How to run data like this, or None if it is best run whole."""
+        fed = [arrays[x] for x in self._order if x in arrays and self._rows in x.shape]
+        if self._inner.fused and not any(map(is_sparse, fed)):
+            converts = any(x.dtype not in (self._whole.dtype, np.intp) for x in fed)
+            return self._cut_into_tiles(sizes, sum(x[0].size for x in fed), converts)
+        on_rows = (x for x in self._order if self._rows in x.shape)
+        widest = max(arrays[x].nnz if is_sparse(arrays.get(x)) else _cells(x, sizes) for x in on_rows)
+        # Each block gives a full set of gradients, so it must be much larger than they are.
+        cells = max(BLOCK_CELLS, 8 * sum(_cells(x, sizes) for x in self._whole.wrt))
+        slices = row_slices(sizes[self._rows], widest * BLOCK_CELLS // cells)
+        return (
+            Cut([Block(part.start, part.stop - part.start, 1) for part in slices])
+            if len(slices) > 1
+            else None
+        )
+
+    def _cut_into_tiles(self, sizes: Sizes, row_cells: int, converts: bool) -> Cut | None:
+        """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
+        assert self._inner.fused is not None
+        rows = sizes[self._rows]
+        trial_rows = min(rows, 64)
+        trial = self._inner.fused.machine(Sizes(sizes | {self._rows: trial_rows}), tiles=True)
+        cycles = trial.cycles * rows / trial_rows
+        multiple = 1 if trial.innermost is None else _VECTOR
+        ideal = _CACHED_CELLS / (row_cells + trial.scratch_cells / trial_rows)
+        if self._is_total:  # each tile reads every weight and adds to every gradient, so it can't be small
+            ideal = max(ideal, 20 * trial.cells * rows / cycles)
+        ideal = min(max(ideal, 4 * multiple), _MAX_ROWS)
+        vectors = math.ceil(rows / (2 * max(1, round(rows / ideal / 2))) / multiple)
+        tile = vectors if multiple == 1 else multiple * max(vectors, 2)
+        if tile >= rows:
+            return None
+
+        tiles, rest = divmod(rows, tile)
+        if 0 < rest < multiple:
+            tiles, rest = tiles - 1, rest + tile
+        count = 2 * math.ceil(min(cycles / _BLOCK_CYCLES, _MAX_BLOCKS) / 2)
+        if converts:
+            count = max(count, rows * row_cells // BLOCK_CELLS)
+        count = min(count if cycles > THREADED_CYCLES else 1, tiles)
+        ends = [tiles * at // max(count, 1) for at in range(count + 1)]
+        blocks = [Block(ends[at] * tile, tile, ends[at + 1] - ends[at]) for at in range(count)]
+        return Cut([*blocks, Block(tiles * tile, rest, 1)] if rest else blocks, cycles > THREADED_CYCLES)
+
+    def run(self, cut: Cut, arrays: Values, sizes: Sizes) -> list[Any]:
+        arrays = arrays | {slot: arrays[leaf] for leaf, slot in self._numbers.items()}
+        data = {x: a.tocsr() if is_sparse(a) else a for x, a in arrays.items() if self._rows in x.shape}
+
+        def run_block(block: Block) -> list[Any]:
+            count = block.tile * block.tiles
+            pieces = arrays | {x: array[block.start : block.start + count] for x, array in data.items()}
+            share = count / sizes[self._rows] if self._is_mean else 1
+            if results := self._in_tiles(block, pieces, sizes, share):
+                return results
+            results = self._inner.run(pieces, Sizes(sizes | {self._rows: count}))
+            return [share * each for each in results] if self._is_mean else results
+
+        each_block = (
+            map_blocks(run_block, cut.blocks) if cut.on_threads else (run_block(x) for x in cut.blocks)
+        )
+        with single_threaded_blas(), closing(each_block), np.errstate(all="ignore"):
+            if not self._is_total:
+                return [np.concatenate([value for (value,) in each_block])]
+            sums = [np.asarray(each) for each in next(each_block)]
+            for results in each_block:
+                for total, each in zip(sums, results, strict=True):
+                    total += each
+            return sums if self._outer is None else self._join(self._outer, sums, arrays, sizes)
+
+    def _in_tiles(self, block: Block, arrays: Values, sizes: Sizes, share: float) -> list[Any] | None:
+        """The block's results, or None if kernels can't give them."""
+        if self._inner.fused is None:
+            return None
+        inputs = self._inner.leaf_arrays(arrays, sizes)
+        machine = self._inner.fused.prepare(inputs, Sizes(sizes | {self._rows: block.tile}), tiles=True)
+        if machine is None:
+            return None
+        leaves = zip(self._inner.flat.leaves, inputs, strict=True)
+        steps = [block.tile * array.strides[0] if self._rows in x.shape else 0 for x, array in leaves]
+        results = machine.run(inputs, block.tiles, steps, stacks=not self._is_total)
+        if results[..., 0].any():
+            return None
+        if not self._is_total:
+            place, shape = machine.layout[0]
+            return [results[:, place].reshape(-1, *shape[1:])]
+        if self._is_mean:
+            results *= share / block.tiles
+        return machine.unpack(results)
+
+    def _join(self, outer: Runner, sums: list[Any], arrays: Values, sizes: Sizes) -> list[Any]:
+        """The output and the gradients, from the total and its gradients over all the rows."""
+        value, *results = outer.run(arrays | {self._total: sums[0]}, sizes)
+        grads = dict(zip(outer.wrt, results, strict=True))
+        for x, grad in zip(self._inner.wrt, sums[1:], strict=True):
+            grads[x] = grads.get(self._total, 0) * grad + grads.get(x, 0)
+        return [value, *(grads[x] for x in self._whole.wrt)]
 
 
-def find_split(plan: Plan) -> Split | None:
-    if len(plan.values) > 1 or any(node.inputs for node in plan.grads):
-        return None
-    firsts = [node.shape[0] for node in plan.leaves if isinstance(node, Input) and node.shape]
-    splits = (_split_over(plan, size) for size in dict.fromkeys(firsts) if names_in(size) == [size])
-    return next(filter(None, splits), None)
-
-
-def _split_over(plan: Plan, rows: str) -> Split | None:
-    for node in plan.order:
-        for axis, size in enumerate(node.shape):
-            if rows in names_in(size) and (axis > 0 or size != rows or node in plan.grads):
-                return None
-    ops = [node for node in plan.order if isinstance(node, Op)]
-    on_rows = [op for op in ops if any(rows in node.shape for node in (op, *op.inputs))]
-    if any(op.is_modified for op in on_rows):
-        return None
-    totals = [op for op in on_rows if not (op.rowwise and rows in op.shape)]
-    output = plan.values[0]
-    if not totals and rows in output.shape:
-        return Split(rows, plan, None)
-    if len(totals) != 1 or totals[0].shape or not totals[0].merge_rows or rows in output.shape:
-        return None
-    inner_grads = _reached(topological_order(totals), plan.grads)
-    outer_grads = _reached(order_after(output, totals), [*plan.grads, *totals] if inner_grads else plan.grads)
-    return Split(rows, Plan(totals, inner_grads, running_op), Plan([output], outer_grads, running_op, totals))
-
-
-def _reached(order: Sequence[Node], wrt: Sequence[Node]) -> list[Node]:
-    has_gradient = set(gradient_nodes(order, wrt))
-    return [node for node in wrt if node in has_gradient]
-
-
-def run(blocks: Blocks, evaluate: Evaluate, arrays: Values, sizes: Sizes) -> tuple[Values, Values]:
-    rows, inner, outer = blocks.split
-    total: Any = inner.values[0]
-    data = {x: a.tocsr() if is_sparse(a) else a for x, a in arrays.items() if rows in x.shape}
-
-    def run_block(part: slice) -> list[Any]:
-        count = part.stop - part.start
-        block = arrays | {leaf: array[part] for leaf, array in data.items()}
-        share = np.float64(count / sizes[rows] if outer and total.merge_rows == "mean" else 1)
-        values, grads = evaluate(inner, block, sizes | {rows: count}, share)
-        return [share * values[total], *(grads[node] for node in inner.grads)]
-
-    results = map_blocks(run_block, blocks.slices)
-    if outer is None:
-        return {total: np.concatenate([value for (value,) in results])}, {}
-    sums: list[Any] = [0] * (1 + len(inner.grads))
-    for result in results:
-        sums = [so_far + each for so_far, each in zip(sums, result, strict=True)]
-    return join(blocks.split, sums, evaluate, arrays, sizes)
-
-
-def join(
-    split: Split, sums: Sequence[Any], evaluate: Evaluate, arrays: Values, sizes: Sizes
-) -> tuple[Values, Values]:
-    """The output and the gradients, from the total and its gradients over all the rows."""
-    assert split.outer is not None
-    total = split.inner.values[0]
-    if total is split.outer.values[0]:
-        return split.inner.by_node(sums)
-    values, grads = evaluate(split.outer, arrays | {total: np.asarray(sums[0])}, sizes, ONE)
-    for node, grad in zip(split.inner.grads, sums[1:], strict=True):
-        grads[node] = grads[total] * grad + grads[node] if node in grads else grads[total] * grad
-    return values, grads
+def _cells(node: Node, sizes: Sizes) -> int:
+    return math.prod(sizes.of(node.shape))

@@ -1,24 +1,18 @@
-"""A plan's program as one Python function of NumPy calls."""
+"""A graph of primitives as one Python function of NumPy calls."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from ..arrays import read_only
-from ..feeds import Sizes
-from ..graph import as_leaf_type
-from ..ops import Op
-from ..passes import Values, checked, one_for_each
-from ..plan import Plan
-from ..sizes import evaluate_all
-from ..symbolic import expressions as ex
+from ..common.arrays import INTEGER, read_only
+from ..shapes import Sizes, evaluate
+from ..symbolic.calls import MethodCall
 from ..symbolic.copying import Module
-from ..symbolic.expressions import Expr
-from ..symbolic.program import Program
-from ..symbolic.rules import gives_list, result_shapes
-from ..symbolic.source import Writer, inlined, sizes_used
+from ..symbolic.listing import Listing
+from ..symbolic.primitives import FlatGraph, Require
 from .substitutes import substitute_for
 
 
@@ -31,106 +25,82 @@ def require(is_valid: Any) -> None:
         raise _InvalidInput
 
 
-class StraightLine(Writer):
-    names: dict[Any, str]
+def call(method: MethodCall, sizes: Sizes, *arrays: Any) -> Any:
+    """The method, with the read-only arguments and the checked result that the plain passes give it."""
+    return method.at_sizes(sizes).forward(*map(read_only, arrays))
 
-    def __init__(self, plan: Plan, has_upstream: bool) -> None:
-        program = Program(plan, upstream=has_upstream)
-        self._leaves = list(program.inputs)
-        self._identifier = Module("run", "sizes", "upstream", "require").identifier
+
+class StraightLine(Listing):
+    def __init__(self, flat: FlatGraph) -> None:
+        super().__init__(flat, set(flat.results), Module("run", "sizes", "require"))
         self._scope: dict[str, Any] = {"np": np, "require": require}
         self._referred: dict[int, str] = {}
-        super().__init__({program.upstream: "upstream"} if has_upstream else {}, self._refer_to)
+        leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
+        self._dtypes = [flat.dtype if leaf.value_type is float else INTEGER for leaf in leaves]
 
-        assignments = inlined(program.assignments, set(program.results))
-        named = {expr: f"d{node.name}" for node, expr in program.grads.items() if node.name}
-        named |= {expr: node.name for node, expr in program.values.items() if node.name}
+        named = {x: f"d{node.name}" for node, x in flat.grads.items() if node.name}
+        named |= {x: node.name for node, x in flat.values.items() if node.name}
         spare = (f"t{number}" for number in count(1))
-        for variable in (*program.inputs.values(), *assignments):
-            self.names[variable] = self._identifier(named.get(variable) or next(spare))
+        for node in (*leaves, *self.assigned):
+            self.names[node] = self.module.identifier(named.get(node) or next(spare))
 
-        lines = [self._read_size(size) for size in sizes_used([*assignments.values(), *program.results])]
-        lines += self._statements(assignments, program.results)
-        lines.append(f"return {''.join(f'{self.write(each)}, ' for each in program.results).rstrip()}")
-        parameters = ", ".join(["sizes", "upstream", *(self.names[each] for each in program.inputs.values())])
-        self.source = "\n    ".join([f"def run({parameters}):", *lines]) + "\n"
-        exec(compile(self.source, "<compiled graph>", "exec"), self._scope)
-        self._function = np.errstate(all="ignore")(self._scope["run"])
+        lines = [self._read_size(size) for size in self.sizes_used()]
+        lines += self._statements()
+        lines.append(f"return [{', '.join(map(self.value, flat.results))}]")
+        parameters = ", ".join(["sizes", *(self.names[leaf] for leaf in leaves)])
+        self._text = "\n    ".join([f"def run({parameters}):", *lines])
 
-    def run(self, arrays: Values, sizes: Sizes, upstream: Any) -> list[Any] | None:
-        """The plan's values and then its gradients, or None if an input is invalid."""
-        inputs = [as_leaf_type(arrays[leaf], leaf) for leaf in self._leaves]
+    @property
+    def source(self) -> str:
+        return self.tidied(self._text) + "\n"
+
+    @cached_property
+    def _function(self) -> Any:
+        exec(compile(self._text, "<compiled graph>", "exec"), self._scope)
+        return np.errstate(all="ignore")(self._scope["run"])
+
+    def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:
+        """The results, from an array for each leaf, or None if an input is invalid."""
+        inputs = [x if x.dtype is dtype else x.astype(dtype) for x, dtype in zip(arrays, self._dtypes)]  # noqa: B905
         try:
-            results = self._function(sizes, upstream, *inputs)
+            results = self._function(sizes, *inputs)
         except _InvalidInput:
             return None
-        return [np.array(result, float) for result in results]  # one may be an input, or a view of another
+        return [
+            np.array(result, self.flat.dtype) for result in results
+        ]  # one may be an input, or a view of another
 
     def _read_size(self, size: str) -> str:
-        self.names[size] = self._identifier(size)
-        evaluate = self._refer_to(evaluate_all, "evaluate")
-        key = self._refer_to(size, f"size_{size}")
-        return f"{self.names[size]} = {evaluate}({key}, sizes)"
+        self.names[size] = self.module.identifier(size)
+        key = self.refer_to(size, f"size_{size}")
+        return f"{self.names[size]} = {self.refer_to(evaluate, 'evaluate')}({key}, sizes)"
 
-    def _statements(self, assignments: dict[Expr, Expr], results: list[Expr]) -> list[str]:
+    def _statements(self) -> Iterator[str]:
         """Each assignment, followed by the deletion of the arrays that it was the last to use."""
-        last_user = {
-            part: variable
-            for variable, expr in assignments.items()
-            for part in ex.parts(expr)
-            if not part.args
-        }
-        lines = []
-        for variable, expr in assignments.items():
-            if expr.kind == "require":
-                lines.append(f"require({self.write(expr.args[0])})")
-            else:
-                lines.append(f"{self.names[variable]} = {self.write(expr)}")
-            used = dict.fromkeys(part for part in ex.parts(expr) if part in assignments and part.shape)
-            done = [self.names[x] for x in used if last_user[x] == variable and x not in results]
+        reads = {op: dict.fromkeys(self.reads(op)) for op in self.assigned}
+        last_user = {x: op for op in self.assigned for x in reads[op]}
+        results = set(self.flat.results)
+        for op in self.assigned:
+            yield self.expression(op) if type(op) is Require else f"{self.names[op]} = {self.expression(op)}"
+            done = [x for x in reads[op] if last_user[x] is op and x.inputs and x.shape and x not in results]
             if done:
-                lines.append(f"del {', '.join(done)}")
-        return lines
+                yield f"del {', '.join(self.names[x] for x in done)}"
 
-    def _refer_to(self, value: Any, wanted: str) -> str:
+    def refer_to(self, value: Any, wanted: str) -> str:
         if id(value) not in self._referred:
-            self._referred[id(value)] = self._identifier(wanted)
+            self._referred[id(value)] = self.module.identifier(wanted)
             self._scope[self._referred[id(value)]] = value
         return self._referred[id(value)]
 
-    def primitive(self, expr: Expr, keepdims: bool = False, template: str | None = None) -> str:
-        function = substitute_for(expr)
+    def expression(self, op: Any) -> str:
+        function = substitute_for(op, [self.type_of(x) for x in op.inputs])
         if function is None:
-            return super().primitive(expr, keepdims)
-        name = self._refer_to(function, function.__name__)
-        text = super().primitive(expr, template=f"{name}({{args}}{', {options}' if expr.detail else ''})")
-        if keepdims:
-            return self.primitive(ex.expanded(Expr("source", (), expr.shape, text), expr.detail))
-        return text
-
-    def bracketed(self, expr: Expr) -> str:
-        return str(expr.detail) if expr.kind == "source" else super().bracketed(expr)
-
-    def call(self, expr: Expr) -> str:
-        op, method = expr.detail.owner, expr.detail.method
-        if not isinstance(op, Op):  # another library's ufunc
-            return f"{self._refer_to(op, expr.detail.label)}({', '.join(map(self.bracketed, expr.args))})"
-        name = self._refer_to(_as_written(op, method, expr.args), f"{type(op).__name__}_{method}")
-        return f"{name}(sizes, {', '.join(map(self.bracketed, expr.args))})"
-
-
-def _as_written(op: Op, method: str, args: tuple[Expr, ...]) -> Callable[..., Any]:
-    """The method, with the read-only arguments and the checked result that the plain passes give it."""
-    shapes = tuple(result_shapes(op, method))
-
-    def call(sizes: Sizes, *arrays: Any) -> Any:
-        typed: Any = (
-            x if arg.shape else np.asarray(x, arg.dtype) for x, arg in zip(arrays, args, strict=True)
+            return super().expression(op)
+        keepdims = ", keepdims=True" if getattr(op, "keepdims", False) else ""
+        return (
+            f"{self.refer_to(function, function.__name__)}({', '.join(map(self.value, op.inputs))}{keepdims})"
         )
-        result = getattr(op.at_sizes(sizes), method)(*map(read_only, typed))
-        if not gives_list(op, method):
-            return checked(result, evaluate_all(shapes[0], sizes), op, method)
-        parts = zip(one_for_each(result, len(shapes), op, method), evaluate_all(shapes, sizes), strict=True)
-        return [None if part is None else checked(part, shape, op, method) for part, shape in parts]
 
-    return call
+    def call(self, op: MethodCall) -> str:
+        method = self.refer_to(op, op.label.replace(".", "_"))
+        return f"{self.refer_to(call, 'call')}({method}, sizes, {', '.join(self.arguments(op))})"

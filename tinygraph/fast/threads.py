@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 _limit_lock = threading.Lock()  # held by the one thread that has limited BLAS
@@ -52,8 +53,10 @@ def load_scipy_blas() -> None:
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:  # graphs need NumPy alone
+        return SimpleNamespace(lib_controllers=[])
     return ThreadpoolController().select(user_api="blas")
 
 

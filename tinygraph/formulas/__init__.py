@@ -5,10 +5,10 @@ A graph:  steps writes the forward pass, and derivation the backward one, helped
 To read:  lines says what to show; notation, board and typeset write it; layouts arranges it.
 """
 
-from ..symbolic.expressions import Expr, parts, substitute
 from .board import Board
 from .derivation import Derivation
 from .explanation import Explanation, explain, graph_or_trace
+from .expressions import Expr, parts, substitute
 from .layouts import STYLE, as_html, circled
 from .lines import Line, backward_lines, forward_line, gradient_line, kinds, result_lines
 from .notation import Text, width

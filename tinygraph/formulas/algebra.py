@@ -7,9 +7,9 @@ from functools import partial, reduce
 from itertools import product as cartesian_product
 
 from ..shapes import Shape
-from ..symbolic import expressions as ex
-from ..symbolic.expressions import ONE, Expr, apply, number
-from .paper import is_brief, repeated, size_formula
+from . import expressions as ex
+from .expressions import ONE, Expr, apply, number
+from .paper import is_brief, is_matrix_times_vector, repeated, size_formula
 
 _MAX_TERMS = 8  # brackets are multiplied out only up to this many terms
 
@@ -57,7 +57,7 @@ class Product:
             top, bottom = top / bottom, 1.0
         above = [number(top)] if top != 1 else []
         below = [number(bottom)] if bottom != 1 else []
-        for base, power in sorted(self.powers.items(), key=lambda item: bool(item[0].shape)):  # scalars first
+        for base, power in sorted(self.powers.items(), key=lambda item: _place(item[0])):
             if power:
                 factor = base if abs(power) == 1 else apply("power", base, number(abs(power)))
                 (above if power > 0 else below).append(factor)
@@ -67,6 +67,11 @@ class Product:
         if below:
             result = apply("divide", result, _multiplied(below))
         return apply("negative", result) if self.top < 0 else result
+
+
+def _place(factor: Expr) -> int:
+    """Scalars go first, and a product such as Xv goes last."""
+    return 2 if is_matrix_times_vector(factor) else int(bool(factor.shape))
 
 
 def _is_moderate(value: float, power: float) -> bool:

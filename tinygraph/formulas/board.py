@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from ..shapes import Shape
-from ..symbolic.expressions import Expr
+from .expressions import Expr
 from .notation import SUBSCRIPTS, Binding, Text, Written, first_part
 from .paper import size_formula
 

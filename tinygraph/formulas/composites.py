@@ -6,8 +6,9 @@ numbers, and compared with the usual rule.
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from ..graph import Graph
 from ..nodes import Constant, Input, Node
 from ..ops import Op
 from ..shapes import Shape
-from ..sizes import evaluate_all, names_in
-from ..symbolic import expressions as ex
-from ..symbolic.expressions import ONE, Expr, apply
+from ..shapes.sizes import evaluate_all, names_in
+from . import expressions as ex
+from .expressions import ONE, Expr, apply
 from .rules import Rules
 
 # A few trials tell such functions apart, but could miss a clip. A max may shift the scores.
@@ -79,17 +80,23 @@ def _functions_of_one_node(
             yield next(iter(waiting)), ops
 
 
-def _usual_rules(shape: Shape) -> Iterator[tuple[str, Expr]]:
+def _usual_rules(shape: Shape) -> Iterator[tuple[str, Expr, Callable[[Any, Any], Any]]]:
+    """Each function's name, and its rule as a formula and on numbers."""
     grad, out = rule_slots(shape)
     weighted = apply("multiply", grad, out)
     rule = apply("multiply", weighted, apply("add", ONE, apply("negative", out)))
-    yield "sigmoid", rule
-    yield "falling sigmoid", apply("negative", rule)
+    yield "sigmoid", rule, lambda g, s: g * s * (1 - s)
+    yield "falling sigmoid", apply("negative", rule), lambda g, s: -g * s * (1 - s)
     every_axis = tuple(range(len(shape)))
     for axes in dict.fromkeys([every_axis, *((axis,) for axis in every_axis)]):
         total = ex.reduced("sum", weighted, axes)
         total = ex.expanded(total, axes) if total.shape else total
-        yield "softmax", apply("multiply", out, apply("add", grad, apply("negative", total)))
+        rule = apply("multiply", out, apply("add", grad, apply("negative", total)))
+        yield "softmax", rule, partial(_softmax_rule, axes)
+
+
+def _softmax_rule(axes: tuple[int, ...], grad: Any, out: Any) -> Any:
+    return out * (grad - (grad * out).sum(axes, keepdims=True))
 
 
 def _recognised(source: Node, ops: list[Op], name: str) -> Composite | None:
@@ -107,15 +114,12 @@ def _recognised(source: Node, ops: list[Op], name: str) -> Composite | None:
                 copies[op] = op.with_inputs([copies.get(each, each) for each in op.inputs])
             with np.errstate(all="ignore"):
                 out, grads = Graph(copies[ops[-1]], wrt=name).vjp(grad, **{name: x})
-                values = dict(zip(rule_slots(source.shape), (grad, out), strict=True))
                 candidates = [
-                    (function, rule)
-                    for function, rule in candidates
-                    if np.allclose(ex.evaluate(rule, values, sizes), grads[name], rtol=1e-10, atol=1e-14)
+                    each for each in candidates if np.allclose(each[2](grad, out), grads[name], 1e-10, 1e-14)
                 ]
         except ValueError:  # such sizes or numbers don't suit these ops
             return None
         if not candidates or not np.all((out >= 0) & (out <= 1)) or not (centre or grads[name].any()):
             return None
-    function, rule = candidates[0]
+    function, rule, _ = candidates[0]
     return Composite(function, source, ops, rule)

@@ -5,17 +5,18 @@ from itertools import chain, count
 
 import numpy as np
 
-from ..graph import Graph, Trace
+from ..graph import Graph
 from ..nodes import Constant, Input, Node
 from ..ops import Op
-from ..order import differentiable_inputs, gradient_nodes
-from ..symbolic import expressions as ex
-from ..symbolic.expressions import Expr
+from ..passes import gradient_nodes
+from ..runs import Trace
+from . import expressions as ex
 from .algebra import Product, add, cancelled, gathered, simplify
 from .composites import Composite, find_composites, rule_slots
+from .expressions import Expr
 from .paper import ones
 from .rules import Rules, applied
-from .steps import Path, Remark, Step, forward_steps
+from .steps import Path, Remark, Step, forward_steps, gradient_edges
 
 _SHORT = 22  # parts in a closed form. Without a limit, substituting grows exponentially
 _SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the pattern better
@@ -27,7 +28,7 @@ class Derivation:
     def __init__(self, source: Graph | Trace, *, fold: bool = True) -> None:
         self.graph = graph = source.graph if isinstance(source, Trace) else source
         self.rules = Rules()
-        self._has_gradient = set(gradient_nodes(graph.order, graph.wrt))
+        self._has_gradient = set(gradient_nodes(graph.output, graph.wrt))
         self._source = source
         self._composites = find_composites(graph, self._has_gradient, self.rules)
         ends = {node for each in self._composites for node in (each.source, each.ops[-1])}
@@ -44,6 +45,9 @@ class Derivation:
         """∂L/∂output. For a layer on its own, that is the G which some later loss sends back."""
         if graph.output.shape:
             self.upstream = Expr("name", (), graph.output.shape, self._unused("GΔU"))
+        self._varying = {self.upstream} | {
+            step.symbol for step in self.steps if step.node in self._has_gradient
+        }
         self._row_sums = self._label_row_sums()
 
         numbers = count(1)
@@ -69,9 +73,7 @@ class Derivation:
         if not isinstance(node, Op):
             return
         arguments = [grad, *[self._values[each] for each in (node, *node.inputs)]]
-        for position, source in differentiable_inputs(node):
-            if source not in self._has_gradient:
-                continue
+        for position, source in gradient_edges(node, self._has_gradient):
             rule = applied(self.rules.backward(node, position), node, "backward", arguments)
             if source not in self._steps:
                 yield from self._paths(step, source, rule)
@@ -111,7 +113,8 @@ class Derivation:
             else:
                 assumed.append((labels, " sums to 1 over the classes" if row_sum.shape else " sums to 1"))
             lines.append((result, ("as ", *assumed[-1])))
-        is_past_a_layer = any(part.kind == "matmul" for part in ex.parts(step.closed_form))
+        products = [part for part in ex.parts(step.closed_form) if part.kind == "matmul"]
+        is_past_a_layer = any(not self._varying.isdisjoint(ex.parts(each)) for each in products)
         if result.length > (_SHORT_PAST_A_LAYER if is_past_a_layer else _SHORT) and step is not self.output:
             return ()
         self.assumptions |= dict.fromkeys(assumed)

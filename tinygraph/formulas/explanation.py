@@ -3,8 +3,9 @@
 from functools import cached_property
 from typing import Any
 
-from ..estimators import final_estimator
-from ..graph import Graph, Trace
+from ..common.estimators import final_estimator
+from ..graph import Graph
+from ..runs import Trace
 from .derivation import Derivation
 from .layouts import STYLE, as_html, as_latex, as_text
 from .lines import Line, sections

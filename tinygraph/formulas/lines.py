@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..common.text import printable
 from ..nodes import Constant, Node
 from ..shapes import format_shape
-from ..symbolic import expressions as ex
-from ..symbolic.expressions import Expr
-from ..symbolic.primitives import PRIMITIVES
-from ..text import printable
+from ..symbolic.gradients import Gradient
+from . import expressions as ex
 from .board import repetition
 from .derivation import Derivation
+from .expressions import Expr
 from .notation import Text
 from .steps import Path, Remark, Step
+from .vocabulary import MEANINGS
 
 
 class Line(NamedTuple):
@@ -64,17 +65,17 @@ def _notation(formulas: list[Expr]) -> list[Line]:
 
 
 def _meaning(part: Expr) -> str:
-    """What a reader is told of this part: its row in the table of primitives, or a helper's docstring."""
+    """What a reader is told of this part: its entry in the vocabulary, or a helper's docstring."""
     if part.kind == "call" and inspect.isfunction(part.detail.owner):
         return " ".join((part.detail.owner.__doc__ or "").split())
     if part.kind == "multiply" and not all(each.shape for each in part.args):
         return ""
-    return PRIMITIVES[part.kind].meaning if part.kind in PRIMITIVES else ""
+    return MEANINGS.get(part.kind, "")
 
 
 def kinds(step: Step) -> str:
     """What a step is made of, such as "MatMul, Add"."""
-    nodes: list[Node] = [*step.ops] or [step.node]
+    nodes: list[Node] = [step.node] if isinstance(step.node, Gradient) else [*step.ops] or [step.node]
     return ", ".join(dict.fromkeys(type(node).__name__ for node in nodes))
 
 

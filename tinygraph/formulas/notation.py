@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Collection
 from enum import IntEnum
 
-from ..indexing import format_index
+from ..common.text import printable
 from ..shapes import Shape, axes_of
-from ..symbolic.expressions import Expr, apply, as_number, build, transposed
-from ..symbolic.primitives import REDUCTIONS, RELATIONS, as_index, primitive
-from ..text import printable
-from .paper import size_formula, square_of
+from ..shapes.indexing import format_index
+from .expressions import Expr, apply, as_index, as_number, build, transposed
+from .paper import is_matrix_times_vector, size_formula, square_of
+from .vocabulary import NAMES, REDUCTIONS, RELATIONS
 
 
 class Binding(IntEnum):
@@ -180,7 +180,8 @@ class Text:
             if binding == Binding.SIGMA:
                 is_clear = at == len(factors) - 1
             elif binding == Binding.MATRIX_PRODUCT:
-                is_clear = not among_arrays
+                ends_the_product = at == len(factors) - 1 and factors[at - 1].kind == "add"
+                is_clear = not among_arrays or (ends_the_product and is_matrix_times_vector(factor))
             else:
                 is_clear = binding >= Binding.PRODUCT or (factor.kind == "gradient" and among_arrays)
             if at and not _is_juxtaposed(factors[at - 1], factor):
@@ -215,11 +216,11 @@ class Text:
     def _condition(self, expr: Expr) -> str:
         if expr.kind not in RELATIONS:
             return self.write(expr)
-        return self.operator(f" {primitive(expr.kind).notation} ").join(map(self.write, expr.args))
+        return self.operator(f" {RELATIONS[expr.kind]} ").join(map(self.write, expr.args))
 
     def _application(self, expr: Expr) -> str:
         kind, detail = expr.kind, expr.detail
-        name = self.function(detail.label if kind == "call" else primitive(kind).notation or kind)
+        name = self.function(detail.label if kind == "call" else NAMES.get(kind, kind))
         if kind in ("reshape", "permute"):
             return self.rearranged(name, expr)
         args, options = [self.write(each) for each in expr.args], ""

@@ -1,47 +1,138 @@
-"""Rewrites what a rule does in NumPy into the few forms that algebra and notation know from paper."""
+"""Rewrites the nodes that a rule builds into the few forms that algebra and notation know from paper."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from ..shapes import Shape
-from ..sizes import Quotient, terms_of
-from ..symbolic import expressions as ex
-from ..symbolic.expressions import ONE, ZERO, Expr, apply, number
-from ..symbolic.primitives import RELATIONS, primitive
+import numpy as np
 
-_AS_POWERS = {"square": 2, "sqrt": 0.5, "reciprocal": -1}
+from ..common.links import topological_order
+from ..nodes import Constant, Node
+from ..op import Op, SizeValue
+from ..ops import Concat, Index, MatMul, Max, Reshape, Stack, Sum, Take, Transpose
+from ..ops.matrix import Broadcast, Tensordot
+from ..ops.selection import Place, SumByIndex, one_hot
+from ..ops.windows import Fold, Windows
+from ..shapes import Shape, axes_of
+from ..shapes.indexing import ALL, basic_index
+from ..shapes.sizes import Quotient, terms_of
+from ..symbolic.builder import elementwise_function
+from ..symbolic.symbols import Helper, new_axes
+from ..symbolic.tracing import Slot
+from . import expressions as ex
+from .expressions import ONE, ZERO, Call, Expr, apply, build, number
+from .vocabulary import RELATIONS
+
+_LONGEST = 5000  # parts. A rule with a loop in it can double its formula at every turn
 
 
-def on_paper(expr: Expr) -> Expr:
-    """An equal formula. In it "add" takes any number of terms, and a − b is a + (−b)."""
-    if expr.kind == "size":
-        return size_formula(expr.detail)
-    if expr.kind == "named":
-        return ex.build("call", [on_paper(each) for each in expr.args[1:]], expr.shape, expr.detail)
-    if not expr.args:
-        return expr
-    kind, args = expr.kind, [on_paper(each) for each in expr.args]
-    if kind not in ("call", "item") and primitive(kind).is_elementwise:
-        args = [_with_all_axes(each, len(expr.shape)) for each in _without_needless_axes(args)]
-    match kind:
-        case "subtract":
-            return apply("add", args[0], apply("negative", args[1]))
-        case "square" | "sqrt" | "reciprocal":
-            return apply("power", args[0], number(_AS_POWERS[kind]))
-        case "as_float":
-            return args[0]
-        case "broadcast_to":
-            return repeated(args[0], expr.shape)
-        case "where" if args[0].kind in RELATIONS and args[2] == ZERO:
-            return apply("multiply", args[1], args[0])
-        case "matmul" if len(args[0].shape) == 1 and len(args[1].shape) == 2:
-            # A vector is a column, so x @ W is Wᵀx.
-            return apply("matmul", ex.transposed(args[1]), args[0])
-        case "outer" if len(expr.shape) > 2:
-            new_axes = tuple(range(len(args[0].shape), len(expr.shape)))
-            return apply("multiply", ex.expanded(args[0], new_axes), args[1])
-        case "tensordot" if len(args[0].shape) == len(expr.detail) + 1:
-            return _sum_over_batch(args[0], args[1], expr.detail)
-    return ex.with_args(expr, args)
+def on_paper(result: Node, formula_of: Callable[[Op, list[Expr]], Expr]) -> Expr:
+    """An equal formula. In it "add" takes any number of terms, and a − b is a + (−b).
+
+    `formula_of` writes an op that is made of simpler ones, such as a Mean, on its arguments.
+    """
+    known: dict[Node, Expr] = {}
+    for node in topological_order([result], _arguments):
+        args = [known[x] for x in _arguments(node)]
+        known[node] = _leaf(node) or _elementwise(node, args) or _other(node, args) or formula_of(node, args)  # type: ignore[arg-type]
+        if known[node].length > _LONGEST:
+            raise TypeError("the formula is too long")
+    return known[result]
+
+
+def _arguments(node: Node) -> Sequence[Node]:
+    return node.inputs[2:] if isinstance(node, Helper) else node.inputs
+
+
+def _leaf(node: Node) -> Expr | None:
+    match node:
+        case Slot():
+            return Expr("slot", (), node.shape, node.role)
+        case SizeValue():
+            return size_formula(node.size)
+        case Constant() if not node.shape:
+            return number(float(node.value))
+    if not node.inputs:
+        raise TypeError("an array from elsewhere has no formula")
+    return None
+
+
+def _elementwise(node: Node, args: list[Expr]) -> Expr | None:
+    function = elementwise_function(node)
+    if function is None:
+        return None
+    kind = function.__name__
+    if getattr(np, kind, None) is not function:  # such as SciPy's erf
+        return build("call", args, node.shape, Call(kind, function, "__call__"))
+    args = [_with_all_axes(each, len(node.shape)) for each in _without_needless_axes(args)]
+    if kind == "subtract":
+        return apply("add", args[0], apply("negative", args[1]))
+    if kind == "where" and args[0].kind in RELATIONS and args[2] == ZERO:
+        return apply("multiply", args[1], args[0])
+    return build(kind, args, node.shape)
+
+
+def _other(node: Node, args: list[Expr]) -> Expr | None:
+    x, shape = args[0], node.shape
+    match node:
+        case Helper() if node.function is one_hot:
+            return build("one_hot", args, shape, tuple(value for _, value in node.keywords))
+        case Helper():
+            return build(
+                "call", args, shape, Call(node.function.label, node.function, "__call__", "", node.keywords)
+            )
+        case Broadcast():
+            return repeated(x, shape)
+        case Sum() | Max():
+            axes = tuple(
+                axis
+                for axis in sorted(axes_of(x.shape, node.axis))
+                if x.shape[axis] != 1 or not node.keepdims
+            )
+            return ex.expanded(
+                ex.reduced(type(node).__name__.lower(), x, axes), axes if node.keepdims else ()
+            )
+        case MatMul() if len(x.shape) == 1 and len(args[1].shape) == 2:
+            return apply("matmul", ex.transposed(args[1]), x)  # a vector is a column, so x @ W is Wᵀx
+        case MatMul():
+            return apply("matmul", *args)
+        case Tensordot():
+            return _tensordot(x, args[1], tuple(range(node.summed)), shape)
+        case Reshape() if x.shape == tuple(size for size in shape if size != 1):
+            return ex.expanded(x, tuple(axis for axis, size in enumerate(shape) if size == 1))
+        case Reshape():
+            return build("reshape", args, shape, shape)
+        case Transpose():
+            order = node.order(x.shape)
+            return (
+                ex.transposed(x)
+                if order[:-2] == tuple(range(len(shape) - 2))
+                else build("permute", args, shape, order)
+            )
+        case Index():
+            entries = basic_index(node.index, len(x.shape))
+            if all(each is None or each == ALL for each in entries):
+                return ex.expanded(x, new_axes(entries))
+            return build("index", args, shape, _hashable(entries))
+        case Place():
+            return build("place", args, shape, (shape, _hashable(node.index)))
+        case Take():
+            return build("take", args, shape)
+        case SumByIndex():
+            return build("sum_by_index", args, shape, shape[:1])
+        case Concat() | Stack():
+            return build(
+                "stack" if isinstance(node, Stack) else "concatenate", args, shape, axes_of(shape, node.axis)
+            )
+        case Windows() | Fold():
+            return build(type(node).__name__.lower(), args, shape, (node.stride, node.padding))
+    return None
+
+
+def _hashable(index: tuple[Any, ...]) -> tuple[Any, ...]:
+    while index[-1:] == (ALL,):
+        index = index[:-1]
+    return tuple((each.start, each.stop, each.step) if isinstance(each, slice) else each for each in index)
 
 
 def _without_needless_axes(args: list[Expr]) -> list[Expr]:
@@ -62,7 +153,14 @@ def _is_expanded_scalar(expr: Expr) -> bool:
     return expr.kind == "expand_dims" and not expr.args[0].shape
 
 
-def _sum_over_batch(a: Expr, b: Expr, axes: tuple[int, ...]) -> Expr:
+def _tensordot(a: Expr, b: Expr, axes: tuple[int, ...], shape: Shape) -> Expr:
+    """An outer product, or a sum over a batch of products."""
+    if not axes and len(shape) == 2:
+        return apply("outer", a, b)
+    if not axes:
+        return apply("multiply", ex.expanded(a, tuple(range(len(a.shape), len(shape)))), b)
+    if len(a.shape) != len(axes) + 1 or len(b.shape) > len(a.shape):
+        return build("tensordot", [a, b], shape, axes)
     if len(b.shape) == len(axes):
         return ex.reduced("sum", apply("multiply", a, ex.expanded(b, (len(axes),))), axes)
     return ex.reduced("sum", apply("matmul", ex.transposed(a), b), axes[:-1])
@@ -88,7 +186,7 @@ def _name_formula(name: str) -> Expr:
 
 
 def ones(shape: Shape) -> Expr:
-    return apply("ones", detail=shape) if shape else ONE
+    return build("ones", [], shape, shape) if shape else ONE
 
 
 def repeated(expr: Expr, shape: Shape) -> Expr:
@@ -96,6 +194,10 @@ def repeated(expr: Expr, shape: Shape) -> Expr:
     if expr.shape == shape:
         return expr
     return ones(shape) if expr == ONE else apply("multiply", expr, ones(shape))
+
+
+def is_matrix_times_vector(expr: Expr) -> bool:
+    return expr.kind == "matmul" and len(expr.shape) == 1 and all(x.kind == "name" for x in expr.args)
 
 
 def is_brief(value: float) -> bool:

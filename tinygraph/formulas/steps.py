@@ -7,17 +7,20 @@ from functools import cache, reduce
 from itertools import count
 from typing import NamedTuple
 
-from ..blocks import number_blocks, numbered
+from ..common.blocks import number_blocks, numbered
 from ..graph import Graph
-from ..nodes import Constant, Node, SizeValue
-from ..ops import Op
-from ..order import differentiable_inputs
-from ..plan import fused_chain
-from ..symbolic import expressions as ex
-from ..symbolic.expressions import Expr
-from ..symbolic.rules import slots
+from ..nodes import Constant, Node
+from ..op import Op, SizeValue
+from ..ops import BCE, CrossEntropy, Div, Log, Transpose
+from ..rewrites.plans import skipped_by
+from ..symbolic.builder import elementwise_function
+from ..symbolic.gradients import Gradient
+from ..symbolic.primitives import is_inline
+from . import expressions as ex
+from .algebra import simplify
+from .expressions import Expr
 from .paper import is_brief, size_formula, square_of
-from .rules import Rules, applied
+from .rules import Rules, applied, slots
 
 _LONGEST = 30  # parts in one equation
 _LONGEST_REPEATED = 8  # parts in an unnamed value that a backward rule writes out again
@@ -81,6 +84,8 @@ def forward_steps(
         if isinstance(node, Op):
             inputs = [values[each] for each in node.inputs]
             values[node] = applied(rules.forward(node), node, "forward", inputs)
+            if isinstance(node, Gradient):
+                values[node] = simplify(values[node])
         elif isinstance(node, Constant) and node not in names:
             values[node] = ex.number(float(node.value))
         elif isinstance(node, SizeValue) and node not in names:
@@ -91,6 +96,12 @@ def forward_steps(
             if isinstance(node, Op):
                 _gather(node, step, steps)
     return steps, values
+
+
+def gradient_edges(op: Op, has_gradient: set[Node]) -> list[tuple[int, Node]]:
+    """The inputs that the op sends a gradient to, with their positions."""
+    inputs = enumerate(op.inputs)
+    return [(at, x) for at, x in inputs if x in has_gradient and op.is_differentiable_in(op.input_name(at))]
 
 
 def _gather(op: Op, step: Step, steps: dict[Node, Step]) -> None:
@@ -109,7 +120,8 @@ def _nodes_to_show(
     uses = Counter(source for node in graph.order for source in node.inputs)
     shown = {graph.output, *graph.wrt, *wanted}
     for node in graph.order:
-        stands_alone = (uses[node] > 1 or not fold) if node.inputs else _needs_a_name(node)
+        is_shared = uses[node] > 1 and (node in has_gradient or not _is_as_short_as_a_name(node))
+        stands_alone = (is_shared or not fold) if node.inputs else _needs_a_name(node)
         if stands_alone or node.name is not None:
             shown.add(node)
         shown.update(each for each in node.inputs if each.inputs and each.made_in != node.made_in)
@@ -123,8 +135,8 @@ def _nodes_to_show(
         forward = rules.forward(op)
         grad, out, *inputs = slots(op, "backward")
         read: Counter[Expr] = Counter()
-        for position, source in differentiable_inputs(op):
-            if source in has_gradient and op in has_gradient:
+        for position, _ in gradient_edges(op, has_gradient):
+            if op in has_gradient:
                 read |= Counter(ex.parts(rules.backward(op, position)))
         written = Counter(ex.parts(forward))
         folded = {slot: source for slot, source in zip(inputs, op.inputs, strict=True) if source.inputs}
@@ -139,9 +151,16 @@ def _nodes_to_show(
         if forward.kind in ("call", "tanh", "exp"):
             is_function.add(op)
         is_bulky = op in is_function or lengths[op] > _LONGEST_REPEATED
-        if read[grad] > 1 or op.is_variadic or (read[out] and is_bulky):
+        if read[grad] > 1 or (op.is_variadic and not elementwise_function(op)) or (read[out] and is_bulky):
             shown.add(op)
     return shown
+
+
+def _is_as_short_as_a_name(op: Node) -> bool:
+    """Xᵀ and 1/n are."""
+    if isinstance(op, Transpose):
+        return not op.inputs[0].inputs
+    return isinstance(op, Div) and all(map(is_inline, op.inputs))
 
 
 def _needs_a_name(leaf: Node) -> bool:
@@ -158,9 +177,12 @@ def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
     taken = {*given.values(), *(size for node in graph.order for size in node.shape)}
     preferred = {graph.output: "out" if graph.output.shape else "L"}
     for node in graph.order:
-        if isinstance(node, Op) and (fused := node.computed_as()) is not node:
-            z, p = fused.inputs[0], fused_chain(node, fused)[0]
-            preferred |= zip((p, z), "PZ" if len(p.shape) > 1 else "pz", strict=True)
+        if isinstance(node, BCE | CrossEntropy | Log) and (fused := node.computed_as()) is not node:
+            for p in skipped_by(node, fused, graph.names)[:1]:
+                preferred |= zip((p, p.inputs[0]), "PZ" if len(p.shape) > 1 else "pz", strict=True)
+        elif isinstance(node, Gradient):
+            preferred.setdefault(node.inputs[1], "L")
+            preferred.setdefault(node, "g")
 
     @cache
     def unused(letter: str) -> Iterator[str]:

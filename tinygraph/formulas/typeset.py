@@ -8,9 +8,9 @@ import re
 import textwrap
 import unicodedata
 
-from ..symbolic.expressions import Expr
-from ..text import printable
+from ..common.text import printable
 from .board import GREEK, Board
+from .expressions import Expr
 from .notation import Binding, Text, Written, width
 
 _BREAK = "\0"  # no name has it, since `printable` writes it as its code

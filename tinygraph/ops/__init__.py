@@ -1,20 +1,23 @@
 """The ops. In their docstrings g is ∂L/∂out, the upstream gradient, and ⊙ multiplies elementwise."""
 
+from ..op import Op
+from . import dispatch  # noqa: F401 (it gives nodes their operators)
 from .activations import Exp, ReLU, Sigmoid, Softmax, Tanh
-from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub, Where
-from .base import Op
+from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
 from .convolution import Conv2d, MaxPool2d
 from .dropout import Dropout
+from .functions import Cos, Log1p, Sin
 from .logarithms import Log
 from .losses import BCE, CrossEntropy
+from .masks import Maximum, Minimum, StopGradient, Where
 from .matrix import Concat, MatMul, Reshape, Stack, Transpose
 from .normalization import BatchNorm, LayerNorm
-from .reductions import LogSumExp, Max, Mean, Sum, SumOfSquares
+from .reductions import LogSumExp, Max, Mean, Min, Sum, SumOfSquares
 from .selection import Index, Take
 
 __all__ = [
-    "BCE", "Abs", "Add", "BatchNorm", "Concat", "Conv2d", "CrossEntropy", "Div", "Dropout", "Exp", "Index",
-    "LayerNorm", "Log", "LogSumExp", "MatMul", "Max", "MaxPool2d", "Mean", "Mul", "Neg", "Op", "Power",
-    "ReLU", "Reshape", "Sigmoid", "Softmax", "Stack", "Sub", "Sum", "SumOfSquares", "Take", "Tanh",
-    "Transpose", "Where",
+    "BCE", "Abs", "Add", "BatchNorm", "Concat", "Conv2d", "Cos", "CrossEntropy", "Div", "Dropout", "Exp",
+    "Index", "LayerNorm", "Log", "Log1p", "LogSumExp", "MatMul", "Max", "MaxPool2d", "Maximum", "Mean", "Min",
+    "Minimum", "Mul", "Neg", "Op", "Power", "ReLU", "Reshape", "Sigmoid", "Sin", "Softmax", "Stack",
+    "StopGradient", "Sub", "Sum", "SumOfSquares", "Take", "Tanh", "Transpose", "Where",
 ]  # fmt: skip

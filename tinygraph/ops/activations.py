@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Array, Result, named
-from ..shapes import Axis, Shape, axes_of
-from .base import Op, formula
-
-LARGEST_FLOAT = float(np.finfo(float).max)
+from ..common.arrays import Array, Result
+from ..op import Op
+from ..shapes.fitting import Axis, Shape, axes_of
+from .notation import formula, named
 
 
 class Sigmoid(Op):
@@ -17,13 +16,19 @@ class Sigmoid(Op):
 
     traceable = rowwise = True
 
-    @formula(symbol="σ")
+    @formula("1 / (1 + np.exp(-x))", symbol="σ")
     def forward(self, x: Array) -> Result:
-        with np.errstate(over="ignore"):  # e⁻ˣ = inf gives the right answer, 0
-            return 1 / (1 + np.exp(-x))
+        return sigmoid(x)
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return grad * out * (1 - out)
+
+
+@named("σ", as_ops=Sigmoid)
+def sigmoid(x: Array) -> Result:
+    """σ(x) is 1/(1 + exp(−x))"""
+    with np.errstate(over="ignore"):  # e⁻ˣ = inf gives the right answer, 0
+        return 1 / (1 + np.exp(-x))
 
 
 class Tanh(Op):
@@ -94,7 +99,7 @@ class Softmax(AlongAxis):
         return out * (grad - (grad * out).sum(self.axis, keepdims=True))
 
 
-@named("softmax")
+@named("softmax", as_ops=Softmax)
 def softmax(x: Array, *, axis: Axis) -> Result:
     """softmax(x) is exp(x)/Σ exp(x), along the axis below it"""
     powers = np.exp(minus_largest(x, axis))
@@ -104,6 +109,6 @@ def softmax(x: Array, *, axis: Axis) -> Result:
 
 def minus_largest(x: Array, axis: Axis) -> Result:
     """The scores minus their largest along `axis`. The shift cancels in a softmax, and keeps exp finite."""
-    largest = np.maximum(x.max(axis, keepdims=True), -LARGEST_FLOAT)  # −∞ − (−∞) would be NaN
+    largest = np.max(x, axis, keepdims=True)
     with np.errstate(over="ignore"):
-        return x - largest
+        return x - np.where(largest == -np.inf, 0, largest)  # −∞ − (−∞) would be NaN

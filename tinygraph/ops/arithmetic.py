@@ -1,13 +1,12 @@
 """Elementwise arithmetic. An input that was broadcast gets its gradient summed back to its own shape."""
 
-from typing import Any
-
 import numpy as np
 
-from ..arrays import Array, Integers
-from ..domains import Indices
-from ..shapes import unbroadcast
-from .base import Op, formula
+from ..common.arrays import Array
+from ..nodes import Constant, Node
+from ..op import Op
+from ..shapes.fitting import unbroadcast
+from .notation import formula
 
 
 class Add(Op):
@@ -54,6 +53,43 @@ class Mul(Op):
     def backward_b(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
         return unbroadcast(grad * a, b.shape)
 
+    def computed_as(self) -> Op:
+        for weight, log in self.inputs, self.inputs[::-1]:
+            if _is_logarithm(log) and not (isinstance(weight, Constant) and weight.value.all()):
+                return WeightedLog(weight, log)
+        return self
+
+
+class Logarithm(Op):
+    """What a product recognises a logarithm by."""
+
+
+def _is_logarithm(x: Node, depth: int = 2) -> bool:
+    """Whether it is a logarithm, or as near to one as log p − log q."""
+    if depth and isinstance(x, Add | Sub | Neg | Div):
+        return any(_is_logarithm(each, depth - 1) for each in x.inputs)
+    return isinstance(x, Logarithm)
+
+
+class WeightedLog(Op):
+    """out = w ⊙ x, where x is a logarithm, and 0·log 0 is 0, as in an entropy. Its rules are a product's."""
+
+    traceable = rowwise = True
+
+    def forward(self, w: Array, x: Array) -> Array:
+        return w * finite_where_zero(w, x)
+
+    def backward_w(self, grad: Array, out: Array, w: Array, x: Array) -> Array:
+        return unbroadcast(grad * finite_where_zero(w, x), w.shape)
+
+    def backward_x(self, grad: Array, out: Array, w: Array, x: Array) -> Array:
+        return unbroadcast(grad * w, x.shape)
+
+
+def finite_where_zero(weight: Array, term: Array) -> Array:
+    """`term`, or 0 where it is not finite and its weight is 0. So 0·log 0 is 0."""
+    return np.where((weight != 0) | (abs(term) < np.inf), term, 0)
+
 
 class Div(Op):
     """out = a/b. The derivatives are 1/b and −a/b² = −out/b, so ∂L/∂a = g/b and ∂L/∂b = −g ⊙ out/b."""
@@ -93,7 +129,8 @@ class Power(Op):
 
     @formula("unbroadcast(grad * b * a ** (b - 1), a.shape)")
     def backward_a(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
-        exponent = np.where(b == 0, 0, b - 1)  # a⁰ is constant, but 0·0⁻¹ would be NaN
+        for_zero = np.where(a == 0, b, b - 1)  # a⁰ is constant, but 0·0⁻¹ would be NaN
+        exponent = np.where(b == 0, for_zero, b - 1)
         with np.errstate(divide="ignore", invalid="ignore"):  # √a has an infinite derivative at 0
             return unbroadcast(grad * b * a**exponent, a.shape)
 
@@ -114,29 +151,3 @@ class Abs(Op):
     @formula("grad * np.sign(x)")
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return np.where(x == 0, 0, grad) * np.sign(x)
-
-
-class Where(Op):
-    """out = a where the mask is 1, and b where it is 0. The gradient goes to the one that was chosen.
-
-    So ∂L/∂a = g ⊙ [mask = 1] and ∂L/∂b = g ⊙ [mask = 0].
-    """
-
-    traceable = rowwise = True
-    domain = {"mask": Indices(2)}
-
-    def __init__(self, *inputs: Any, **options: Any) -> None:
-        if inputs and isinstance(inputs[0], bool):
-            raise TypeError(
-                "Where's mask is a plain True or False. `node == 0` compares no numbers: feed the mask"
-            )
-        super().__init__(*inputs, **options)
-
-    def forward(self, mask: Integers, a: Array, b: Array) -> Array:
-        return np.where(mask == 1, a, b)
-
-    def backward_a(self, grad: Array, out: Array, mask: Integers, a: Array, b: Array) -> Array:
-        return unbroadcast(np.where(mask == 1, grad, 0), a.shape)
-
-    def backward_b(self, grad: Array, out: Array, mask: Integers, a: Array, b: Array) -> Array:
-        return unbroadcast(np.where(mask == 0, grad, 0), b.shape)

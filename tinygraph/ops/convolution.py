@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Result, named
-from ..shapes import Shape, ShapeError
-from .base import Op, formula
+from ..common.arrays import Array, Result
+from ..op import Op
+from ..shapes.fitting import Shape, ShapeError
+from .notation import formula, named
 from .windows import Pair, as_pair, fold, windows, windows_shape
 
 
@@ -112,7 +113,7 @@ class MaxPool2d(Op):
 def unpool(grad: Array, x: Array, *, size: Pair, stride: Pair) -> Array:
     """unpool(G, x) gives each window's G to its largest pixel in x, and ties share it"""
     patches = windows(x, size=size, stride=stride, padding=(0, 0))
-    is_largest = patches == patches.max(axis=(2, 3), keepdims=True)
+    is_largest = (patches == patches.max(axis=(2, 3), keepdims=True)).astype(x.dtype)
     share = grad / is_largest.sum(axis=(2, 3))
     parts = is_largest * share[:, :, None, None]
     return fold(parts, shape=x.shape, stride=stride, padding=(0, 0))

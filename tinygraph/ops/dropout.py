@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..nodes import Derived, Node
-from ..shapes import Shape, ShapeError
-from ..sizes import evaluate_all
-from .base import Op, formula
+from ..common.arrays import Array
+from ..nodes import Node
+from ..op import Op
+from ..shapes.fitting import Shape, ShapeError
+from ..shapes.sizes import evaluate_all
+from .notation import formula
 
 
 class Dropout(Op):
@@ -56,7 +57,7 @@ class Dropout(Op):
         return self.with_inputs([x, RandomMask(x, self.rate)], training=True)
 
 
-class RandomMask(Derived):
+class RandomMask(Node):
     """An array like x, with 0 at a share `rate` of its places and 1 elsewhere, drawn from the run's seed."""
 
     symbol = "M"
@@ -64,7 +65,7 @@ class RandomMask(Derived):
     def __init__(self, x: Node, rate: float) -> None:
         self.shape, self.rate = x.shape, rate
 
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...]) -> Array:
+    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
         return self.draw(evaluate_all(self.shape, sizes), seed)
 
     def draw(self, shape: tuple[int, ...], seed: tuple[int, ...]) -> Array:

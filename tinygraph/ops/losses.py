@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import INTEGER, Array, Result
-from ..domains import Labels, Probabilities
+from ..common.arrays import INTEGER, Array, Result
 from ..nodes import Input, Node, Parameter
-from ..shapes import Shape, ShapeError, axes_of, reduced_shape, unbroadcast
-from .activations import AlongAxis, Sigmoid, Softmax
-from .base import Op, as_node, formula
-from .logarithms import log_softmax, softmax_minus
+from ..op import Op, as_node
+from ..shapes.domains import Labels, Probabilities
+from ..shapes.fitting import Shape, ShapeError, axes_of, reduced_shape, unbroadcast
+from .activations import AlongAxis, Softmax
+from .arithmetic import finite_where_zero
+from .logarithms import log_of_softmax, log_softmax, score_of, sigmoid_minus, softmax_minus
+from .notation import formula
 from .selection import OneHot
 
 
@@ -37,7 +39,7 @@ class BCE(Op):
     @formula("grad * (p - y) / (p * (1 - p))")
     def backward_p(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
         with np.errstate(all="ignore"):  # a certain and wrong p has an infinite derivative
-            return grad * (_unless_zero(1 - y, (1 - y) / (1 - p)) - _unless_zero(y, y / p))
+            return grad * (_ratio(1 - y, 1 - p) - _ratio(y, p))
 
     @formula("unbroadcast(grad * (np.log(1 - p) - np.log(p)), y.shape)")
     def backward_y(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
@@ -45,7 +47,8 @@ class BCE(Op):
 
     def computed_as(self) -> Op:
         p, y = self.inputs
-        return SigmoidBCE(*p.inputs, y, name=self.name) if isinstance(p, Sigmoid) else self
+        z = score_of(p)
+        return self if z is None else SigmoidBCE(z, y)
 
 
 class SigmoidBCE(Op):
@@ -62,9 +65,7 @@ class SigmoidBCE(Op):
         return ((z > 0.0) - y) * z + np.log1p(np.exp(-abs(z)))
 
     def backward_z(self, grad: Array, out: Array, z: Array, y: Array) -> Result:
-        e = np.exp(-abs(z))
-        tail = e / (1.0 + e)  # the smaller of p and 1 − p, with all its digits
-        p_minus_y = np.where(z > 0.0, (1.0 - y) - tail, tail - y)
+        p_minus_y = sigmoid_minus(z, y)
         return grad * p_minus_y
 
     def backward_y(self, grad: Array, out: Array, z: Array, y: Array) -> Array:
@@ -115,16 +116,19 @@ class CrossEntropy(OverClasses):
     @formula("-self.for_each_class(grad, y) * y / p")
     def backward_p(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
         with np.errstate(all="ignore"):
-            return -self.for_each_class(grad, y) * _unless_zero(y, y / p)
+            return -self.for_each_class(grad, y) * _ratio(y, p)
 
+    @formula("-self.for_each_class(grad, y) * np.log(p)")
     def backward_y(self, grad: Array, out: Array, p: Array, y: Array) -> Array:
-        return -self.for_each_class(grad, y) * np.log(p)
+        with np.errstate(divide="ignore"):
+            return -self.for_each_class(grad, y) * finite_where_zero(y, np.log(p))
 
     def computed_as(self) -> Op:
         p, y = self.inputs
         if isinstance(p, Softmax) and set(axes_of(p.shape, p.axis)) == set(axes_of(p.shape, self.axis)):
-            return SoftmaxCrossEntropy(*p.inputs, y, axis=self.axis, name=self.name)
-        return self
+            return SoftmaxCrossEntropy(*p.inputs, y, axis=self.axis)
+        log_p = log_of_softmax(p)
+        return self if log_p is None else LogLoss(log_p, y, axis=self.axis)
 
     def sums_to_one(self) -> dict[Node, tuple[int, ...]]:
         y = self.inputs[1]
@@ -142,15 +146,37 @@ class SoftmaxCrossEntropy(OverClasses):
     domain = {"y": Labels()}
 
     def forward(self, z: Array, y: Array) -> Result:
-        log_p = log_softmax(z, self.axis)
+        log_p = log_softmax(z, axis=self.axis)
         return -(y * _unless_zero(y, log_p)).sum(self.axis)
 
     def backward_z(self, grad: Array, out: Array, z: Array, y: Array) -> Array:
-        p_minus_y = softmax_minus(z, y, self.axis)
+        p_minus_y = softmax_minus(z, y, axis=self.axis)
         return self.for_each_class(grad, y) * p_minus_y
 
     def backward_y(self, grad: Array, out: Array, z: Array, y: Array) -> Array:
-        return -self.for_each_class(grad, y) * log_softmax(z, self.axis)
+        return -self.for_each_class(grad, y) * finite_where_zero(y, log_softmax(z, axis=self.axis))
+
+
+class LogLoss(OverClasses):
+    """out = −Σₖ yₖ·log pₖ, given log p. So ∂L/∂(log p) = −g ⊙ y and ∂L/∂y = −g ⊙ log p."""
+
+    traceable = True
+    rowwise = property(AlongAxis.keeps_rows_apart)
+    domain = {"y": Labels()}
+
+    def forward(self, log_p: Array, y: Array) -> Result:
+        return -(y * _unless_zero(y, log_p)).sum(self.axis)
+
+    def backward_log_p(self, grad: Array, out: Array, log_p: Array, y: Array) -> Array:
+        return -self.for_each_class(grad, y) * y
+
+    def backward_y(self, grad: Array, out: Array, log_p: Array, y: Array) -> Array:
+        return -self.for_each_class(grad, y) * finite_where_zero(y, log_p)
+
+
+def _ratio(y: Array, p: Array) -> Array:
+    """y/p, where 0/0 is 0."""
+    return y / np.where((y == 0) & (p == 0), 1, p)
 
 
 def _unless_zero(weight: Array, term: Array) -> Array:

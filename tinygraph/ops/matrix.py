@@ -6,9 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..shapes import Shape, ShapeError, axes_of, format_shape, matmul_shape, reshaped, unbroadcast
-from .base import Op
+from ..common.arrays import Array
+from ..op import Op
+from ..shapes.fitting import (
+    Shape,
+    ShapeError,
+    axes_of,
+    broadcast,
+    format_shape,
+    matmul_shape,
+    reshaped,
+    unbroadcast,
+)
 
 
 class MatMul(Op):
@@ -56,13 +65,46 @@ class MatMul(Op):
         return unbroadcast(a.mT @ grad, b.shape)
 
 
-class Transpose(Op):
+class Tensordot(Op):
+    """out = Σ a·b over the first `summed` axes of both. With none, that is an outer product.
+
+    Each factor's gradient is the same kind of sum, of the other factor and g.
+    """
+
+    traceable = True
+    signature = "(k,n),(k,m)->(n,m) | (k,a,b),(k)->(a,b) | (k),(k,a,b)->(a,b)"
+    summed = 1
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        a, b = shapes
+        if not 0 <= self.summed <= min(len(a), len(b)) or a[: self.summed] != b[: self.summed]:
+            raise ShapeError(f"their first {self.summed} sizes must be equal")
+        return a[self.summed :] + b[self.summed :]
+
+    def forward(self, a: Array, b: Array) -> Array:
+        return np.tensordot(a, b, axes=(tuple(range(self.summed)),) * 2)
+
+    def backward_a(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
+        own, in_grad = range(self.summed, b.ndim), range(a.ndim - self.summed, grad.ndim)
+        return np.tensordot(b, grad, axes=(tuple(own), tuple(in_grad)))
+
+    def backward_b(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
+        own, in_grad = range(self.summed, a.ndim), range(a.ndim - self.summed)
+        return np.tensordot(a, grad, axes=(tuple(own), tuple(in_grad)))
+
+
+class Rearrangement(Op):
+    """An op that only moves or copies the numbers of its first input, or of all its inputs."""
+
+
+class Transpose(Rearrangement):
     """out = Xᵀ, or x with its axes in the order `axes`. Each number only moves, so its gradient moves back.
 
     For a matrix, ∂L/∂X = Gᵀ.
     """
 
     traceable = rowwise = True
+    sparse_inputs, keeps_sparse = ("x",), True
     axes: tuple[int, ...] | None = None
 
     def infer_shape(self, *shapes: Shape) -> Shape:
@@ -82,7 +124,7 @@ class Transpose(Op):
         return grad.transpose([order.index(axis) for axis in range(x.ndim)])
 
 
-class Reshape(Op):
+class Reshape(Rearrangement):
     """out = x in another `shape`. Each number only moves, so ∂L/∂x is g in the shape of x.
 
     Sizes may be names, and one may be -1 for whatever is left.
@@ -109,7 +151,26 @@ class Reshape(Op):
         return grad.reshape(x.shape)
 
 
-class Concat(Op):
+class Broadcast(Op):
+    """out = x, repeated to fill a larger `shape`. Each number gets the sum of g over its copies."""
+
+    traceable = rowwise = True
+    signature = "()->(2,3) | (3)->(2,3) | (2,1)->(2,3)"
+    shape: Shape = (2, 3)
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        if broadcast([shapes[0], self.shape]) != self.shape:
+            raise ShapeError(f"it can't be repeated to fill {format_shape(self.shape)}")
+        return self.shape
+
+    def forward(self, x: Array) -> Array:
+        return np.broadcast_to(x, self.shape).copy()
+
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
+        return unbroadcast(grad, x.shape)
+
+
+class Concat(Rearrangement):
     """out = the inputs end to end along `axis`. Each number only moves, so each input gets its slice of g."""
 
     traceable = rowwise = True
@@ -133,7 +194,7 @@ class Concat(Op):
         return np.split(grad, ends[:-1], axis=self.axis)
 
 
-class Stack(Op):
+class Stack(Rearrangement):
     """out = the inputs side by side along a new `axis`. Input i gets slice i of g along that axis."""
 
     traceable = rowwise = True

@@ -1,14 +1,18 @@
 """Layer and batch normalisation. Both standardise x, over different axes, and then scale and shift it."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Array, Result, named
-from ..nodes import Node, Statistic
-from ..shapes import Axis, Shape, ShapeError, unbroadcast
-from .base import Op, as_node, formula
+from ..common.arrays import Array, Result, as_numbers
+from ..nodes import Constant, Node, Parameter
+from ..op import Op, as_node
+from ..shapes.fitting import Axis, Shape, ShapeError, bind_sizes, unbroadcast
+from ..shapes.sizes import evaluate_all
+from .notation import formula, named
 
 
 @named("mean")
@@ -18,14 +22,14 @@ def mean(x: Array, *, axis: Axis) -> Result:
 
 
 @named("std")
-def std(x: Array, *, axis: Axis, eps: float) -> Array:
+def std(x: Array, *, axis: Axis, eps: float) -> Result:
     """std(x) is √(variance + eps), along the axes below it"""
     centred = x - mean(x, axis=axis)
     return np.sqrt(mean(centred**2, axis=axis) + eps)
 
 
 @named("standardize")
-def standardize(x: Array, *, axis: Axis, eps: float) -> Array:
+def standardize(x: Array, *, axis: Axis, eps: float) -> Result:
     """x̂, or standardize(x), is (x − mean(x))/std(x)"""
     centred = x - mean(x, axis=axis)
     return centred / np.sqrt(mean(centred**2, axis=axis) + eps)
@@ -68,6 +72,34 @@ class LayerNorm(Op):
 
     def backward_bias(self, grad: Array, out: Array, x: Array, gain: Array, bias: Array) -> Array:
         return unbroadcast(grad, bias.shape)
+
+
+class Statistic(Node):
+    """A running statistic of training, such as BatchNorm's mean. It is `start` everywhere until it is set.
+
+    A graph names it after its `owner`, as in "gain.running_mean".
+    """
+
+    def __init__(self, role: str, symbol: str, owner: Node, start: float) -> None:
+        self.role = role
+        self.symbol = symbol
+        self.owner = owner
+        self.shape = owner.shape
+        known = owner.value.shape if isinstance(owner, Parameter | Constant) else ()
+        self._value = np.full(known, start, getattr(owner, "dtype", float))
+
+    @property
+    def value(self) -> Array:
+        return self._value
+
+    @value.setter
+    def value(self, value: ArrayLike) -> None:
+        array = as_numbers(value, str(self)).astype(self._value.dtype)
+        bind_sizes([(f"the value of {self}", self.shape, array.shape)])
+        self._value = array
+
+    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
+        return self._value if self._value.ndim else np.full(evaluate_all(self.shape, sizes), self._value)
 
 
 class BatchNorm(Op):

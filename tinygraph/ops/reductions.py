@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..arrays import Array, Result
-from ..shapes import Axis, Shape, reduced_shape
-from .activations import LARGEST_FLOAT, softmax
-from .base import Op, formula
+from ..common.arrays import Array, Result
+from ..op import Op
+from ..shapes.fitting import Axis, Shape, reduced_shape
+from .activations import softmax
+from .notation import formula
 
 
 class Reduction(Op):
@@ -77,10 +78,24 @@ class Max(Reduction):
     def forward(self, x: Array) -> Result:
         return x.max(self.axis, keepdims=self.keepdims)
 
-    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
-        is_largest = x == self.with_axes(out)
-        ties = is_largest.sum(self.axis, keepdims=True)
-        return np.where(is_largest, self.with_axes(grad) / ties, 0)
+    @formula("self.with_axes(grad) / self.chosen(out, x).sum(self.axis, keepdims=True) * self.chosen(out, x)")
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Result:
+        is_chosen = self.chosen(out, x)
+        with np.errstate(invalid="ignore"):  # beside a NaN none is chosen, and 0/0 passes that NaN on
+            share = is_chosen / is_chosen.sum(self.axis, keepdims=True)
+        return np.where(is_chosen == 1, self.with_axes(grad), 0) * share
+
+    def chosen(self, out: Array, x: Array) -> Result:
+        return (x == self.with_axes(out)).astype(x.dtype)
+
+
+class Min(Max):
+    """out = min x. Only the smallest element moves it, so ∂L/∂x = g ⊙ [x = out]. Ties share that equally."""
+
+    traceable = rowwise = True
+
+    def forward(self, x: Array) -> Result:
+        return x.min(self.axis, keepdims=self.keepdims)
 
 
 class LogSumExp(Reduction):
@@ -91,7 +106,7 @@ class LogSumExp(Reduction):
     @formula("np.log(np.exp(x).sum(self.axis, keepdims=self.keepdims))", symbol="logsumexp")
     def forward(self, x: Array) -> Result:
         largest = x.max(self.axis, keepdims=self.keepdims)
-        shift = np.minimum(np.maximum(largest, -LARGEST_FLOAT), LARGEST_FLOAT)  # ∞ − ∞ would be NaN
+        shift = np.where(abs(largest) == np.inf, 0, largest)  # ∞ − ∞ would be NaN
         with np.errstate(over="ignore", divide="ignore"):
             powers = np.exp(x - self.with_axes(shift))
             return shift + np.log(powers.sum(self.axis, keepdims=self.keepdims))

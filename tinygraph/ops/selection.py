@@ -1,18 +1,22 @@
 """Ops that select elements by position. The gradient goes back to the positions that were selected."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Integers, Result, named
-from ..domains import Indices
-from ..indexing import ALL, basic_index, indexed_shape
-from ..shapes import Shape, axes_of
-from ..sizes import has_named_size
-from .base import Op
+from ..common.arrays import Array, Integers, Result
+from ..nodes import Node
+from ..op import Op
+from ..shapes.domains import Indices
+from ..shapes.fitting import Shape, ShapeError, axes_of
+from ..shapes.indexing import ALL, basic_index, indexed_shape
+from ..shapes.sizes import Size, as_size, evaluate, has_named_size
+from .matrix import Rearrangement
+from .notation import named
 
 
-class Index(Op):
+class Index(Rearrangement):
     """out = x[index], with numbers, slices, None and `...`. So ∂L/∂x is g at that index, and 0 elsewhere."""
 
     traceable = True
@@ -35,7 +39,34 @@ class Index(Op):
         return grad_x
 
 
-class Take(Op):
+class Place(Op):
+    """out = zeros of this `shape`, with x at the `index`. It is Index's rule, and so its rule is Index."""
+
+    traceable = True
+    signature = "(2,3)->(3,3)"
+    shape: Shape = (3, 3)
+    index: Any = slice(1, None)
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        if indexed_shape(self.shape, self.index) != shapes[0]:
+            raise ShapeError("it doesn't fill that index")
+        return self.shape
+
+    def forward(self, x: Array) -> Array:
+        return place(x, self.shape, self.index)
+
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Result:
+        return grad[self.index]
+
+
+def place(x: Array, shape: Shape, index: Any) -> Array:
+    """place(G, at [:, 0]) is G at that index, and 0 elsewhere"""
+    result = np.zeros_like(x, shape=shape)
+    result[index] = x
+    return result
+
+
+class Take(Rearrangement):
     """out = table[ids], the rows with those numbers. This is an embedding.
 
     Row v is copied to every place where ids = v, so its gradient is the sum of g over those places.
@@ -61,20 +92,59 @@ class Take(Op):
         return grad_table
 
 
+class SumByIndex(Op):
+    """Row v of out, which has `count` rows, is the sum of x where ids = v. Its rule is Take."""
+
+    traceable = True
+    signature = "(n,d),(n)->(count,d) | (...),(...)->(count)"
+    domain = {"ids": Indices("count")}
+    count: Any = 3
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        x, ids = shapes
+        if x[: len(ids)] != ids:
+            raise ShapeError("the shape of x must start with that of the indices")
+        return (self.count, *x[len(ids) :])
+
+    def domain_of(self, position: int) -> Indices | None:
+        return Indices(self.count) if position else None
+
+    def forward(self, x: Array, ids: Integers) -> Array:
+        return sum_by_index(x, ids, self.count)
+
+    def backward_x(self, grad: Array, out: Array, x: Array, ids: Integers) -> Array:
+        return grad[ids]
+
+
+def sum_by_index(x: Array, ids: Integers, count: int) -> Array:
+    """row v of sum_by_index(G, ids) is the sum of G over the places where ids = v"""
+    result = np.zeros_like(x, shape=(count, *np.shape(x)[np.ndim(ids) :]))
+    np.add.at(result, ids, x)
+    return result
+
+
+class Range(Node):
+    """The numbers 0, 1, 2 and so on below a size."""
+
+    def __init__(self, size: Size) -> None:
+        self.shape = (as_size(size),)
+
+    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
+        return np.arange(evaluate(self.shape[0], sizes), dtype=float)
+
+
 class OneHot(Op):
     """out = 1 at each label's class and 0 at the others, along a new `axis`. Labels have no gradient."""
 
     traceable = rowwise = True
     domain = {"labels": Indices("classes")}
+    value_type = bool
     classes: Any = 2
     axis = -1
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         (axis,) = axes_of((*shapes[0], 1), self.axis)
         return (*shapes[0][:axis], self.classes, *shapes[0][axis:])
-
-    def __str__(self) -> str:
-        return "CrossEntropy"  # errors name the op that the user wrote
 
     def forward(self, labels: Integers) -> Array:
         return one_hot(labels, classes=self.classes, position=self.axis % (labels.ndim + 1))
@@ -83,6 +153,6 @@ class OneHot(Op):
 @named("onehot")
 def one_hot(labels: Integers, classes: int, position: int) -> Result:
     """onehot(y) is 1 at the class that y gives, and 0 at the others"""
-    before, after = np.shape(labels)[:position], np.shape(labels)[position:]
-    numbers = np.arange(classes).reshape(classes, *[1] * len(after))
-    return (np.reshape(labels, (*before, 1, *after)) == numbers).astype(float)
+    numbers = np.arange(classes, like=labels)
+    after = labels.ndim - position
+    return np.expand_dims(labels, position) == np.expand_dims(numbers, tuple(range(1, after + 1)))

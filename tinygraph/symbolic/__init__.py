@@ -1,7 +1,13 @@
-"""The ops' own rules, run on symbols instead of arrays.
+"""The ops' own rules, run on nodes instead of arrays.
 
-expressions, primitives   What a symbol holds: a small tree of NumPy functions, each one row of a table.
-symbols, rules, trials    From a rule to its expression, and a test of that expression on numbers.
-program                   From a graph to one list of assignments, by way of the two passes.
-source, export, copying   From that list to Python source.
+symbols, tracing, trials   From a method to the nodes that it builds, and a test of those on numbers.
+calls                      A method that can't be traced, as one op.
+builder                    What the passes call, when they run on nodes.
+gradients                  `tg.grad`.
+primitives                 A plan as a graph of the simplest ops, which `compile` and `.numpy()` start from.
+listing, export, copying   From that graph to Python source.
 """
+
+from .gradients import grad
+
+__all__ = ["grad"]

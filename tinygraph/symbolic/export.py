@@ -1,4 +1,4 @@
-"""A graph's program as a NumPy function that needs no tinygraph."""
+"""A graph's two passes as a NumPy function that needs no tinygraph."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import INTEGER
 from ..graph import Graph
-from ..nodes import Constant, Derived, Input, Node, SizeValue, Statistic
-from ..ops import Op
+from ..nodes import Constant, Input, Node, Parameter
+from ..op import Op
+from ..ops import Add, Div, Exp, MatMul, Mul, Sub, Sum
 from ..ops.dropout import RandomMask
-from ..shapes import Shape
-from ..sizes import names_in
-from . import expressions as ex
+from ..ops.masks import Mask
+from ..ops.normalization import Statistic
+from ..ops.selection import Range
+from ..rewrites import plan_for
+from ..shapes import names_in
+from ..shapes.declarations import op_key
+from .calls import MethodCall
 from .copying import Module, NotCopyable, literal
-from .expressions import Expr
-from .program import Program
-from .rules import as_list, gives_list, method_key
-from .source import Writer, inlined, sizes_used
-from .trials import Trial, trials, verified_trace
+from .listing import Listing
+from .primitives import FlatGraph
+from .tracing import as_list
+from .trials import Trial, trace_if_verified, trials
 
 _FUNCTION = '''@np.errstate(all="ignore")
 def value_and_grad(**arrays):
@@ -31,16 +34,11 @@ def value_and_grad(**arrays):
     return float({value}), {{name: np.array(grad, float) for name, grad in grads.items()}}
 '''
 
-_NOUNS = {
-    "add": "total",
-    "sum": "total",
-    "subtract": "difference",
-    "multiply": "product",
-    "matmul": "product",
-    "divide": "ratio",
-    "sqrt": "root",
-    "exp": "exp",
-}
+# A name for a value that has none, from the last thing that is done to get it.
+_NOUNS: dict[type, str] = {
+    Add: "total", Sum: "total", Sub: "difference", Mul: "product", MatMul: "product", Div: "ratio",
+    Exp: "exp", Mask: "mask", Range: "numbers",
+}  # fmt: skip
 
 
 def as_floats(array: Any) -> Any:
@@ -48,107 +46,88 @@ def as_floats(array: Any) -> Any:
 
 
 def numpy_source(graph: Graph, node_names: Mapping[Node, str]) -> str:
-    """The source of `value_and_grad(**arrays)`. Variables take the `node_names` where they can."""
+    """The source of `value_and_grad(**arrays)`, in float64. Variables take the `node_names` if they can."""
     graph.require_scalar()
-    program = Program(graph.plan("gradient"), _trace_if_verified, checks=False)
-    wanted = {program.grads[node]: f"d{name}" for node, name in node_names.items() if node in program.grads}
-    wanted |= {program.values[node]: name for node, name in node_names.items() if node in program.values}
-    assignments = inlined(program.assignments, {*wanted, *program.results})
+    flat = FlatGraph(
+        plan_for([graph.output], graph.reached, np.dtype(float)), False, trace_if_verified, False
+    )
+    wanted = {flat.grads[node]: f"d{name}" for node, name in node_names.items() if node in flat.grads}
+    wanted |= {flat.values[node]: name for node, name in node_names.items() if node in flat.values}
+    listing = _Export(graph, flat, wanted)
 
-    listing = _Listing(graph, assignments)
-    variables = [*program.inputs.values(), *assignments]
-    gradients = set(program.grads.values())
-    for variable in sorted(variables, key=lambda each: each not in wanted):  # the user's names choose first
-        spare = "grad" if variable in gradients else _noun_for(assignments.get(variable, variable))
-        listing.names[variable] = listing.module.identifier(wanted.get(variable, spare))
-    for leaf in sorted(program.inputs, key=lambda leaf: isinstance(leaf, Derived)):
-        listing.add_leaf(leaf, program.inputs[leaf])
-    for variable in (each for each in assignments if each in program.forward):
-        listing.add(variable, listing.write(assignments[variable]))
+    leaves = [node for node in graph.order if isinstance(node, Input) and node not in flat.leaves]
+    for leaf in sorted(
+        [*flat.leaves, *leaves], key=lambda x: not isinstance(x, Input | Parameter | Constant)
+    ):
+        listing.add(leaf, listing.leaf(leaf))
+    for op in (each for each in listing.assigned if each in flat.forward_ops):
+        listing.add(op, listing.expression(op))
     forward, listing.lines = listing.lines, []
-    for variable in (each for each in assignments if each not in program.forward):
-        listing.add(variable, listing.write(assignments[variable]))
+    for op in (each for each in listing.assigned if each not in flat.forward_ops):
+        listing.add(op, listing.expression(op))
 
+    value, *grads = (listing.tidied(listing.value(each)) for each in flat.results)
+    found = dict(zip(graph.reached, grads, strict=True))
+    zeros = {x: f"np.zeros({listing.tidied(listing.option(x.shape))})" for x in graph.wrt if x not in found}
     main = _FUNCTION.format(
         forward="".join(f"\n    {line}" for line in forward),
         backward="".join(f"\n    {line}" for line in listing.lines),
-        grads=", ".join(f"{graph.names[node]!r}: {listing.write(program.grads[node])}" for node in graph.wrt),
-        value=listing.write(program.values[graph.output]),
+        grads=", ".join(f"{graph.names[node]!r}: {(found | zeros)[node]}" for node in graph.wrt),
+        value=value,
     )
     return listing.module.source(main)
 
 
-def _noun_for(expr: Expr) -> str:
-    """A name for a value that has none, from the last thing that is done to get it."""
-    return "mask" if expr.dtype is bool else _NOUNS.get(expr.kind, "t")
-
-
-def _trace_if_verified(op: Op, method: str) -> list[Expr] | None:
-    """A rule is written in line if its trace agrees with it, and needs no other library."""
-    with suppress(Exception):
-        exprs = verified_trace(op, method)
-        if not any(part.kind == "call" for expr in exprs for part in ex.parts(expr)):
-            return exprs
-    return None
-
-
-class _Listing(Writer):
+class _Export(Listing):
     """The function's lines. A named size is read from the first array that has it."""
 
-    names: dict[Any, str]
-
-    def __init__(self, graph: Graph, assignments: Mapping[Expr, Expr]) -> None:
-        self.module = Module("arrays", "grads", "value_and_grad")
-        super().__init__({}, self.module.refer_to)
+    def __init__(self, graph: Graph, flat: FlatGraph, wanted: Mapping[Node, str]) -> None:
+        super().__init__(flat, {*wanted, *flat.results}, Module("arrays", "grads", "value_and_grad"))
         self.lines: list[str] = []
         self._graph, self._copies = graph, dict[object, str]()
-        self._derived = [node for node in graph.order if isinstance(node, Derived)]
-        sizes = [
-            *sizes_used(assignments.values()),
-            *(size for leaf in self._derived for size in _sizes_of(leaf)),
-        ]
+        gradients = set(flat.grads.values())
+        inputs = [node for node in graph.order if isinstance(node, Input)]  # an unused one may give a size
+        named = dict.fromkeys([*flat.leaves, *inputs, *self.assigned])
+        for node in sorted(named, key=lambda each: each not in wanted):  # the user's names choose first
+            spare = "grad" if node in gradients else _NOUNS.get(type(node), node.name or "t")
+            self.names[node] = self.module.identifier(wanted.get(node, spare))
+        made = [x for x in flat.leaves if not isinstance(x, Input | Parameter | Constant)]
+        unreached = [x for x in graph.wrt if x not in graph.reached]
+        sizes = [*self.sizes_used(), *(size for node in (*made, *unreached) for size in node.shape)]
         self._sizes_needed = {name for size in sizes for name in (size, *names_in(size))}
 
-    def add(self, variable: Expr, source: str) -> None:
-        self.lines.append(f"{self.names[variable]} = {source}")
-        for axis, size in enumerate(variable.shape):
+    def add(self, node: Node, source: str) -> None:
+        self.lines.append(f"{self.names[node]} = {self.tidied(source)}")
+        for axis, size in enumerate(node.shape):
             is_computable = all(name in self.names for name in names_in(size))
             if size in self._sizes_needed and size not in self.names and not is_computable:
                 self.names[size] = self.module.identifier(size)
-                self.lines.append(f"{self.names[size]} = {self.names[variable]}.shape[{axis}]")
+                self.lines.append(f"{self.names[size]} = {self.names[node]}.shape[{axis}]")
 
-    def add_leaf(self, leaf: Any, variable: Expr) -> None:
-        if isinstance(leaf, Constant):
-            source = literal(leaf.value)
-        elif isinstance(leaf, SizeValue):
-            source = f"np.float64({self.write(ex.size(leaf.size))})"
-        elif isinstance(leaf, Statistic):
-            source = f"np.full({self.option(leaf.shape)}, {literal(leaf.value)})"
-        elif isinstance(leaf, RandomMask):
-            seed = (int(self._graph.seed), self._derived.index(leaf))
-            source = f"{self.refer_to(leaf.draw, 'draw_mask')}({self.option(leaf.shape)}, {seed})"
-        elif isinstance(leaf, Input) and leaf.dtype == INTEGER:
-            source = f"np.asarray(arrays[{self._graph.names[leaf]!r}], np.intp)"
-        else:
-            source = f"{self.refer_to(as_floats, 'as_floats')}(arrays[{self._graph.names[leaf]!r}])"
-        self.add(variable, source)
+    def leaf(self, leaf: Node) -> str:
+        match leaf:
+            case Constant():
+                return literal(leaf.value)
+            case Range():
+                return f"np.arange({self.option(leaf.shape[0])}, dtype=float)"
+            case Statistic():
+                return f"np.full({self.option(leaf.shape)}, {literal(leaf.value.astype(float))})"
+            case RandomMask():
+                seed = (int(self._graph.seed), self._graph.feeder.derived.index(leaf))
+                return f"{self.refer_to(leaf.draw, 'draw_mask')}({self.option(leaf.shape)}, {seed})"
+        array = f"arrays[{self._graph.names[leaf]!r}]"
+        if leaf.value_type is float:
+            return f"{self.refer_to(as_floats, 'as_floats')}({array})"
+        return f"np.asarray({array}, np.intp)"
 
-    def call(self, expr: Expr) -> str:
+    def call(self, op: MethodCall) -> str:
         """A call to a copy of the method's source."""
-        op, method = expr.detail.owner, expr.detail.method
-        if (key := method_key(op, method)) not in self._copies:
-            self._copies[key] = _copy(op, method, self.module)
-        # A plain number has no .shape, and a comparison gives booleans.
-        args = (
-            self.bracketed(x) if x.shape or x.dtype is int else f"np.asarray({self.bracketed(x)}, float)"
-            for x in expr.args
-        )
-        call = f"{self._copies[key]}({', '.join(args)})"
-        return call if gives_list(op, method) else f"np.asarray({call}, float)"
-
-
-def _sizes_of(leaf: Derived) -> Shape:
-    return (leaf.size,) if isinstance(leaf, SizeValue) else leaf.shape
+        if (key := (op_key(op.op), op.method)) not in self._copies:
+            self._copies[key] = _copy(op.op, op.method, self.module)
+        call = f"{self._copies[key]}({', '.join(self.arguments(op))})"
+        if op.op.gives_list(op.method):
+            return f"np.concatenate({call}, axis=None, dtype=float)"
+        return f"np.asarray({call}, float)"
 
 
 def _copy(op: Op, method: str, module: Module) -> str:

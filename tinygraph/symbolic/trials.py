@@ -1,4 +1,4 @@
-"""Tries a method on numbers, to see that an expression or a copy really does the same."""
+"""Tries a method on numbers, to see that a trace or a copy really does the same."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..domains import Indices
-from ..feeds import infer_sizes
+from ..common.arrays import FLOAT
+from ..common.links import topological_order
 from ..nodes import Input, Node
-from ..ops import Op
-from ..shapes import Shape, ShapeError
-from ..sizes import evaluate, evaluate_all, names_in
-from . import expressions as ex
-from .expressions import Expr
-from .rules import as_list, exact_trace, scratch_copy, slots, trace
+from ..ops import Op, Sum
+from ..passes import OnArrays, Plan
+from ..rewrites import plan_for
+from ..runs.feeds import infer_sizes, leaf_values
+from ..shapes import Shape, ShapeError, Sizes
+from ..shapes.domains import Indices
+from ..shapes.sizes import evaluate, evaluate_all, names_in
+from .tracing import Template, as_list, exact_trace, scratch_copy, trace
 
 # The first named size, and how far values are from 0. The last two are for ops that need long axes.
 _TRIALS = ((2, 1.0), (5, 4.0), (3, 30.0), (7, math.inf), (16, 1.0), (64, 4.0))
@@ -43,33 +45,42 @@ class Trial(NamedTuple):
         return True
 
 
-def verified_trace(op: Op, method: str, text: str | None = None) -> list[Expr]:
+def verified_trace(op: Op, method: str, text: str | None = None, dtype: np.dtype[Any] = FLOAT) -> Template:
     """`trace`, which raises TypeError unless the result agrees with the method on numbers."""
-    if text is None and (exact := exact_trace(op, method)):
+    if text is None and (exact := exact_trace(op, method, dtype)):
         return exact
-    exprs = trace(op, method, text)
+    template = trace(op, method, text, dtype)
     small = _miniature(op)
-    tried = exprs if small is op else trace(small, method, text)
+    tried = template if small is op and dtype == FLOAT else trace(small, method, text)
+    results = plan_for(tried.results, (), FLOAT)
     with np.errstate(all="ignore"):
         for trial in trials(small, method):
-            values = dict(zip(slots(small, method), trial.arguments, strict=True))
-            if _sums_out_of_range(tried, values, trial):
-                continue
-            if not trial.agrees(_evaluated(tried, values, trial)):
+            arrays: dict[Node, Any] = dict(zip(tried.slots, map(np.asarray, trial.arguments), strict=True))
+            if not (
+                trial.agrees(_evaluated(results, arrays, trial)) or _sums_out_of_range(tried, arrays, trial)
+            ):
                 raise TypeError("it gives other numbers than the code")
-    return exprs
+    return template
 
 
-def _evaluated(exprs: list[Expr], values: dict[Expr, Any], trial: Trial) -> list[Any]:
-    return [ex.evaluate(expr, values, trial.sizes) for expr in exprs]
+def trace_if_verified(op: Op, method: str, dtype: np.dtype[Any]) -> Template | None:
+    with suppress(Exception):  # whatever a symbol can't do has no formula
+        return verified_trace(op, method, dtype=dtype)
+    return None
 
 
-def _sums_out_of_range(exprs: list[Expr], values: dict[Expr, Any], trial: Trial) -> bool:
+def _evaluated(plan: Plan, arrays: dict[Node, Any], trial: Trial) -> list[Any]:
+    sizes = Sizes(trial.sizes)
+    return plan.run(leaf_values(plan, arrays, sizes), None, OnArrays(plan, sizes))
+
+
+def _sums_out_of_range(template: Template, arrays: dict[Node, Any], trial: Trial) -> bool:
     """An overflow inside a sum, as in the textbook's softmax, spoils finite results too."""
-    sums = [part for expr in exprs for part in ex.parts(expr) if part.kind == "sum"]
+    sums = [node for node in topological_order(template.results) if isinstance(node, Sum)]
     try:
         with np.errstate(over="raise", under="raise"):
-            _evaluated(sums, values, trial)
+            if sums:
+                _evaluated(plan_for(sums, (), FLOAT), arrays, trial)
     except FloatingPointError:
         return trial.is_large
     return False
@@ -84,9 +95,7 @@ def _miniature(op: Op) -> Op:
     smaller: dict[Any, Any] = {size: 9 + at for at, size in enumerate(large)}
     shapes: list[Any] = [tuple(smaller.get(size, size) for size in source.shape) for source in op.inputs]
     with suppress(ShapeError):
-        small = op.with_inputs([Input("x", shape) for shape in shapes])
-        vars(small)["shape"] = small.shape_from(shapes)
-        return small
+        return op.relinked([Input("x", shape) for shape in shapes], {"shape": op.shape_from(shapes)})
     return op
 
 
@@ -99,7 +108,7 @@ def trials(op: Op, method: str) -> Iterator[Trial]:
         sizes = {name: first_size + at for at, name in enumerate(names)}
         try:
             inputs: dict[Node, Shape] = {Input("x", name): (size,) for name, size in sizes.items()}
-            sizes = infer_sizes([*inputs, op], inputs)
+            sizes = infer_sizes([op], inputs)
             arguments = [_draw(op, at, sizes, reach, random) for at in range(len(shapes))]
         except ValueError:
             continue

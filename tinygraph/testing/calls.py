@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FLOAT, Array, as_numbers, read_only
+from ..common.arrays import FLOAT, Array, as_numbers, read_only
 from ..shapes import format_shape
 from .case import Case, Direction
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import FLOAT, Array, Integers, Result, is_sparse, read_only
+from ..common.arrays import FLOAT, Array, Integers, Result, is_sparse, read_only
 from ..ops import Op
-from ..passes import one_for_each
+from ..shapes.fitting import one_for_each
 
 EVERYWHERE = (-np.inf, np.inf)
 
@@ -168,8 +168,9 @@ def _rule(op: Op, position: int) -> Callable[..., Any]:
     first = len(op.input_names) - 1
     if not op.is_variadic or position < first:
         return rule
-    count = len(op.inputs) - first
-    return lambda *arguments: one_for_each(rule(*arguments), count, op, method)[position - first]
+    return lambda *arguments: one_for_each(rule(*arguments), op.inputs[first:], op, method)[position - first][
+        1
+    ]
 
 
 def random_weights(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

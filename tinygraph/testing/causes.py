@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..common.arrays import Array
 from .calls import Failure
 from .case import Case, Direction
 from .compare import UPSTREAM_SCALES

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..arrays import FLOAT
-from ..domains import Indices
+from ..common.arrays import FLOAT
 from ..ops import Op
+from ..shapes.domains import Indices
 from .example import has_rule, input_type
 from .inspection import names_used
 from .messages import GradientError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Array
+from ..common.arrays import Array
 from .case import Case, Direction
 from .rounding import Rounding
 

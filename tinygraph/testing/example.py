@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FLOAT, INTEGER, Array
-from ..domains import Indices
+from ..common.arrays import FLOAT, INTEGER, Array
 from ..nodes import Input
 from ..ops import Op
+from ..shapes.domains import Indices
 from .case import Case, input_labels
 from .values import limits_of, tangents
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 
 from ..shapes import ShapeError
-from ..signatures import match_signature
+from ..shapes.signatures import match_signature
 from .case import Case
 from .inspection import numeric_options
 from .samples import Sample, holds

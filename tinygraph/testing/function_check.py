@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import FLOAT, Array, as_numbers
+from ..common.arrays import FLOAT, Array, as_numbers
 from .calls import Failure, Inconclusive
 from .case import Case, random_weights
 from .causes import likely_causes
@@ -32,7 +32,7 @@ def check_gradient(f: Callable[[Array], Any], grad_f: Callable[[Array], Any], x:
         return grad * result if shape and np.shape(result) == shape == x.shape else result
 
     # Ones keep a message's numbers the caller's own, but errors in several outputs could cancel under them.
-    upstreams = [np.ones(shape)]
+    upstreams: list[Array] = [np.ones(shape)]
     if shape:
         upstreams.append(random_weights(np.random.default_rng(0), shape))
     for upstream in upstreams:

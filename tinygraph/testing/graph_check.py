@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..arrays import FLOAT, Array, is_sparse
-from ..fusion import running_op
+from ..common.arrays import FLOAT, Array, is_sparse
+from ..common.links import topological_order
 from ..graph import Graph
 from ..nodes import Input, Node, Parameter
 from ..ops import Op
-from ..order import differentiable_inputs, gradient_nodes
+from ..passes import gradient_nodes, gradient_sources
+from ..rewrites import running_op
 from ..shapes import ShapeError
-from ..sizes import evaluate_all
 from .calls import Failure, Inconclusive, call_forward
 from .case import Case, input_labels, random_weights
 from .causes import likely_causes
@@ -40,25 +40,40 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
         Graph.forward(graph, **feeds)  # refuses inputs outside the ops' domains
     values, sizes = graph.feeder.read(feeds, graph.seed)
     wrt = graph.wrt or [node for node in values if isinstance(node, Input) and node.dtype == FLOAT]
-    varying = set(gradient_nodes(graph.order, [node for node in wrt if not is_sparse(values.get(node))]))
+    varying = set(gradient_nodes(graph.output, [node for node in wrt if not is_sparse(values.get(node))]))
     rng = np.random.default_rng(0)
     conclusive: dict[str, bool] = {}
-    for node in (node for node in graph.order if isinstance(node, Op)):
-        running = running_op(node)
-        for op in dict.fromkeys([running, node]):  # a fused op as it runs, and as it was written
+    for node in graph.order:
+        if not isinstance(node, Op):
+            values[node] = values[node] if node in values else node.value_at(sizes)
+            continue
+        running = running_op(node, graph.names)
+        # A fused op as it runs, after any new nodes that it is built on, and then the op as it was written.
+        parts = topological_order([running], lambda part: () if part in values else part.inputs)
+        for op in dict.fromkeys([*(part for part in parts if part not in values), node]):
+            if not isinstance(op, Op):
+                values[op] = op.value_at(sizes)
+                continue
             inputs = tuple(
                 values[source].astype(input_type(op, op.input_name(position)), copy=False)
                 for position, source in enumerate(op.inputs)
             )
-            example = Example(op.at_sizes(sizes), inputs, random_weights(rng, evaluate_all(op.shape, sizes)))
-            positions = _positions_to_check(op, varying, graph, node) if node in varying else []
+            example = Example(op.at_sizes(sizes), inputs, random_weights(rng, sizes.of(op.shape)))
+            if node in varying and not varying.isdisjoint(gradient_sources(op)):
+                varying.add(op)
+            positions = _positions_to_check(op, varying, graph, node) if op in varying else []
             try:
-                if op is running:
-                    values[node] = _output(example.case([]))
+                if op is not node or op is running:
+                    values[op] = (
+                        op.forward(*inputs)
+                        if is_sparse(inputs[0]) and op.keeps_sparse
+                        else _output(example.case([]))
+                    )
                 if positions:
                     conclusive[f"{type(op).__name__} at '{graph.names[node]}'"] = _check(example, positions)
             except Failure as failure:
                 raise _error(failure, op, graph.names[node], graph) from None
+        values[node] = values[running]
     if not conclusive:
         raise GradientError("this graph has no rule to check: no op with a rule depends on its `wrt`")
     if not np.isfinite(values[graph.output]).all():
@@ -73,7 +88,9 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
 
 def _positions_to_check(op: Op, varying: set[Node], graph: Graph, node: Node) -> list[int]:
     positions = []
-    for position in (at for at, source in differentiable_inputs(op) if source in varying):
+    for position, source in enumerate(op.inputs):
+        if source not in varying or not op.is_differentiable_in(op.input_name(position)):
+            continue
         rule = f"backward_{op.input_name(position)}"
         if hasattr(op, rule):
             positions.append(position)
@@ -147,7 +164,7 @@ def _error(failure: Failure, op: Op, name: str, graph: Graph) -> GradientError:
     subject = f"{method_name(failure)} at '{name}'"
     if failure.name:
         source = op.inputs[input_labels(op).index(failure.name)]
-        subject += f", the rule for its input '{graph.names[source]}',"
+        subject += f", the rule for its input '{graph.names.get(source, source)}',"
     sized = failure.case.op or op
     again = _reproduction(failure, sized)
     return gradient_error(failure, subject, again, likely_causes(failure, sized.options))

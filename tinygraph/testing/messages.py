@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..arrays import is_sparse
+from ..common.arrays import is_sparse
 from ..shapes import format_shape
 from .calls import Failure
 from .case import Case, Direction, name_of

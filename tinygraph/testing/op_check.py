@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from ..arrays import FLOAT, as_numbers
-from ..domains import Indices
+from ..common.arrays import FLOAT, as_numbers
 from ..ops import Op
+from ..shapes.domains import Indices
 from . import search
 from .calls import Failure, Inconclusive, describe
 from .case import name_of

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, Result
+from ..common.arrays import Array, Result
 from .case import Case
 
 EPSILON = float(np.finfo(float).eps)

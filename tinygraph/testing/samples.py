@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FLOAT, Array, read_only
+from ..common.arrays import FLOAT, Array, read_only
 from ..ops import Op
 from . import search
 from .case import Case, Direction, input_labels, random_weights

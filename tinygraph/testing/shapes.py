@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from ..ops import Op
 from ..shapes import Shape
-from ..signatures import LEADING_AXES, parse_signature
-from ..sizes import NamedSize, evaluate_all, names_in
+from ..shapes.signatures import LEADING_AXES, parse_signature
+from ..shapes.sizes import NamedSize, evaluate_all, names_in
 from .inspection import has_default_shapes
 
 Shapes = tuple[tuple[int, ...], ...]

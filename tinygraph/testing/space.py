@@ -9,10 +9,10 @@ import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from ..arrays import FLOAT, INTEGER, Array
-from ..domains import Indices
+from ..common.arrays import FLOAT, INTEGER, Array
 from ..ops import Op
 from ..shapes import ShapeError, broadcast, format_shape
+from ..shapes.domains import Indices
 from . import values
 from .calls import describe
 from .example import Example, build, input_type

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import FLOAT, read_only
+from ..common.arrays import FLOAT, read_only
 
 MOST_STEPS = 2000  # an edit can keep a loop from ending
 WORK = 100_000  # that one search may do, in steps on small arrays

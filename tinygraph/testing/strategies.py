@@ -11,8 +11,8 @@ from typing import Any
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 
-from ..domains import Domain, Indices
 from ..ops import Op
+from ..shapes.domains import Domain, Indices
 from . import values
 from .example import Example
 from .shapes import Shapes

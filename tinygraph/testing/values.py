@@ -9,8 +9,8 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 
-from ..arrays import FLOAT, INTEGER, Array
-from ..domains import Domain, Indices
+from ..common.arrays import FLOAT, INTEGER, Array
+from ..shapes.domains import Domain, Indices
 
 DEFAULT_LIMITS = (-1000.0, 1000.0)
 SOURCE_LIMITS = (-5.0, 5.0)  # of the arrays that a function maps into its domain

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Integers, is_sparse
+from ..common.arrays import Integers, is_sparse
+from ..common.text import printable
 from ..graph import Graph
-from ..indexing import ALL
 from ..nodes import Constant, Input, Parameter
-from ..sizes import names_in
-from ..text import printable
+from ..shapes.indexing import ALL
+from ..shapes.sizes import names_in
 
 Feeds = Mapping[str, Any]
 

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import is_sparse
+from ..common.arrays import is_sparse
 from ..graph import Graph
-from ..nodes import Parameter, Stored
+from ..nodes import Parameter
+from ..op import Op
+from ..runs.weights import Stored
 from .batches import Batcher, Feeds
 from .history import History
 from .optimizers import SGD, Optimizer
@@ -91,8 +93,10 @@ class Descent:
         self._names = {graph.names[node]: node for node in self.parameters}
         ends = list(accumulate((node.value.size for node in self.parameters), initial=0))
         self._slices = [slice(start, stop) for start, stop in pairwise(ends)]
-        self._step_for = self.graph.start_optimizer(optimizer, ends[-1])
-        self._statistics = list(self.graph.statistic_updates())
+        self._step_for = optimizer.start(ends[-1])
+        ops = [node for node in self.graph.order if isinstance(node, Op)]
+        updates = {old: new for op in ops for old, new in op.statistic_updates().items()}
+        self._statistics, self._outputs = list(updates), (self.graph.output, *updates.values())
         self._stored: list[Stored] = [*self.parameters, *self._statistics]
         self._last_finite = [node.value for node in self._stored]
 
@@ -104,10 +108,9 @@ class Descent:
         graph = self.graph
         graph.seed += 1  # a fresh dropout mask
 
-        plan = graph.plan("training step")
-        values, grads = graph.run(plan, batch)  # forward, loss, gradient
-        loss = float(values[graph.output])
-        change = self._step_for(np.concatenate([grads[node] for node in self.parameters], axis=None))
+        results = graph.run(self._outputs, tuple(self.parameters), *graph.feeder.read(batch, graph.seed))
+        loss = float(results[0])
+        change = self._step_for(np.concatenate(results[len(self._outputs) :], axis=None))
         if not (math.isfinite(loss) and np.isfinite(change).all()):
             for node, value in zip(self._stored, self._last_finite, strict=True):
                 node.value = value
@@ -115,9 +118,9 @@ class Descent:
 
         self._last_finite = [node.value for node in self._stored]
         for parameter, part in zip(self.parameters, self._slices, strict=True):  # update
-            parameter.step(change[part])
-        for statistic, new in zip(self._statistics, plan.values[1:], strict=True):
-            statistic.value = values[new]
+            parameter.value = parameter.value - change[part].reshape(parameter.value.shape)
+        for statistic, new in zip(self._statistics, results[1:], strict=False):
+            statistic.value = new
         return loss
 
 
@@ -164,7 +167,10 @@ def _give_up(history: History, feeds: Feeds) -> History:
 
 
 def _progress_bar(epochs: range) -> Iterable[int]:
-    from tqdm import tqdm
+    try:
+        from tqdm import tqdm
+    except ImportError:  # training needs NumPy alone
+        return epochs
 
     bar: Iterable[int] = tqdm(epochs, "training", unit="epoch", delay=2, leave=False)
     return bar

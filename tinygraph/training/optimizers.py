@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..arrays import Array
+from ..common.arrays import Array
 
 Stepper = Callable[[Array], Array]
 
@@ -45,7 +45,8 @@ class Optimizer:
         return self.stepper(self.update, size)
 
     def stepper(self, update: Callable[..., Sequence[Array]], size: int) -> Stepper:
-        t, state = 0, [np.zeros(size) for _ in range(self.state_count)]
+        t = 0
+        state: list[Array] = [np.zeros(size) for _ in range(self.state_count)]
 
         def step(grad: Array) -> Array:
             nonlocal t, state

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tinygraph import Input
-from tinygraph.blocks import BlockCall
+from tinygraph.common.blocks import BlockCall
 from tinygraph.formulas import Derivation, Path, Step
 
 _SHARED = 3  # a leaf with this many users is drawn beside each, if they are this many layers apart

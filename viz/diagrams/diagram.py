@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tinygraph import Trace
-from tinygraph.files import replacing
+from tinygraph.common.files import replacing
 from tinygraph.formulas import Derivation, graph_or_trace
 
 from .arrangement import A4, Arrangement, arrange

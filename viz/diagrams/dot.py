@@ -5,7 +5,7 @@ from typing import Any
 
 import graphviz
 
-from tinygraph.blocks import BlockCall
+from tinygraph.common.blocks import BlockCall
 
 from .arrangement import Arrangement
 from .boxes import Arrow, Box

@@ -20,7 +20,7 @@ from tinygraph.formulas import (
     result_lines,
 )
 from tinygraph.shapes import format_shape
-from tinygraph.sizes import evaluate_all
+from tinygraph.shapes.sizes import evaluate_all
 
 from .labels import Notation, markup
 from .picture import GRADIENT, LOOKS, Picture

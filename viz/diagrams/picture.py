@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tinygraph import Constant, Parameter
-from tinygraph.blocks import BlockCall, number_blocks
+from tinygraph.common.blocks import BlockCall, number_blocks
 from tinygraph.formulas import Derivation, Expr, Step, circled, gradient_line, kinds, parts, substitute
 from tinygraph.shapes import format_shape
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygraph import Constant, Indices, Input, Node, Op, Trace
-from tinygraph.arrays import is_sparse
+from tinygraph.common.arrays import is_sparse
 from tinygraph.formulas import Derivation, Path, Step
-from tinygraph.fusion import running_op
-from tinygraph.symbolic.rules import gives_list, scratch_copy
+from tinygraph.rewrites import running_op
+from tinygraph.symbolic.tracing import scratch_copy
 
 LARGEST_IN_FULL = (4, 6)  # rows and columns
 _MAX_TERMS = 6
@@ -108,7 +108,7 @@ class Numbers:
         method = f"backward_{op.input_name(position)}"
         rule = getattr(scratch_copy(op.at_sizes(self.sizes)), method)
         result = rule(self._grads[op].copy(), self._values[op].copy(), *inputs)
-        return np.asarray(result[position - len(op.input_names) + 1] if gives_list(op, method) else result)
+        return np.asarray(result[position - len(op.input_names) + 1] if op.gives_list(method) else result)
 
     def first_faults(self, backward: bool) -> dict[Step, Fault]:
         """The steps where a NaN or an infinity comes out of finite numbers."""
@@ -121,7 +121,7 @@ class Numbers:
         affected: set[Node] = set()
         for node in graph.order:
             if node not in masks and (what := _non_finite(self._values[node])):
-                if affected.isdisjoint(running_op(node).inputs if isinstance(node, Op) else ()):
+                if affected.isdisjoint(running_op(node, graph.names).inputs if isinstance(node, Op) else ()):
                     where = f", in {type(node).__name__}" if node.inputs else ""
                     faults.setdefault(step_of[node], Fault(f"{what} first arises here{where}", False))
                 affected.add(node)

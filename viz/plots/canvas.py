@@ -13,7 +13,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tinygraph.files import replacing
+from tinygraph.common.files import replacing
 
 from .fonts import add_fallback_fonts
 

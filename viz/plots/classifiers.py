@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from tinygraph.estimators import unwrap
+from tinygraph.common.estimators import unwrap
 
 from .canvas import GREY, bar_style, colour, legend, line_style, literal, panels, point_style
 

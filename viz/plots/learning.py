@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tinygraph import SGD, Graph, History, Optimizer
-from tinygraph.arrays import Array
-from tinygraph.estimators import final_estimator
+from tinygraph.common.arrays import Array
+from tinygraph.common.estimators import final_estimator
 
 from .canvas import BLUE, GREY, RED, legend, literal, panels
 

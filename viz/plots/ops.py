@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tinygraph import Graph, Input, Node, ShapeError
-from tinygraph.arrays import Array
+from tinygraph.common.arrays import Array
 
 from .canvas import GREY, legend, line_style, literal, panels
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
-from tinygraph.fast import tiles
+from tinygraph.fast import compiled as compiled_module
 from tinygraph.fast.kernels import machine, products
 from tinygraph.fast.kernels.machine import Machine
 from tinygraph.fast.parallel import map_blocks
@@ -79,7 +79,7 @@ def test_kernels_on_random_graphs(graph, sizes, data):
     assert "def loop_1" in compiled.source or not graph.output.inputs
     with pytest.MonkeyPatch.context() as patch:
         if data.draw(st.booleans()):  # tiles and threads, even on so few rows
-            patch.setattr(tiles, "_TILED_CYCLES", 0)
+            patch.setattr(compiled_module, "TILED_CYCLES", 0)
             patch.setattr(products, "THREADED_CYCLES", 0)
         for feeds in varied_feeds(graph, sizes, data):
             assert_same(compiled, graph, feeds)

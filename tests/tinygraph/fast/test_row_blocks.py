@@ -74,19 +74,11 @@ def test_threads_change_no_bit_and_blas_is_left_as_it_was():
     assert threadpool_info() == before
 
 
-def test_small_products_keep_blas_on_one_thread():
-    seen = []
-
-    class Threads(tg.Op):
-        def forward(self, x):
-            seen.append(max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"))
-            return x
-
-    graph = tg.Graph(Threads(X @ W))
-    with threadpool_limits(2):
-        for rows in 500, 10_000:
-            graph.forward(X=DATA["X"][:rows])
-    assert seen == [1, 2]
+def test_a_size_that_is_used_as_a_number_is_that_of_all_the_rows():
+    by_hand, mean = (
+        tg.Graph(loss).value_and_grad(**DATA) for loss in (tg.Sum(LOSSES / X.shape[0]), tg.Mean(LOSSES))
+    )
+    np.testing.assert_allclose([by_hand[0], *by_hand[1]["w"]], [mean[0], *mean[1]["w"]])
 
 
 def test_float32_is_converted_a_block_at_a_time():

@@ -5,14 +5,13 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pytest
 from example_graphs import assert_export_matches, layers, logistic, network
-from formula_reader import read
+from formula_reader import evaluate, read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_graphs import feeds_for, random_graphs
 
 import tinygraph as tg
 from tinygraph.formulas import Board, Text
-from tinygraph.symbolic.expressions import evaluate
 
 SIZES = [{"n": 5, "d": 3, "k": 2}, {"n": 1, "d": 4, "k": 4}]
 
@@ -185,7 +184,7 @@ def test_the_formulas_of_layers_have_the_engines_values(layer):
     for step in (step for step in derivation.steps if step.gradient):
         expected = known[derivation.gradient_symbol(step)]
         for formula in filter(None, [step.gradient, step.closed_form]):
-            np.testing.assert_allclose(evaluate(formula, known, {}), expected, 1e-8, 1e-10, strict=True)
+            np.testing.assert_allclose(evaluate(formula, known), expected, 1e-8, 1e-10, strict=True)
 
 
 def test_a_wrong_formula_would_be_noticed():

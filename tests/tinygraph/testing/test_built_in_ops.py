@@ -30,10 +30,10 @@ def test_the_search_for_ops_finds_the_public_and_the_paired_ones():
         *tg.ops.__all__,
         "SigmoidBCE",
         "SoftmaxCrossEntropy",
-    } - {"Op"}
+    } - {"Op", "StopGradient"}
 
 
-@pytest.mark.parametrize("op", [op for op in built_in_ops() if op.__name__ != "_RunningAverage"])
+@pytest.mark.parametrize("op", built_in_ops())
 def test_every_rule_of_every_op_with_its_options_varied(op):
     indices = {name for name, domain in op.domain.items() if isinstance(domain, tg.Indices)}
     required = set(op.input_names) - indices - NO_RULE.get(op, set())

@@ -1,8 +1,8 @@
-"""Runs a program as machine code, made by Numba from the ops' own rules.
+"""Runs a graph of primitives as machine code, made by Numba from the ops' own rules.
 
 views              Arrays that have strides but no memory yet.
 lowering           What each primitive does with views.
-scheduling         Which elementwise assignments share a loop.
+scheduling         Which elementwise ops share a loop.
 loops, products    A loop's source, and a matrix product's call to BLAS.
 machine, runtime   The table of all those calls, and the compiled function that runs it.
 scalars, cache     What kernels are written in, and where compiled ones are kept.

@@ -15,7 +15,7 @@ import llvmlite
 import platformdirs
 from llvmlite import binding as llvm
 
-from ...files import replacing
+from ...common.files import replacing
 
 _lock = threading.Lock()
 _addresses: dict[str, int] = {}

@@ -5,8 +5,12 @@ import struct
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...symbolic import expressions as ex
-from ...symbolic.expressions import Expr
+import numpy as np
+
+from ...nodes import Node
+from ...ops.matrix import Broadcast
+from ...symbolic.builder import as_number, elementwise_function
+from ...symbolic.primitives import AsIndices
 from .views import Instruction, LoopAxis, View, axes_of_nest, merged
 
 # Each primitive on one element. These take and give floats; the functions are in `scalars`.
@@ -17,13 +21,11 @@ ARITHMETIC = {
     "divide": "{0} / {1}",
     "negative": "-{0}",
     "power": "{0} ** {1}",
-    "square": "{0} * {0}",
     "absolute": "abs({0})",
-    "sqrt": "np.sqrt({0})",
-    "floor": "np.floor({0})",
+    **{name: f"np.{name}({{0}})" for name in ("floor", "sin", "cos")},
     **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "sign")},
     **{name: name + "({0}, {1})" for name in ("maximum", "minimum")},
-    **dict.fromkeys(("as_float", "as_integer", "broadcast_to"), "{0}"),
+    "copy": "{0}",
 }
 _POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "1.0 / {0}"}
 # These take floats and give booleans,
@@ -44,13 +46,22 @@ IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
 LONGEST_LOOP = 72  # variables and writes. Longer loops take long to compile, and run out of registers
 _CALL_CYCLES = 40
 _ACCESS_CYCLES = {0: 0.0, 1: 0.15}  # by stride
-_CYCLES = {"exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6, "sqrt": 1.0}
+_CYCLES = {"sin": 20.0, "cos": 20.0, "exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6}
+
+
+def operation(node: Node) -> str:
+    """The name of what an elementwise op does to one element, or else ""."""
+    if type(node) in (Broadcast, AsIndices):
+        return "copy"
+    function = elementwise_function(node)
+    name = getattr(function, "__name__", "")
+    return name if function and getattr(np, name, None) is function else ""
 
 
 class RowIndex(NamedTuple):
     """Indirect access: an operand moves by `stride` for each unit of `ids`, which is below `limit`."""
 
-    ids: Expr
+    ids: Node
     stride: int
     limit: int
 
@@ -64,7 +75,7 @@ class Write(NamedTuple):
     """Stores `value`, or combines it with what is there by the reduction `update`."""
 
     view: View
-    value: Expr
+    value: Node
     update: str | None = None
     rows: RowIndex | None = None
 
@@ -76,7 +87,7 @@ class Loop:
     shape: tuple[int, ...]
     order: tuple[int, ...]
     position: int
-    body: dict[Expr, Expr | Read] = field(default_factory=dict)
+    body: dict[Node, Node | Read] = field(default_factory=dict)
     writes: list[Write] = field(default_factory=list)
     before: list["Loop"] = field(default_factory=list)  # loops that set its reductions to their identities
 
@@ -102,7 +113,7 @@ class Loop:
     def cycles(self) -> float:
         """A rough cost, which only has to tell a good layout from a bad one."""
         *outer, rows, columns = self.axes
-        kinds = [each.kind for each in self.body.values() if isinstance(each, Expr)]
+        kinds = [operation(each) for each in self.body.values() if isinstance(each, Node)]
         per_element = sum(_CYCLES.get(kind, 0.06) for kind in kinds)
         per_element += sum(_ACCESS_CYCLES.get(stride, 2.0) for stride in columns.strides)
         write_strides = columns.strides[len(columns.strides) - len(self.writes) :]
@@ -144,7 +155,7 @@ class _Kernel:
         self._row_start: list[str] = []
         self._inner: list[str] = []
         self._row_end: list[str] = []
-        self._names: dict[Expr, str] = {}
+        self._names: dict[Node, str] = {}
         self._booleans: set[str] = set()
         self._operands = 0
 
@@ -153,7 +164,7 @@ class _Kernel:
         lines = [*self._setup, "for i in range(rows):", *_indented(row)]
         return "\n".join(["def kernel(addresses, parameters):", *_indented(lines)]) + "\n"
 
-    def define(self, variable: Expr, definition: Expr | Read) -> None:
+    def define(self, variable: Node, definition: Node | Read) -> None:
         lines = self._inner
         if isinstance(definition, Read):
             text, is_same_along_row = self._element(definition.view, definition.rows)
@@ -162,7 +173,7 @@ class _Kernel:
         else:
             text = self._expression(definition)
         name = self._names[variable] = f"t{len(self._names)}"
-        if isinstance(definition, Expr) and (definition.kind in _COMPARISONS or definition.kind in _LOGIC):
+        if isinstance(definition, Node) and definition.value_type is bool:
             self._booleans.add(name)
         lines.append(f"{name} = {text}")
 
@@ -197,29 +208,29 @@ class _Kernel:
             index += f" + index_below({self._number(rows.ids)}, count{at}) * size{at}"
         return f"a{at}[{index}]", not stride and not rows
 
-    def _expression(self, expr: Expr) -> str:
-        kind, args = expr.kind, expr.args
+    def _expression(self, op: Node) -> str:
+        kind, args = operation(op), op.inputs
         if kind in _COMPARISONS:
             return f"{self._number(args[0])} {_COMPARISONS[kind]} {self._number(args[1])}"
         if kind in _LOGIC:
             return _LOGIC[kind].format(*map(self._boolean, args))
         if kind == "where":
             return f"where({self._boolean(args[0])}, {self._number(args[1])}, {self._number(args[2])})"
-        if kind == "power" and (exponent := ex.as_number(args[1])) in _POWERS:
+        if kind == "power" and (exponent := as_number(args[1])) in _POWERS:
             return _POWERS[exponent].format(self._number(args[0]))
         return ARITHMETIC[kind].format(*map(self._number, args))
 
-    def _number(self, operand: Expr) -> str:
+    def _number(self, operand: Node) -> str:
         if operand not in self._names:
-            value = float(ex.evaluate(operand, {}, self._sizes))
-            if operand.kind != "size" and value in (0, 1, 2):
+            value = float(operand.value_at(self._sizes))
+            if as_number(operand) in (0, 1, 2):
                 return _literal(value)
             self._names[operand] = f"c{len(self._names)}"
             self._setup.append(f"{self._names[operand]} = from_bits({self._parameter(as_bits(value))})")
         name = self._names[operand]
         return f"where({name}, 1.0, 0.0)" if name in self._booleans else name
 
-    def _boolean(self, operand: Expr) -> str:
+    def _boolean(self, operand: Node) -> str:
         name = self._names.get(operand)
         return name if name in self._booleans else f"({self._number(operand)} != 0.0)"
 

@@ -1,4 +1,4 @@
-"""A program at one set of sizes and strides, as a table of instructions that runs in one call."""
+"""A graph of primitives at one set of sizes and strides, as a table of instructions that runs in one call."""
 
 import ctypes
 import math
@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ...shapes import format_shape
-from ...sizes import evaluate_all
-from ...symbolic.expressions import Expr
+from ...nodes import Node
+from ...shapes import Sizes, format_shape
+from ...symbolic.primitives import FlatGraph
 from ..parallel import map_blocks
 from .loops import Loop
 from .lowering import Lowering
@@ -38,36 +38,32 @@ class Machine:
 
     def __init__(
         self,
-        assignments: Mapping[Expr, Expr],
-        results: Sequence[Expr],
-        strides: Mapping[Expr, Sequence[int]],
-        sizes: dict[str, int],
+        flat: FlatGraph,
+        strides: Mapping[Node, Sequence[int]],
+        sizes: Sizes,
         innermost: Any,
         tiles: bool = False,
     ) -> None:
         self._tiles, self.innermost = tiles, innermost
         views = {
-            x: View.given(evaluate_all(x.shape, sizes), strides[x], base, x.dtype is int)
+            x: View.given(sizes.of(x.shape), strides[x], base, x.value_type is not float)
             for base, x in enumerate(strides, FIRST_INPUT)
         }
         self.cells = _LINE  # the first line counts the invalid inputs
         self.layout: list[tuple[slice, tuple[int, ...]]] = []
         places = []
-        for shape in (evaluate_all(result.shape, sizes) for result in results):
+        for shape in (sizes.of(result.shape) for result in flat.results):
             places.append(View.new(shape, range(len(shape))))
             places[-1].buffer.base = RESULTS
             places[-1].buffer.start = self.cells
             self.layout.append((slice(self.cells, self.cells + math.prod(shape)), shape))
             self.cells += _whole_lines(math.prod(shape))
 
-        lowering = Lowering(assignments, results, views, sizes, innermost, places if tiles else ())
+        lowering = Lowering(flat.ops, flat.results, views, sizes, innermost, places if tiles else ())
         if not tiles:
-            for result, place in zip(results, places, strict=True):
+            for result, place in zip(flat.results, places, strict=True):
                 _set_result(lowering, result, place)
         lowering.invalid.buffer.base = RESULTS
-        for view in lowering.ranges:
-            view.buffer.base = FIRST_INPUT + len(strides)
-        self._range = np.arange(max((view.buffer.cells for view in lowering.ranges), default=0), dtype=float)
         self._stages = _stages(lowering.steps, sizes, may_share=not tiles)
         self.instructions = [each for stage in self._stages for piece in stage for each in piece]
         self.scratch_cells = _allocate(self.instructions)
@@ -79,7 +75,7 @@ class Machine:
         self.is_too_large = len(self.kernels) > _MAX_KERNELS or any(
             len(each.operands) > MAX_OPERANDS for each in self.instructions
         )
-        self._run_format = struct.Struct(f"{1 + 2 * (FIRST_INPUT + len(strides) + 1)}q")
+        self._run_format = struct.Struct(f"{1 + 2 * (FIRST_INPUT + len(strides))}q")
 
     @cached_property
     def _compiled(self) -> tuple[Any, list[list[bytes]]]:
@@ -99,12 +95,12 @@ class Machine:
         """
         execute, stages = self._compiled
         results = np.zeros(self.cells * (tiles if stacks else 1)) if self._tiles else np.empty(self.cells)
-        bases = (_scratch_memory(self.scratch_cells), results, *arrays, self._range)
+        bases = (_scratch_memory(self.scratch_cells), results, *arrays)
         run = [0] * (1 + 2 * len(bases))
         run[0] = tiles
         run[1::2] = [id(array) + _DATA_FIELD for array in bases]
         if steps:
-            run[2::2] = [0, self.cells * CELL if stacks else 0, *steps, 0]
+            run[2::2] = [0, self.cells * CELL if stacks else 0, *steps]
         packed = self._run_format.pack(*run)
         for tables in stages:
             if len(tables) == 1:
@@ -163,7 +159,7 @@ def _table(instructions: list[Instruction], address_of: Callable[[str], int]) ->
     return np.array([1 + len(table), *table], np.int64).tobytes()
 
 
-def _set_result(lowering: Lowering, result: Expr, place: View) -> None:
+def _set_result(lowering: Lowering, result: Node, place: View) -> None:
     """Move the result's buffer to its place among the results, or else copy it there."""
     view = lowering.view(result)
     if view.buffer.base == SCRATCH and view.model.flags.c_contiguous and view.buffer.cells == view.model.size:

@@ -6,11 +6,14 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ...symbolic.expressions import Expr, apply
+from ...ops import MatMul, Mul
+from ...ops.matrix import Tensordot
+from ...symbolic.tracing import Slot
 from .loops import Loop, Read, Write, as_bits
 from .views import Instruction, LoopAxis, View, axes_of_nest, merged
 
-PRODUCTS = ("matmul", "outer", "tensordot")
+Product = MatMul | Tensordot
+_TERM = Mul(Slot("a", ()), Slot("b", ()))
 OUT, A, B = range(3)
 _UNIT = LoopAxis(1, (0, 0, 0))
 _LARGEST_SIZE = 2**31 - 1  # BLAS counts in 32 bits
@@ -84,9 +87,9 @@ class MatrixProduct:
 
 
 def cheapest_product(
-    expr: Expr, shape: tuple[int, ...], views: list[View]
+    op: Product, shape: tuple[int, ...], views: list[View]
 ) -> tuple[MatrixProduct | Loop, list[View]]:
-    """How to add the product `expr`, of this shape, to a view. `views` are that one and the two factors.
+    """How to add the product `op`, of this shape, to a view. `views` are that one and the two factors.
 
     It may be quicker on copies with other strides, so the views to use are returned too.
     """
@@ -101,7 +104,7 @@ def cheapest_product(
     options: list[tuple[float, MatrixProduct | Loop, list[View]]] = []
     for chosen in choices:
         copied = sum(new.model.size for new, old in zip(chosen, views, strict=True) if new is not old)
-        nest, (out, a, b) = _as_nest(expr, chosen)
+        nest, (out, a, b) = _as_nest(op, chosen)
         ways: list[MatrixProduct | Loop] = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
         ways.append(_as_loop(out, a, b, nest))
         for way in ways:
@@ -114,10 +117,9 @@ def _as_loop(out: View, a: View, b: View, shape: tuple[int, ...]) -> Loop:
     contiguous = [
         sum(view.strides_in(shape)[axis] == 1 for view in (out, a, b)) for axis in range(len(shape))
     ]
-    left, right, product = (Expr("variable", detail=number) for number in range(3))
-    body: dict[Expr, Expr | Read] = {left: Read(a), right: Read(b), product: apply("multiply", left, right)}
+    left, right = _TERM.inputs
     order = tuple(sorted(range(len(shape)), key=contiguous.__getitem__))
-    return Loop(shape, order, -1, body, [Write(out, product, "sum")])
+    return Loop(shape, order, -1, {left: Read(a), right: Read(b), _TERM: _TERM}, [Write(out, _TERM, "sum")])
 
 
 def _products(operands: list[View], shape: tuple[int, ...]) -> list[MatrixProduct]:
@@ -158,17 +160,17 @@ def _as_matrix(rows: LoopAxis, columns: LoopAxis, operand: int) -> tuple[str, in
     return "", 0
 
 
-def _as_nest(expr: Expr, views: list[View]) -> tuple[tuple[int, ...], list[View]]:
+def _as_nest(op: Product, views: list[View]) -> tuple[tuple[int, ...], list[View]]:
     """A product as out += a·b over one shape: that shape, and views of out, a and b that broadcast to it."""
     out, a, b = (view.model for view in views)
-    if expr.kind == "matmul":
+    if isinstance(op, MatMul):
         if b.ndim == 1:
             out, b = out[..., None], b[:, None]
         if a.ndim == 1:
             out, a = out[..., None, :], a[None]
         out, a, b = out[..., None, :], a[..., None], b[..., None, :, :]
     else:  # the summed axes lead both factors, and an outer product has none
-        summed = len(expr.detail)
+        summed = op.summed
         a, b = a[(..., *[None] * (b.ndim - summed))], np.expand_dims(b, tuple(range(summed, a.ndim)))
     shape = np.broadcast_shapes(out.shape, a.shape, b.shape)
     return shape, [View(view.buffer, model) for view, model in zip(views, (out, a, b), strict=True)]

@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from ...shapes import Shape
-from ...sizes import evaluate_all
-from ...symbolic import expressions as ex
-from ...symbolic.expressions import Expr
+from ...nodes import Constant, Node
+from ...shapes import Shape, Sizes
+from ...symbolic.primitives import is_inline
+from ...symbolic.tracing import Slot
 from .loops import Loop, Read, Write
 from .products import MatrixProduct
 from .views import View
@@ -21,26 +21,24 @@ class Scheduler(ABC):
 
     def __init__(
         self,
-        definitions: Mapping[Expr, Expr],
-        views: Mapping[Expr, View],
-        sizes: dict[str, int],
+        views: Mapping[Node, View],
+        sizes: Sizes,
         innermost: Any,
     ) -> None:
-        self.definitions = dict(definitions)
         self.views = dict(views)
-        self.sizes = sizes
+        self.sizes, self.numbers = sizes, sizes.of
         self.steps: list[Loop | MatrixProduct] = []
-        self.loop_of: dict[Expr, Loop] = {}  # the loop that computes a variable
+        self.loop_of: dict[Node, Loop] = {}  # the loop that computes a variable
         self._innermost = innermost
         self._latest: dict[Shape, Loop] = {}
-        self._copies: dict[tuple[Expr, tuple[int, ...]], View] = {}
+        self._copies: dict[tuple[Node, tuple[int, ...]], View] = {}
 
     @abstractmethod
-    def view(self, x: Expr) -> View:
+    def view(self, x: Node) -> View:
         """Where `x` is in memory. It is computed first, if need be."""
 
     @abstractmethod
-    def is_elementwise(self, x: Expr) -> bool: ...
+    def is_elementwise(self, x: Node) -> bool: ...
 
     def write(self, write: Write, after: int = 0) -> Loop:
         """Do `write` in a loop over the shape of its value, at position `after` or later."""
@@ -53,7 +51,7 @@ class Scheduler(ABC):
         loop.add_write(write)
         return loop
 
-    def loop_with(self, wanted: list[Expr], shape: Shape, after: int) -> Loop:
+    def loop_with(self, wanted: list[Node], shape: Shape, after: int) -> Loop:
         """A loop over `shape`, at position `after` or later, whose body has the `wanted` variables."""
         computed, sources = self._needs(wanted, shape)
         loop = self._latest.get(shape)
@@ -64,25 +62,25 @@ class Scheduler(ABC):
             reads = {x: self._readable(x, shape) for x in sources}
             loop = self._latest[shape] = self.new_loop(self.numbers(shape), self.order(shape))
         loop.body.update({x: Read(view) for x, view in reads.items()})
-        for x, expr in computed.items():
-            loop.body.setdefault(x, expr)
+        for x in computed:
+            loop.body.setdefault(x, x)
             if x.shape == shape:
                 self.loop_of[x] = loop
         return loop
 
-    def _needs(self, wanted: list[Expr], shape: Shape) -> tuple[dict[Expr, Expr], list[Expr]]:
+    def _needs(self, wanted: list[Node], shape: Shape) -> tuple[dict[Node, None], list[Node]]:
         """What a loop over `shape` would compute, in order, and what it would take from elsewhere."""
-        computed: dict[Expr, Expr] = {}
-        sources: dict[Expr, None] = {}
+        computed: dict[Node, None] = {}
+        sources: dict[Node, None] = {}
 
-        def visit(x: Expr) -> None:
-            if x.kind != "variable" or x in computed:
+        def visit(x: Node) -> None:
+            if is_inline(x) or x in computed:
                 return
             is_waiting = self.is_elementwise(x) and x not in self.views and x not in self.loop_of
             if is_waiting and x.shape in (shape, ()):  # a scalar is cheap enough to compute in every loop
-                for arg in self.definitions[x].args:
+                for arg in x.inputs:
                     visit(arg)
-                computed[x] = self.definitions[x]
+                computed[x] = None
             else:
                 sources[x] = None
 
@@ -95,7 +93,7 @@ class Scheduler(ABC):
         # Computing the sources may have computed some of the others too.
         return (computed, list(sources)) if len(self.loop_of) == placed_before else self._needs(wanted, shape)
 
-    def _readable(self, x: Expr, shape: Shape) -> View:
+    def _readable(self, x: Node, shape: Shape) -> View:
         """A view of `x` that is contiguous, or constant, along the inner loop over `shape`."""
         view, numbers = self.view(x), self.numbers(shape)
         order = [axis for axis in self.order(shape) if numbers[axis] > 1]
@@ -104,7 +102,7 @@ class Scheduler(ABC):
         added = len(shape) - len(x.shape)
         return self.copied(x, tuple(axis - added for axis in self.order(shape) if axis >= added))
 
-    def copied(self, x: Expr, order: tuple[int, ...]) -> View:
+    def copied(self, x: Node, order: tuple[int, ...]) -> View:
         """`x` as floats in a buffer of its own, with its axes in this order."""
         if (x, order) not in self._copies:
             source = self.view(x)
@@ -114,7 +112,7 @@ class Scheduler(ABC):
 
     def transfer(self, source: View, target: View, update: str | None = None) -> None:
         """Copy one view to another, or combine them by the reduction `update`, in a loop of its own."""
-        value = self.name(source)
+        value = Slot("source", ())
         loop = self.new_loop(source.model.shape, target.memory_order)
         loop.body[value] = Read(source)
         loop.add_write(Write(target, value, update))
@@ -124,11 +122,7 @@ class Scheduler(ABC):
         return loop
 
     def fill(self, view: View, value: float) -> None:
-        self.new_loop(view.model.shape, view.memory_order).add_write(Write(view, ex.number(value)))
-
-    def numbers(self, shape: Shape) -> tuple[int, ...]:
-        numbers: tuple[int, ...] = evaluate_all(shape, self.sizes)
-        return numbers
+        self.new_loop(view.model.shape, view.memory_order).add_write(Write(view, Constant(value)))
 
     def order(self, shape: Shape) -> tuple[int, ...]:
         """The axes of an array of this shape, from the slowest to the contiguous one."""
@@ -137,15 +131,3 @@ class Scheduler(ABC):
 
     def new(self, shape: Shape) -> View:
         return View.new(self.numbers(shape), self.order(shape))
-
-    def define(self, expr: Expr) -> Expr:
-        """A new variable for `expr`."""
-        variable = Expr("variable", (), expr.shape, ("defined", len(self.definitions)))
-        self.definitions[variable] = expr
-        return variable
-
-    def name(self, view: View, shape: Shape = ()) -> Expr:
-        """A new variable for what is in `view`."""
-        variable = Expr("variable", (), shape, ("view", len(self.views)))
-        self.views[variable] = view
-        return variable

@@ -4,12 +4,13 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from .arrays import Symbolic
+from ..common.spelling import Symbolic, build
 
 Size = int | str
 Monomial = tuple[str, ...]  # a product of names, sorted; () is the number 1
@@ -79,6 +80,8 @@ class NamedSize(str):
     __radd__, __rmul__ = __add__, __mul__
 
     def __lt__(self, other: Any) -> bool:
+        if type(other) is int and other <= 1 and self.terms == {(self,): 1}:  # each new op asks this
+            return False
         return _is_positive(other - self)
 
     def __le__(self, other: Any) -> bool:
@@ -96,7 +99,7 @@ class NamedSize(str):
             return NotImplemented
         if ufunc in SIZE_UFUNCS and all(map(_is_size, inputs)):
             return _arithmetic(SIZE_UFUNCS[ufunc], *inputs)
-        return getattr(ufunc, method)(*map(_as_operand, inputs), **options)
+        return build(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
 
 
 SIZE_UFUNCS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
@@ -105,6 +108,18 @@ SIZE_UFUNCS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.multiply: operator.mul,
     np.floor_divide: operator.floordiv,
 }
+_UFUNCS: dict[object, np.ufunc] = {operation: ufunc for ufunc, operation in SIZE_UFUNCS.items()}
+_UFUNCS |= {operator.truediv: np.divide, operator.pow: np.power}
+
+
+class Sizes(dict[str, int]):
+    """The number behind each named size in one run. `of(shape)` is a shape in numbers."""
+
+    are_too_large_to_run_whole = False
+
+    def __init__(self, numbers: Mapping[str, int]) -> None:
+        super().__init__(numbers)
+        self.of: Callable[[tuple[Any, ...]], tuple[int, ...]] = cache(partial(evaluate_all, known=numbers))
 
 
 def as_size(size: Any) -> Any:
@@ -169,17 +184,11 @@ def _is_size(value: object) -> bool:
     return isinstance(value, Integral | str)
 
 
-def _as_operand(value: Any) -> Any:
-    from .nodes import SizeValue  # nodes have shapes, so this can't be at the top
-
-    return SizeValue(value) if isinstance(value, NamedSize) else value
-
-
 def _arithmetic(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     if not (_is_size(a) and _is_size(b)) or operation in (operator.truediv, operator.pow):
         if not all(isinstance(each, Real | NamedSize | np.ndarray) for each in (a, b)):
             return NotImplemented
-        return operation(_as_operand(a), _as_operand(b))
+        return build(_UFUNCS[operation], a, b)
     if operation is operator.floordiv:
         return _floor_divide(as_size(a), as_size(b))
     terms = Counter[Monomial]()

@@ -6,11 +6,12 @@ from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .arrays import Array
+from ..common.arrays import INTEGER, Array, as_numbers, is_sparse
+from ..common.text import printable
 from .sizes import Size, as_size, evaluate, is_rounded, names_in
-from .text import printable
 
 Shape = tuple[Any, ...]  # each size is an int or a NamedSize
 Axis = int | tuple[int, ...] | None
@@ -34,15 +35,15 @@ def as_shape(sizes: Size | Iterable[Size], what: str) -> Shape:
     return tuple(map(as_size, shape))
 
 
-def bind_sizes(declared: Iterable[tuple[str, Shape, Sequence[Any]]]) -> dict[str, Any]:
-    """The value of each named size, from (a description, its declared shape, its actual shape)."""
+def bind_sizes(declared: Iterable[tuple[object, Shape, Sequence[Any]]]) -> dict[str, Any]:
+    """The value of each named size, from (whose it is, its declared shape, its actual shape)."""
     axes = []
     for what, shape, actual in declared:
         if len(shape) != len(actual):
             raise ShapeError(_mismatch(what, shape, actual))
         axes += [(size, value, what, shape, actual) for size, value in zip(shape, actual, strict=True)]
     sizes: dict[str, Any] = {}
-    set_by: dict[str, str] = {}
+    set_by: dict[str, object] = {}
     axes.sort(key=lambda axis: names_in(axis[0]) != [axis[0]])  # plain names first, then computed sizes
     for size, value, what, shape, actual in axes:
         for name, solution in _solve(size, value, sizes).items():
@@ -58,7 +59,7 @@ def bind_sizes(declared: Iterable[tuple[str, Shape, Sequence[Any]]]) -> dict[str
     return sizes
 
 
-def _mismatch(what: str, shape: Shape, actual: Sequence[Size]) -> str:
+def _mismatch(what: object, shape: Shape, actual: Sequence[Size]) -> str:
     return f"{what} has shape {format_shape(actual)} but must have {format_shape(shape)}"
 
 
@@ -84,6 +85,13 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
             raise ShapeError(f"the sizes {' and '.join(map(str, sizes))} differ, and only 1 broadcasts")
         result.append(larger.pop() if larger else 1)
     return tuple(reversed(result))
+
+
+def is_vector_against_column(shapes: Sequence[Shape]) -> bool:
+    """Whether broadcasting would make a matrix of them, which is hardly ever meant."""
+    has_vector = any(len(shape) == 1 and shape != (1,) for shape in shapes)
+    has_column = any(len(shape) == 2 and shape[0] != 1 and shape[1] == 1 for shape in shapes)
+    return has_vector and has_column and not any(len(shape) > 1 and 1 not in shape[-2:] for shape in shapes)
 
 
 def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
@@ -132,3 +140,39 @@ def reshaped(shape: Shape, asked: Shape) -> Shape:
     if math.prod(result) != count and not any(map(is_rounded, shape + result)):
         raise ShapeError(f"{format_shape(asked)} holds another number of elements")
     return result
+
+
+def checked(result: Any, shape: Shape, dtype: np.dtype[Any], op: Any, method: str) -> Any:
+    """A method's result as a read-only array of this shape. Summing it to fit would hide a wrong rule."""
+    if op.value_type is int:
+        dtype = INTEGER
+    if type(result) is np.ndarray and result.dtype is dtype:
+        array: Any = result.view()
+    elif type(result) is dtype.type:
+        array = np.asarray(result)
+    elif result is None:
+        raise ValueError(f"{_result_of(op, method)} is None: is a `return` missing?")
+    elif is_sparse(result) and op.keeps_sparse:
+        return result
+    else:
+        array = as_numbers(result, _result_of(op, method)).astype(dtype)
+    if array.shape != shape:
+        shapes = f"has shape {format_shape(array.shape)} but must have {format_shape(shape)}"
+        raise ShapeError(f"{_result_of(op, method)} {shapes}")
+    array.setflags(False)  # write=False; the keyword would double the cost
+    return array
+
+
+def one_for_each(result: Any, sources: Sequence[Any], op: Any, rule: str) -> list[tuple[Any, Any]]:
+    """Each source that isn't None, with its gradient. The rule for `*xs` gives a list of them."""
+    if not (op.is_variadic and op.gives_list(rule)):
+        return [(sources[0], result)]
+    count = len(sources)
+    if not (isinstance(result, list | tuple) or np.ndim(result)) or len(result) != count:
+        raise ValueError(f"{_result_of(op, rule)} must be a list of {count} gradients, one for each input")
+    return [(x, part) for x, part in zip(sources, result, strict=True) if x is not None]
+
+
+def _result_of(op: object, method: str) -> str:
+    kind, _, name = str(op).partition(" ")
+    return f"the result of {kind}.{method}" + (f" at {name}" if name else "")

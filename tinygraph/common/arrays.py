@@ -1,43 +1,20 @@
-"""The arrays that graphs compute with, and the base of the symbols that can stand in for them."""
+"""The arrays that graphs compute with."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 Result = Array | Any  # of a sum or a maximum, which NumPy types as Any since it may be a scalar
 Integers = NDArray[np.intp]
 FLOAT, INTEGER = np.dtype(np.float64), np.dtype(np.intp)
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Symbolic:
-    """An array with a shape but no numbers. See the package `symbolic`."""
-
-    def call(self, function: Callable[..., Any], label: str, arrays: Any, options: dict[str, Any]) -> Any:
-        raise NotImplementedError
-
-
-def named(label: str) -> Callable[[Function], Function]:
-    """Make `explain` write a rule's helper function as `label`, and define it by its docstring.
-
-    The helper takes arrays by position and everything else by keyword.
-    """
-
-    def decorate(function: Function) -> Function:
-        @functools.wraps(function)
-        def dispatch(*arrays: Any, **options: Any) -> Any:
-            if isinstance(arrays[0], Symbolic):
-                return arrays[0].call(function, label, arrays, options)
-            return function(*arrays, **options)
-
-        vars(dispatch)["label"] = label
-        return cast(Function, dispatch)
-
-    return decorate
+def float_type(dtype: DTypeLike, what: str) -> np.dtype[Any]:
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise TypeError(f"{what}: dtype must be np.float64 or np.float32, got {np.dtype(dtype)}")
+    return np.dtype(np.dtype(dtype).type)
 
 
 def is_sparse(value: object) -> bool:
@@ -48,7 +25,9 @@ def is_sparse(value: object) -> bool:
 def as_numbers(value: Any, what: str) -> NDArray[Any]:
     """`value` as an array of real numbers, copied only if necessary. `what` names it in errors."""
     if is_sparse(value):
-        raise ValueError(f"{what} is sparse; only an Input that enters nothing but MatMul's left side can be")
+        raise ValueError(
+            f"{what} is sparse. Feed a sparse matrix to an Input that enters nothing but MatMul's left side"
+        )
     is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray
     try:
         if value is None or (is_subclass and np.ma.is_masked(value)):
@@ -66,7 +45,7 @@ def as_numbers(value: Any, what: str) -> NDArray[Any]:
 
 
 def read_only(value: Any) -> Any:
-    """A read-only view of an array. A sparse matrix or a symbol is returned as it is."""
+    """A read-only view of an array. A sparse matrix is returned as it is."""
     if isinstance(value, np.ndarray):
         value = value.view()
     elif isinstance(value, np.generic):
@@ -75,6 +54,3 @@ def read_only(value: Any) -> Any:
         return value
     value.setflags(False)
     return value
-
-
-ONE = read_only(np.array(1.0))  # ∂L/∂L

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, as_numbers
-from .files import replacing
-from .nodes import Node, Stored
-from .shapes import ShapeError, format_shape
-from .text import printable
+from ..common.arrays import Array, as_numbers
+from ..common.files import replacing
+from ..common.text import printable
+from ..nodes import Node, Parameter
+from ..ops.normalization import Statistic
+from ..shapes import ShapeError, format_shape
+
+Stored = Parameter | Statistic
 
 
 def stored_nodes(nodes: Mapping[str, Node]) -> dict[str, Stored]:

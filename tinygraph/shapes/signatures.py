@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from .shapes import Shape, ShapeError, bind_sizes
+from .fitting import Shape, ShapeError, bind_sizes
 from .sizes import NamedSize, evaluate, names_in
 
 LEADING_AXES = "..."
@@ -111,7 +111,8 @@ def output_shape(signature: str, shapes: Sequence[Shape], op: object) -> Shape:
     """The output's shape. A name that no input gives may be an option of the `op`."""
     form, sizes = match_signature(signature, shapes)
     names = [name for size in form.output for name in names_in(size)]
-    sizes = {name: getattr(op, name) for name in names if hasattr(op, name)} | sizes
+    options = {name: getattr(op, name) for name in names if hasattr(op, name)}
+    sizes = {name: value for name, value in options.items() if not callable(value)} | sizes
     result: list[Any] = []
     try:
         for size in form.output:

@@ -1,11 +1,13 @@
 """The name by which a graph knows each of its nodes, in feeds, gradients, traces and saved weights."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from .blocks import number_blocks, numbered
-from .nodes import Node, Statistic
-from .text import printable
+from ..common.blocks import number_blocks, numbered
+from ..common.links import topological_order
+from ..common.text import printable
+from ..nodes import Node
+from ..ops.normalization import Statistic
 
 
 def name_nodes(order: Sequence[Node]) -> dict[Node, str]:
@@ -41,3 +43,19 @@ def _given_names(order: Sequence[Node]) -> dict[Node, str]:
             blocks = [numbered(each.function_name, numbers[each]) for each in node.made_in]
             names[node] = ".".join([*blocks, name])
     return names
+
+
+def find_nodes(
+    wanted: Iterable[Node | str] | Node | str, output: Node, what: str, moved: Mapping[Node, Node] = {}
+) -> tuple[Node, ...]:
+    """The nodes behind `output` that are given, or named. `moved` has what a rewrite made of each."""
+    listed = [wanted] if isinstance(wanted, Node | str) else list(wanted)
+    order = topological_order([output]) if listed else []
+    known: dict[Node | str, Node] = {node: node for node in order}
+    if any(isinstance(each, str) for each in listed):
+        known |= {name: node for node, name in name_nodes(order).items()}
+    known |= moved.items()
+    for each in listed:
+        if each not in known:
+            raise ValueError(f"{what} has {each!r}, which the output doesn't depend on")
+    return tuple(dict.fromkeys(known[each] for each in listed))

@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Any
 
-from .shapes import Shape, ShapeError
+from .fitting import Shape, ShapeError
 from .sizes import NamedSize, as_size
 
 BasicIndex = tuple[Any, ...]

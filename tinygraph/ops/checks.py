@@ -1,0 +1,67 @@
+"""The op that a run puts before another, to check an input against its domain and convert its type."""
+
+from typing import Any
+
+import numpy as np
+
+from ..common.arrays import Array
+from ..common.links import topological_order
+from ..common.text import printable
+from ..nodes import Node
+from ..op import Op
+from ..shapes.domains import Enforced, Indices
+from .selection import OneHot
+
+
+class Check(Op):
+    """out = x, the input of `user` that is called `role`. It raises ValueError if x is not `allowed`."""
+
+    traceable = rowwise = True
+    user: Any = None
+    role = ""
+    allowed: Any = None
+    count: Any = None  # for indices. It is an option of its own, since it may be a named size
+
+    def forward(self, x: Array) -> Array:
+        if self.allowed is not None and np.count_nonzero(is_valid := self.is_valid(x)) < x.size:
+            rule = self._domain().describe(printable(self._source_name()), self.user)
+            raise ValueError(f"{rule}, but one is {str(x[~is_valid][0]).removesuffix('.0')}")
+        return x
+
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad
+
+    def is_valid(self, x: Array) -> Any:
+        return self._domain().contains(x)
+
+    def _domain(self) -> Any:
+        return self.allowed if self.count is None else Indices(self.count)
+
+    def _source_name(self) -> str:
+        """The input's name. Indices such as ids[:, 0] go by the name of the node that they were cut from."""
+        behind = self.inputs if self.count is None else topological_order(self.inputs)
+        names = [node.name for node in behind if node.name is not None]
+        return names[-1] if names else self.role
+
+
+class IndexCheck(Check):
+    """The same, and it gives whole numbers."""
+
+    traceable = rowwise = True
+    value_type = int
+
+
+def checked_input(op: Op, position: int) -> Node:
+    """An input of `op`, behind a check if it needs one."""
+    source: Node = op.inputs[position]
+    domain = op.domain_of(position)
+    is_mask = source.value_type is bool and isinstance(source, Op)
+    user = "CrossEntropy" if isinstance(op, OneHot) else op  # the op that the user wrote
+    if isinstance(domain, Indices):
+        if is_mask and domain.count == 2:
+            return IndexCheck(source)
+        return IndexCheck(source, user=user, role=op.input_name(position), allowed=domain, count=domain.count)
+    if isinstance(domain, Enforced) and not is_mask:
+        return Check(source, user=user, role=op.input_name(position), allowed=domain)
+    is_fed_as_integers = source.value_type is not float and not source.inputs
+    return Check(source) if is_fed_as_integers else source

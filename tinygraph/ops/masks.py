@@ -1,0 +1,105 @@
+"""Masks of 0 and 1, and the ops that choose between two numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from ..common.arrays import Array, Integers, Result
+from ..op import Op
+from ..shapes import Indices, unbroadcast
+from .notation import formula
+
+
+class Mask(Op):
+    """out = 1 where the `function` holds, as in x > 0, and 0 elsewhere. No gradient flows through it."""
+
+    traceable = rowwise = True
+    constant_inputs = ("xs",)
+    value_type = bool
+    function: Any = np.greater
+
+    def forward(self, *xs: Array) -> Result:
+        return self.function(*xs)
+
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "a comparison of nodes is a mask, not True or False. Choose with np.where(mask, a, b)"
+        )
+
+
+class Where(Op):
+    """out = a where the mask is 1, and b where it is 0. The gradient goes to the one that was chosen.
+
+    So ∂L/∂a = g ⊙ [mask = 1] and ∂L/∂b = g ⊙ [mask = 0].
+    """
+
+    traceable = rowwise = True
+    domain = {"mask": Indices(2)}
+
+    def forward(self, mask: Integers, a: Array, b: Array) -> Array:
+        return np.where(mask == 1, a, b)
+
+    def backward_a(self, grad: Array, out: Array, mask: Integers, a: Array, b: Array) -> Array:
+        return unbroadcast(np.where(mask == 1, grad, 0), a.shape)
+
+    def backward_b(self, grad: Array, out: Array, mask: Integers, a: Array, b: Array) -> Array:
+        return unbroadcast(np.where(mask == 0, grad, 0), b.shape)
+
+
+class Maximum(Op):
+    """out = max(a, b), for each element. The gradient goes to the larger one, and a tie shares it."""
+
+    traceable = rowwise = True
+
+    def forward(self, a: Array, b: Array) -> Array:
+        return np.maximum(a, b)
+
+    @formula("unbroadcast(grad * ((a == out) - (a == b) / 2), a.shape)")
+    def backward_a(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
+        return unbroadcast(_share(grad, out, a, b), a.shape)
+
+    @formula("unbroadcast(grad * ((b == out) - (a == b) / 2), b.shape)")
+    def backward_b(self, grad: Array, out: Array, a: Array, b: Array) -> Array:
+        return unbroadcast(_share(grad, out, b, a), b.shape)
+
+
+class Minimum(Maximum):
+    """out = min(a, b), for each element. The gradient goes to the smaller one, and a tie shares it."""
+
+    traceable = rowwise = True
+
+    def forward(self, a: Array, b: Array) -> Array:
+        return np.minimum(a, b)
+
+
+def _share(grad: Array, out: Array, x: Array, other: Array) -> Array:
+    """The part of the gradient that x gets. If neither was chosen, one of them is NaN, and so is this."""
+    if_chosen = np.where(other == out, grad / 2, grad)
+    return np.where(x == out, if_chosen, np.where(other == out, 0, grad * np.nan))
+
+
+class StopGradient(Op):
+    """out = x, taken as a constant: no gradient flows back through it."""
+
+    traceable = rowwise = True
+    constant_inputs = ("x",)
+
+    @formula(symbol="stopgrad")
+    def forward(self, x: Array) -> Array:
+        return x
+
+
+class Prefer(Op):
+    """out = value. `other` is the same number, computed in another way. Both get the gradient."""
+
+    traceable = rowwise = True
+    signature = "(...),(...)->(...)"
+
+    def forward(self, value: Array, other: Array) -> Array:
+        return value
+
+    def backward_value(self, grad: Array, out: Array, value: Array, other: Array) -> Array:
+        return grad
+
+    def backward_other(self, grad: Array, out: Array, value: Array, other: Array) -> Array:
+        return grad

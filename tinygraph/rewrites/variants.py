@@ -1,0 +1,33 @@
+"""Other graphs on the same Parameters: the training form, and the part after some inner nodes."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ..nodes import Input, Node
+from ..op import Op
+from .plans import on_inputs, rewritten
+
+
+def training_form(graph: Any) -> Any:
+    """The graph with each op as it is in training. That is the graph itself, if none differs."""
+    new: dict[Node, Node] = {}
+    for node in graph.order:
+        twin = on_inputs(node, new)
+        new[node] = twin.in_training() if isinstance(twin, Op) else twin
+    if new[graph.output] is graph.output:
+        return graph
+    return type(graph)(new[graph.output], [new[node] for node in graph.wrt])
+
+
+def cut_at(output: Node, nodes: Collection[Node]) -> dict[Node, Node]:
+    """What each node becomes when these `nodes` are fed, as Inputs of the same names."""
+    fed = {node: _as_input(node) for node in nodes if not isinstance(node, Input)}
+    return rewritten([output], lambda node: fed.get(node, node)) if fed else {}
+
+
+def _as_input(node: Node) -> Input:
+    if node.name is None:
+        raise ValueError(f"{node} is in `inputs`, so it needs a name to be fed by: use .named(...)")
+    fed = Input(node.name, node.shape)
+    fed.made_in = node.made_in
+    return fed

@@ -1,0 +1,73 @@
+"""A method that symbols can't follow, as one op that calls it."""
+
+import math
+from collections.abc import Container, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ..common.arrays import FLOAT, Array
+from ..nodes import Node
+from ..op import Op, Rule
+from ..shapes import Indices, Shape, evaluate_all
+from ..shapes.fitting import checked, one_for_each
+
+
+class MethodCall(Op):
+    """out = what the `method` of `op` gives. The gradients for `*xs` lie end to end, in one vector."""
+
+    op: Any = None
+    method = "forward"
+    shape: Shape = ()
+    dtype = FLOAT
+
+    @property
+    def label(self) -> str:
+        return f"{type(self.op).__name__}.{self.method}"
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        return self.shape
+
+    def domain_of(self, position: int) -> Indices | None:
+        at = position if self.method == "forward" else position - 2
+        domain = self.op.domain_of(at) if at >= 0 else None
+        return domain if isinstance(domain, Indices) else None
+
+    def options_with_sizes(self) -> list[str]:
+        return ["shape", "op"]
+
+    def at_sizes(self, sizes: Mapping[str, int]) -> Self:
+        return self.with_inputs(
+            self.inputs, op=self.op.at_sizes(sizes), shape=evaluate_all(self.shape, sizes)
+        )
+
+    def forward(self, *arguments: Array) -> Any:
+        op, method = self.op, self.method
+        result = getattr(op, method)(*arguments)
+        if not op.gives_list(method):
+            return checked(result, self.shape, self.dtype, op, method)
+        xs = arguments[1 + len(op.input_names) :]
+        parts = [  # None will do for a gradient that is not needed
+            np.zeros(x.shape, self.dtype) if part is None else checked(part, x.shape, self.dtype, op, method)
+            for x, part in one_for_each(result, xs, op, method)
+        ]
+        return np.concatenate(parts, axis=None)
+
+    def rules(self, needed: Container[Node]) -> list[Rule]:
+        raise ValueError(
+            f"{self.label} has no formula, so its gradient can't be differentiated again. "
+            "Write the rule in NumPy's arithmetic, with no branch on values or sizes"
+        )
+
+
+def method_calls(op: Op, method: str, arguments: list[Node], shapes: list[Shape], dtype: Any) -> list[Node]:
+    """A node for each of the method's results, which have these `shapes`."""
+    if not op.gives_list(method):
+        return [MethodCall(*arguments, op=op, method=method, shape=shapes[0], dtype=dtype)]
+    counts = [math.prod(shape) for shape in shapes]
+    joined = MethodCall(*arguments, op=op, method=method, shape=(sum(counts),), dtype=dtype)
+    results, start = [], 0
+    for shape, count in zip(shapes, counts, strict=True):
+        results.append(joined[start : start + count].reshape(shape))
+        start += count
+    return results
