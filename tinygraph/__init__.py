@@ -19,12 +19,12 @@ from .runs import Trace
 from .shapes import ShapeError, unbroadcast
 from .shapes.domains import Indices
 from .symbolic import grad
-from .training import SGD, Adam, DivergenceWarning, History, Optimizer, train
+from .training import SGD, Adam, DivergenceWarning, History, Optimizer, train, train_step
 
 __all__ = [
     "SGD", "Adam", "Constant", "DivergenceWarning", "Graph", "History", "Indices", "Input", "Node",
     "Optimizer", "Parameter", "ShapeError", "Trace", "block", "explain", "formula", "grad", "train",
-    "unbroadcast",
+    "train_step", "unbroadcast",
 ]  # fmt: skip
 __all__ += ops.__all__
 

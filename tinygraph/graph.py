@@ -81,7 +81,7 @@ class Graph:
     ) -> list[Any]:
         """The values of the `outputs`, and then the first one's gradients for `wrt`."""
         if sizes.are_too_large_to_run_whole:
-            return self.cache.get(Graph.compile, self, kernels=False).run(
+            return self.cache.get(Graph.compile, self=self, kernels=False).run(
                 outputs, wrt, arrays, sizes, upstream
             )
         return self.run_passes(outputs, wrt, arrays, sizes, upstream)
@@ -100,7 +100,7 @@ class Graph:
 
     def in_training(self, seed: int | None = 0) -> Self:
         """The same graph with dropout on, drawn from `seed`, and with each batch's own statistics."""
-        graph: Self = copy.copy(self.cache.get(training_form, self))  # the copies share their plans
+        graph: Self = copy.copy(self.cache.get(training_form, graph=self))  # the copies share their plans
         graph.seed = checked_seed(seed)
         return graph
 
@@ -121,13 +121,13 @@ class Graph:
         """Set all that `weights` gives. If a name or a shape doesn't fit, nothing changes."""
         weights.assign(weights.stored_nodes(self.nodes), arrays)
 
-    def save_weights(self, path: str | os.PathLike[str]) -> None:
-        """Write `weights()` as a .npz file. A failure leaves an existing file as it was."""
-        weights.save(self.weights(), path)
+    def save_weights(self, path: str | os.PathLike[str], optimizer: Any = None) -> None:
+        """Write `weights()` as a .npz file and, with an `optimizer`, all that training needs to go on."""
+        weights.save(self.nodes, optimizer, path)
 
-    def load_weights(self, path: str | os.PathLike[str]) -> None:
-        """Set the weights from a .npz file. No code from the file is run."""
-        self.set_weights(weights.load(path))
+    def load_weights(self, path: str | os.PathLike[str], optimizer: Any = None) -> None:
+        """Set the weights, and any `optimizer`, from a .npz file. No code from the file is run."""
+        weights.load(self.nodes, optimizer, path)
 
     @cached_property
     def grad_nodes(self) -> tuple[Node, ...]:

@@ -24,6 +24,7 @@ class Node(Linked, ArraySpelling):
     value_type: type = float  # or int for whole numbers, or bool for a mask of 0 and 1
     made_in: tuple[BlockCall, ...] = ()  # the calls of `tg.block` functions that were open, outermost first
     _name: str | None = None
+    _value: Array
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         node = super().__new__(cls)
@@ -45,7 +46,7 @@ class Node(Linked, ArraySpelling):
 
     def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
         """The numbers of a leaf that is not fed. They may follow from the run's named sizes or its seed."""
-        raise ValueError(f"missing feed '{printable(str(self.name))}': every Input needs an array")
+        return self._value
 
     def __str__(self) -> str:
         return type(self).__name__ + ("" if self.name is None else f" '{printable(self.name)}'")
@@ -76,6 +77,9 @@ class Parameter(Node):
     A graph computes in the `dtype` of its Parameters, which is float64 or float32.
     """
 
+    steps = 0  # how many an optimiser has taken. Shuffling and dropout go on from there
+    statistics: tuple[Node, ...] = ()  # those of the BatchNorms whose gain it is
+
     def __init__(
         self,
         name: str,
@@ -98,8 +102,10 @@ class Parameter(Node):
         bind_sizes([(f"the value of {self}", self.shape, array.shape)])
         self._value = array
 
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
-        return self._value
+    def step_to(self, value: Array) -> None:
+        """Take an optimiser's new array. One that `value` gave earlier keeps its numbers."""
+        self._value = np.asarray(value, self.dtype)
+        self.steps += 1
 
 
 class Constant(Node):
@@ -114,7 +120,4 @@ class Constant(Node):
 
     @property
     def value(self) -> Array:
-        return self._value
-
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
         return self._value

@@ -53,7 +53,7 @@ class GraphClassifier(MiniBatchClassifier):
         self._takes_sparse = _takes_sparse(self.scores_)
         batches = self._batches(rows, self._as_feed, random)
         loss = training_loss(self.scores_.output, rows.is_weighted)
-        self._train(loss, batches, optimizer, seed=int(random.integers(2**31)))
+        self._train(loss, batches, optimizer.fresh(), seed=int(random.integers(2**31)))
         self._check_rows_are_independent(rows)
 
     def _built_scores(self) -> tg.Graph:
@@ -79,7 +79,8 @@ class GraphClassifier(MiniBatchClassifier):
         with np.errstate(all="ignore"):
             together = self._scores(X)
             alone = np.vstack([self._scores(X[:1]), self._scores(X[-1:])])
-        tolerance = 1e-6 * (1 + abs(together).max())
+        digits = 1e-6 if self.scores_.feeder.dtype == float else 1e-3
+        tolerance = digits * (1 + abs(together).max())
         if np.isfinite(together).all() and not np.allclose(alone, together[[0, -1]], rtol=0, atol=tolerance):
             raise ValueError(
                 "The graph gives a row other scores alone than in a batch, so an op mixes rows, as a Mean "
@@ -87,7 +88,7 @@ class GraphClassifier(MiniBatchClassifier):
             )
 
     def _scores(self, X: Matrix) -> Array:
-        return class_scores(self.scores_.forward(X=self._as_feed(X)).reshape(X.shape[0], -1))
+        return class_scores(self.scores_.forward(X=self._as_feed(X)).reshape(X.shape[0], -1).astype(float))
 
     def _as_feed(self, X: Matrix) -> Matrix:
         return X if sparse.issparse(X) and self._takes_sparse else as_dense(X).reshape(-1, *self.row_shape_)

@@ -54,6 +54,7 @@ class Dropout(Op):
         if self.training:
             return self
         x = self.inputs[0]
+        self.infer_shape(x.shape, ())  # the rate may have been set since
         return self.with_inputs([x, RandomMask(x, self.rate)], training=True)
 
 

@@ -122,7 +122,9 @@ class BatchNorm(Op):
         if len(inputs) == 3:
             x, gain, bias = map(as_node, inputs)
             running = Statistic("running_mean", "μ", gain, 0), Statistic("running_var", "v", gain, 1)
-            inputs = (x, gain, bias, *running)
+            if isinstance(gain, Parameter):  # they belong to it, so a model that is built again finds them
+                gain.statistics = gain.statistics or running
+            inputs = (x, gain, bias, *getattr(gain, "statistics", running))
         super().__init__(*inputs, **options)
 
     @property

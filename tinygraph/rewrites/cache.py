@@ -25,8 +25,8 @@ class Cache:
         self._owners, self._names = [cls for cls, _ in members], [name for _, name in members]
         self._start_again()
 
-    def get(self, make: Callable[..., Made], *args: Any, **options: Any) -> Made:
-        """`make(*args, **options)`, which is made again after a method or an option has been replaced."""
+    def get(self, make: Callable[..., Made], /, *args: Any, **options: Any) -> Made:
+        """`make(*args, **options)`, once for these `args`, and again after an op is edited."""
         if self._is_out_of_date():
             self._start_again()
         key, made = (make, *args), self._made

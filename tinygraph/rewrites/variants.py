@@ -3,17 +3,23 @@
 from collections.abc import Collection
 from typing import Any
 
-from ..nodes import Input, Node
-from ..op import Op
+from ..nodes import Input, Node, Parameter
+from ..ops import BatchNorm, Op
 from .plans import on_inputs, rewritten
 
 
 def training_form(graph: Any) -> Any:
-    """The graph with each op as it is in training. That is the graph itself, if none differs."""
+    """The graph with each op as it is in training. That is the graph itself, if none differs.
+
+    A BatchNorm whose gain is left out of the training stays as it is, so that a frozen backbone is frozen.
+    """
+    trained = {node for node in graph.reached if isinstance(node, Parameter)}
+    frozen = set(graph.parameters) - trained if trained else set()
     new: dict[Node, Node] = {}
     for node in graph.order:
         twin = on_inputs(node, new)
-        new[node] = twin.in_training() if isinstance(twin, Op) else twin
+        stays = isinstance(node, BatchNorm) and node.inputs[1] in frozen
+        new[node] = twin.in_training() if isinstance(twin, Op) and not stays else twin
     if new[graph.output] is graph.output:
         return graph
     return type(graph)(new[graph.output], [new[node] for node in graph.wrt])

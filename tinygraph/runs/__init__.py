@@ -2,7 +2,8 @@
 
 naming, feeds   The nodes' names, and the checks on what is fed by them.
 results         Gradients by name, traces and Jacobians.
-weights         Saved Parameters.
+table, faults   A trace as text, and where its first NaN arose.
+weights         Saved Parameters, and checkpoints.
 """
 
 from . import weights

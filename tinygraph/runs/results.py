@@ -10,6 +10,7 @@ import numpy as np
 from ..common.arrays import Array, is_sparse
 from ..nodes import Node
 from .feeds import infer_sizes
+from .table import as_html, as_text, trace_rows
 
 LARGEST_JACOBIAN = 10**9  # elements
 
@@ -47,6 +48,13 @@ class Trace:
         """The number behind each named size, such as {"n": 455}."""
         leaves = {node: self.values[name].shape for node, name in self.graph.names.items() if not node.inputs}
         return {str(name): size for name, size in infer_sizes(self.graph.order, leaves).items()}
+
+    def __str__(self) -> str:
+        """A table of the nodes: shape, range, share of zeros, the gradient's norm, and the first NaN."""
+        return as_text(trace_rows(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(trace_rows(self))
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.values)} values and {len(self.grads)} gradients>"

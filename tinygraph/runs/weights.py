@@ -1,7 +1,9 @@
 """A graph's Parameters and running statistics by name, and the .npz files that hold them."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,15 @@ from ..ops.normalization import Statistic
 from ..shapes import ShapeError, format_shape
 
 Stored = Parameter | Statistic
+_TRAINING = "@training/"  # before the names of what a checkpoint has beside the weights
+
+
+@dataclass
+class State:
+    """What an optimiser remembers of one Parameter: how many steps it has taken, and its moments by name."""
+
+    t: int = 0
+    moments: dict[str, Array] = field(default_factory=dict)
 
 
 def stored_nodes(nodes: Mapping[str, Node]) -> dict[str, Stored]:
@@ -44,9 +55,18 @@ def _listed(names: Iterable[str]) -> str:
     return printable(", ".join(f"'{name}'" for name in names))
 
 
-def save(arrays: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
+def save(nodes: Mapping[str, Node], optimizer: Any, path: str | os.PathLike[str]) -> None:
+    """A failure leaves an existing file as it was."""
     import zipfile  # slow to import, and few need it
 
+    arrays: dict[str, Any] = {name: node.value for name, node in stored_nodes(nodes).items()}
+    if optimizer is not None:
+        arrays[_TRAINING + "optimizer"] = type(optimizer).__name__
+        for name, node in nodes.items():
+            if isinstance(node, Parameter):
+                state = optimizer.state.get(node, State())
+                parts = {"steps": node.steps, "t": state.t, **state.moments}
+                arrays |= {f"{_TRAINING}{part}/{name}": array for part, array in parts.items()}
     # np.savez takes the names as keywords, so it can't save a Parameter called "file".
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.items():
@@ -54,12 +74,57 @@ def save(arrays: Mapping[str, Array], path: str | os.PathLike[str]) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def load(path: str | os.PathLike[str]) -> dict[str, Any]:
+def load(nodes: Mapping[str, Node], optimizer: Any, path: str | os.PathLike[str]) -> None:
+    """If anything doesn't fit, nothing changes."""
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                return {name: archive[f"{name}.npy"] for name in archive.files}
+                arrays = {name: archive[f"{name}.npy"] for name in archive.files}
         except Exception as error:  # a damaged archive can raise nearly anything
             raise ValueError(
                 f"{os.fspath(path)} is damaged, or is not a .npz file of numbers: {error}"
             ) from None
+    stored = stored_nodes(nodes)
+    extra = [name for name in arrays if name.startswith(_TRAINING) and name not in stored]
+    training = {name.removeprefix(_TRAINING): arrays.pop(name) for name in extra}
+    states = {} if optimizer is None else _states(stored, optimizer, training)
+    _pool_shared_statistics(stored, arrays)
+    assign(stored, arrays)
+    for parameter, (steps, state) in states.items():
+        parameter.steps, optimizer.state[parameter] = steps, state
+
+
+def _states(
+    nodes: Mapping[str, Stored], optimizer: Any, training: Mapping[str, Any]
+) -> dict[Parameter, tuple[int, State]]:
+    """Each Parameter's count of steps, and what the optimiser remembered of it."""
+    saved, given = str(training.get("optimizer", "no optimiser")), type(optimizer).__name__
+    if saved != given:
+        raise ValueError(
+            printable(f"the file holds the state of {saved}, not of {given}: load it without one")
+        )
+    states = {}
+    for name, node in nodes.items():
+        if not isinstance(node, Parameter):
+            continue
+        try:
+            steps, t = (int(training[f"{part}/{name}"]) for part in ("steps", "t"))
+            moments = {part: training[f"{part}/{name}"].astype(node.dtype) for part in optimizer.moments if t}
+        except KeyError as error:
+            raise ValueError(f"the file doesn't fit the graph and the optimiser: it lacks {error}") from None
+        states[node] = steps, State(t, moments)
+    return states
+
+
+def _pool_shared_statistics(nodes: Mapping[str, Stored], arrays: dict[str, Any]) -> None:
+    """Version 0.2.0 saved one set for each use of a gain, with one more _ after each name."""
+    for name in (name for name in nodes if name.endswith(".running_mean")):
+        gain, ends = name.removesuffix(".running_mean"), [""]
+        while (other := f"{name}{ends[-1]}_") in arrays and other not in nodes:
+            ends.append(f"{ends[-1]}_")
+        keys = [[f"{gain}.{role}{end}" for end in ends] for role in ("running_mean", "running_var")]
+        if len(ends) > 1 and all(key in arrays for each in keys for key in each):
+            means, variances = (np.array([arrays.pop(key) for key in each]) for each in keys)
+            arrays[name], arrays[keys[1][0]] = means.mean(0), variances.mean(0) + means.var(0)
+            note = f"The file has {len(ends)} sets of statistics for {gain!r}. They were pooled."
+            warnings.warn(note, stacklevel=4)

@@ -40,7 +40,7 @@ def batch_size_names(graph: Graph) -> list[str]:
 class Batcher:
     """Cuts feeds into shuffled mini-batches of `size` along the named size `over`, if there is a size."""
 
-    def __init__(self, graph: Graph, size: int | None, over: str | None, random: np.random.Generator) -> None:
+    def __init__(self, graph: Graph, size: int | None, over: str | None) -> None:
         if size is not None and not (isinstance(size, Integral) and size >= 1):
             raise ValueError(f"batch_size must be a whole number of at least 1, got {size!r}")
         candidates = [over] if over else batch_size_names(graph)
@@ -52,7 +52,7 @@ class Batcher:
         if size is not None and len(candidates) > 1:
             names = " or ".join(f'batch_over="{name}"' for name in candidates)
             raise ValueError(printable(f"it is unclear which size counts the examples: give {names}"))
-        self._graph, self._size, self._random = graph, size, random
+        self._graph, self._size = graph, size
         self._over = candidates[0] if len(candidates) == 1 else None
         inputs = [node for node in graph.order if isinstance(node, Input)]
         self._axes = {
@@ -85,7 +85,7 @@ class Batcher:
             return int(np.shape(feeds[name])[axes[0]])
         return 1
 
-    def cut(self, feeds: Feeds) -> Iterator[Feeds]:
+    def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterator[Feeds]:
         if self._size is None:
             return iter([feeds])
         feeds = self.prepare(feeds)
@@ -99,4 +99,4 @@ class Batcher:
                     batch[name] = batch[name][(ALL,) * axis + (examples,)]
             return batch
 
-        return mini_batches(read, self._random.permutation(self.count(feeds)), self._size)
+        return mini_batches(read, np.random.default_rng(seed).permutation(self.count(feeds)), self._size)

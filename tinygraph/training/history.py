@@ -24,6 +24,8 @@ class History:
     overflowed: bool = False
     validation_loss: list[float] = field(default_factory=list)
     noise: float = 0.0  # the standard error of an epoch's loss, where dropout or fresh data make it random
+    cause: str = ""  # where the first NaN arose, or which Parameters got no gradient in the last epoch
+    has_stepped: bool = False
 
     @property
     def diagnosis(self) -> str:
@@ -37,7 +39,7 @@ class History:
         loss = loss / scale
         first, middle = loss[0], (len(loss) - 1) // 2
         fall, late_changes = first - loss[-1], np.diff(loss[middle:])
-        settled = fall > 1e-9 and np.ptp(loss[middle:]) < 0.1 * fall
+        settled = not self.cause and fall > 1e-9 and np.ptp(loss[middle:]) < 0.1 * fall
         if np.ptp(loss) <= 0.03 * abs(first) and not settled:
             return "flat"
         growing = (late_changes > 0).all() or loss[-1] - first > 100 * np.ptp(loss[: middle + 1]) > 0
@@ -49,9 +51,14 @@ class History:
 
     @property
     def advice(self) -> str:
-        """The diagnosis as a sentence."""
-        return _ADVICE[self.diagnosis]
+        """The diagnosis as a sentence, with its cause if that is known."""
+        diagnosis = self.diagnosis
+        # A smaller or a larger rate can't mend what fails before any step, or what gets no gradient.
+        if self.cause and (diagnosis == "flat" or (diagnosis == "diverged" and not self.has_stepped)):
+            return self.cause
+        return f"{_ADVICE[diagnosis]} {self.cause}".strip()
 
     def __repr__(self) -> str:
         curve = f", loss {self.loss[0]:.4g} → {self.loss[-1]:.4g}" if self.loss else ""
-        return f"<History of {len(self.loss)} epochs{curve}: {self.diagnosis}>"
+        cause = f". {self.cause}" if self.cause else ""
+        return f"<History of {len(self.loss)} epochs{curve}: {self.diagnosis}{cause}>"

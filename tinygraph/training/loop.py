@@ -1,31 +1,27 @@
-"""Training: forward, loss, gradient, update, again and again."""
+"""Training: one step after another, over epochs and batches."""
 
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from ..common.arrays import is_sparse
 from ..graph import Graph
 from ..nodes import Parameter
-from ..op import Op
+from ..runs import checked_seed
 from ..runs.weights import Stored
 from .batches import Batcher, Feeds
+from .diagnosis import where_gradients_stop
 from .history import History
 from .optimizers import SGD, Optimizer
-
-
-class DivergenceWarning(UserWarning):
-    """Training stopped because the loss or a parameter was no longer finite."""
+from .step import Descent, DivergenceWarning, NotFinite
 
 
 def train(
     graph: Graph,
     feeds: Feeds | Callable[[int], Iterable[Feeds]] | None = None,
-    optimizer: Optimizer = SGD(),  # noqa: B008 (it is immutable)
+    optimizer: Optimizer | None = None,
     epochs: int = 100,
     *,
     batch_size: int | None = None,
@@ -35,7 +31,7 @@ def train(
     after_epoch: Callable[[History], Any] | None = None,
     progress: bool = True,
 ) -> History:
-    """Minimise the graph's output by changing the Parameters in its `wrt`.
+    """Minimise the graph's output by changing the Parameters in its `wrt`, with `SGD()` by default.
 
     `feeds` are the arrays by name, or a function that gives an epoch's batches from its number. With a
     `batch_size`, each epoch shuffles and cuts the named size `batch_over`. `seed` decides that and
@@ -43,9 +39,8 @@ def train(
     """
     if epochs < 0:
         raise ValueError(f"epochs must be at least 0, got {epochs}")
-    random = np.random.default_rng(seed)
-    descent = Descent(graph, optimizer, first_seed=int(random.spawn(1)[0].integers(2**62)))
-    batcher = Batcher(graph, batch_size, batch_over, random)
+    optimizer, seed, descent = optimizer or SGD(), checked_seed(seed), Descent.of(graph)
+    batcher = Batcher(graph, batch_size, batch_over)
     if not (feeds is None or isinstance(feeds, Mapping) or callable(feeds)):
         raise TypeError(
             f"feeds must be a dict, or a function such as `lambda epoch: batches`, got {type(feeds).__name__}"
@@ -58,74 +53,39 @@ def train(
         validation = batcher.prepare(validation)
 
     history = History()
-    numbers = _progress_bar(range(epochs)) if progress else range(epochs)
-    with np.errstate(all="ignore"):  # an overflow is reported once, as divergence
-        for epoch in numbers:
-            losses, counts = [], []
-            for batch in _batches(feeds, epoch, batcher):
-                loss = descent.step(batch)
-                if loss is None:
-                    return _give_up(history, batcher.prepare(batch))
-                losses.append(loss)
-                counts.append(batcher.count(batch))
-            if not losses:
-                raise ValueError(
-                    f"the feeds function gave no batches for epoch {epoch}; is a generator used up?"
-                )
-            _record_epoch(history, losses, counts, is_redrawn=callable(feeds) or descent.is_random)
-            if validation is not None:
+    stored: list[Stored] = [*descent.parameters, *descent.statistics]
+    last_finite = [node.value for node in stored]
+    for epoch in _progress_bar(range(epochs)) if progress else range(epochs):
+        descent = Descent.of(graph)  # after_epoch may have changed an op
+        losses, counts, stuck = [], [], descent.names
+        for batch in _batches(feeds, epoch, batcher, seed, descent):
+            before = [node.value for node in stored]
+            try:
+                loss, squares = descent.step(batch, optimizer, seed)
+            except NotFinite as cause:
+                return _give_up(history, str(cause), dict(zip(stored, last_finite, strict=True)), optimizer)
+            last_finite, history.has_stepped = before, True
+            losses.append(loss)
+            counts.append(batcher.count(batch))
+            stuck = stuck and [
+                x for x, square in zip(descent.names, squares, strict=True) if not square and x in stuck
+            ]
+        if not losses:
+            raise ValueError(f"the feeds function gave no batches for epoch {epoch}; is a generator used up?")
+        _record_epoch(history, losses, counts, is_redrawn=callable(feeds) or descent.is_random)
+        if validation is not None:
+            with np.errstate(all="ignore"):
                 history.validation_loss.append(float(graph.forward(**validation)))
-            if after_epoch and _is_true(after_epoch(history)):
-                break
+        if after_epoch and _is_true(after_epoch(history)):
+            break
+    # After one step, a layer that started at 0 has held back those before it. At a minimum, none moves.
+    if len(history.loss) > 1 and stuck and (stuck != descent.names or history.diagnosis == "flat"):
+        history.cause = where_gradients_stop(descent.graph, batch, stuck)
     return history
 
 
-class Descent:
-    """The state of one training run."""
-
-    def __init__(self, graph: Graph, optimizer: Optimizer, first_seed: int) -> None:
-        graph.require_scalar()
-        self.graph = graph.in_training(first_seed)
-        self.is_random = self.graph.output is not graph.output
-        self.parameters = [node for node in graph.wrt if isinstance(node, Parameter)]
-        if not self.parameters:
-            raise ValueError("there is nothing to train: the graph's wrt has no Parameter")
-        self._names = {graph.names[node]: node for node in self.parameters}
-        ends = list(accumulate((node.value.size for node in self.parameters), initial=0))
-        self._slices = [slice(start, stop) for start, stop in pairwise(ends)]
-        self._step_for = optimizer.start(ends[-1])
-        ops = [node for node in self.graph.order if isinstance(node, Op)]
-        updates = {old: new for op in ops for old, new in op.statistic_updates().items()}
-        self._statistics, self._outputs = list(updates), (self.graph.output, *updates.values())
-        self._stored: list[Stored] = [*self.parameters, *self._statistics]
-        self._last_finite = [node.value for node in self._stored]
-
-    def step(self, batch: Feeds) -> float | None:
-        """Take one step, and return the loss before it. If training has diverged, go back and return None."""
-        if not self._names.keys().isdisjoint(batch):
-            fed = next(node for name, node in self._names.items() if name in batch)
-            raise ValueError(f"{fed} is being trained, so it can't be fed; set its value instead")
-        graph = self.graph
-        graph.seed += 1  # a fresh dropout mask
-
-        results = graph.run(self._outputs, tuple(self.parameters), *graph.feeder.read(batch, graph.seed))
-        loss = float(results[0])
-        change = self._step_for(np.concatenate(results[len(self._outputs) :], axis=None))
-        if not (math.isfinite(loss) and np.isfinite(change).all()):
-            for node, value in zip(self._stored, self._last_finite, strict=True):
-                node.value = value
-            return None
-
-        self._last_finite = [node.value for node in self._stored]
-        for parameter, part in zip(self.parameters, self._slices, strict=True):  # update
-            parameter.value = parameter.value - change[part].reshape(parameter.value.shape)
-        for statistic, new in zip(self._statistics, results[1:], strict=False):
-            statistic.value = new
-        return loss
-
-
 def _batches(
-    feeds: Feeds | Callable[[int], Iterable[Feeds]], epoch: int, batcher: Batcher
+    feeds: Feeds | Callable[[int], Iterable[Feeds]], epoch: int, batcher: Batcher, seed: int, descent: Descent
 ) -> Iterator[Feeds]:
     given = feeds(epoch) if callable(feeds) else feeds
     if isinstance(given, Mapping):
@@ -133,7 +93,7 @@ def _batches(
     for each in given:
         if not isinstance(each, Mapping):
             raise TypeError(f"each batch must be a dict of arrays by name, got a {type(each).__name__}")
-        yield from batcher.cut(each)
+        yield from batcher.cut(each, (seed, descent.steps_taken()))
 
 
 def _record_epoch(history: History, losses: list[float], counts: list[int], is_redrawn: bool) -> None:
@@ -152,11 +112,13 @@ def _is_true(answer: Any) -> bool:
     return answer is True
 
 
-def _give_up(history: History, feeds: Feeds) -> History:
-    for name, array in feeds.items():
-        if np.isnan(array.data if is_sparse(array) else array).any():
-            raise ValueError(f"the feed {name!r} holds NaN, so the loss can't be minimised")
-    history.overflowed = True
+def _give_up(history: History, cause: str, last_finite: dict[Stored, Any], optimizer: Optimizer) -> History:
+    """Go back one step. The optimiser's moments have led astray, so it starts afresh."""
+    for node, value in last_finite.items() if history.has_stepped else ():
+        node.value = value
+        if isinstance(node, Parameter):
+            optimizer.state.pop(node, None)
+    history.overflowed, history.cause = True, cause
     warnings.warn(
         f"Training diverged in epoch {len(history.loss) + 1}, and kept the last finite parameters. "
         + history.advice,

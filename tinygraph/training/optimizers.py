@@ -1,34 +1,124 @@
-"""Ways to turn a gradient into a step. An optimiser holds only settings, so it can be used again."""
+"""Ways to turn gradients into steps. An optimiser remembers its moments for each Parameter."""
 
+import copy
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..common.arrays import Array
+from ..common.arrays import Array, as_numbers
+from ..common.interrupts import Uninterrupted
+from ..graph import Graph
+from ..nodes import Parameter
+from ..runs.weights import State
+from ..shapes import ShapeError, format_shape
 
-Stepper = Callable[[Array], Array]
+
+class Move(NamedTuple):
+    """One Parameter's part in a step. Its `state` is from before the step."""
+
+    parameter: Parameter
+    grad: Array
+    rate: float
+    state: State
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Optimizer:
-    """What SGD and Adam share. One of your own overrides `start`.
+    """What SGD and Adam share. One of your own names its `moments`, and writes `update`.
 
-    `learning_rate` is a number, or a schedule: a function of the number of steps taken so far.
+    `learning_rate` is a number, or a schedule: a function of the number of steps taken so far. `weight_decay`
+    shrinks each weight by that share of the rate, as in AdamW. `clip_norm` limits the norm of all gradients.
     """
 
     learning_rate: float | Callable[[int], float]
+    _: KW_ONLY
+    weight_decay: float = 0.0
+    clip_norm: float | None = None
+    state: dict[Parameter, State] = field(default_factory=dict, init=False, repr=False)
 
-    state_count: ClassVar[int] = 0  # how many arrays `update` carries from step to step
+    update: ClassVar[Callable[..., tuple[Array, ...]]]
+    """update(g, rate, t, *moments) gives the step to subtract, and then the new moments. t counts from 1."""
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "start"):
+            raise TypeError(f"{cls.__name__}.start is never called: write update(self, g, rate, t, *moments)")
 
     def __post_init__(self) -> None:
         if not callable(self.learning_rate):
             self.rate_at(0)
-        for setting in ("momentum", "beta1", "beta2"):
-            if not 0 <= getattr(self, setting, 0) < 1:
-                raise ValueError(f"{setting} must be at least 0 and below 1, got {getattr(self, setting)}")
+        if not 0 <= self.weight_decay < math.inf:
+            raise ValueError(f"weight_decay must be finite and at least 0, got {self.weight_decay}")
+        if self.clip_norm is not None and not self.clip_norm > 0:
+            raise ValueError(f"clip_norm must be None or above 0, got {self.clip_norm}")
+
+    @property
+    def moments(self) -> tuple[str, ...]:
+        """The names of the arrays that `update` carries from step to step. They start at 0."""
+        return ()
+
+    def move(
+        self, w: Array, g: Array, scale: float, rate: float, t: int, *moments: Array
+    ) -> tuple[Array, ...]:
+        """One Parameter's new value, and then its new moments. `scale` clips the gradient."""
+        if self.clip_norm is not None:
+            g = scale * g
+        if self.weight_decay:
+            w = (1 - rate * self.weight_decay) * w
+        step, *moved = self.update(g, rate, t, *moments)
+        return w - step, *moved
+
+    def apply(self, graph: Graph, grads: Mapping[str, ArrayLike]) -> None:
+        """Take one step with these gradients, by name. A Parameter that has none stays as it is."""
+        own = {}
+        for name, grad in grads.items():
+            if name not in graph.nodes:
+                raise ValueError(f"there is a gradient for {name!r}, but the graph has no node of that name")
+            parameter = graph.nodes[name]
+            if isinstance(parameter, Parameter):  # `wrt` may hold Inputs too
+                own[parameter] = as_numbers(grad, f"the gradient for {parameter}").astype(parameter.dtype)
+                if own[parameter].shape != parameter.value.shape:
+                    shapes = (
+                        f"{format_shape(own[parameter].shape)}, not {format_shape(parameter.value.shape)}"
+                    )
+                    raise ShapeError(f"the gradient for {parameter} has shape {shapes}")
+        squares = squared_norms(own)
+        if not math.isfinite(sum(squares)):
+            worst, _ = max(zip(own, squares, strict=True), key=lambda each: (math.isnan(each[1]), each[1]))
+            raise ValueError(
+                f"the gradient for {worst} is not finite, or its norm isn't, so no step was taken"
+            )
+        with Uninterrupted():
+            self.step(graph, own, math.sqrt(sum(squares)))
+
+    def step(self, graph: Graph, grads: dict[Parameter, Array], norm: float) -> None:
+        """Move each Parameter, and use up `grads`. They are finite, of this `norm`, and nobody else's.
+
+        A compiled graph may offer `move_parameters(optimizer, moves, scale)`, which does `move` for each.
+        It changes the moments in place and returns the new values, or does nothing and returns None.
+        It may write to a gradient that is writeable, but never to a Parameter's old value.
+        """
+        scale = 1.0 if self.clip_norm is None else min(1.0, self.clip_norm / (norm or 1))
+        states = [self._state_of(parameter) for parameter in grads]
+        rates = {t: self.rate_at(t) for t in {state.t for state in states}}
+        moves = [
+            Move(x, grads.pop(x), rates[state.t], state) for x, state in zip(list(grads), states, strict=True)
+        ]
+        fused = getattr(graph, "move_parameters", None)
+        values = fused and fused(self, moves, scale)
+        while moves:  # one at a time, so that each gradient's memory is free for the next
+            parameter, grad, rate, state = moves.pop()
+            if values:
+                value = values.pop()
+            else:
+                old = [state.moments[name] for name in self.moments]
+                value, *new = self.move(parameter.value, grad, scale, rate, state.t + 1, *old)
+                state.moments.update(zip(self.moments, map(np.asarray, new), strict=True))
+            parameter.step_to(value)
+            state.t += 1
 
     def rate_at(self, step: int) -> float:
         rate = self.learning_rate(step) if callable(self.learning_rate) else self.learning_rate
@@ -37,43 +127,47 @@ class Optimizer:
             raise ValueError(f"learning_rate must be finite and at least 0, got {rate}{when}")
         return float(rate)
 
-    def start(self, size: int) -> Stepper:
-        """A function for one run, from the gradient of `size` weights to the step that is subtracted.
+    def fresh(self) -> Self:
+        """An optimiser with the same settings, which remembers nothing."""
+        other = copy.copy(self)
+        other.state = {}
+        return other
 
-        It may modify the gradient.
-        """
-        return self.stepper(self.update, size)
-
-    def stepper(self, update: Callable[..., Sequence[Array]], size: int) -> Stepper:
-        t = 0
-        state: list[Array] = [np.zeros(size) for _ in range(self.state_count)]
-
-        def step(grad: Array) -> Array:
-            nonlocal t, state
-            t += 1
-            change, *state = update(grad, self.rate_at(t - 1), t, *state)
-            return change
-
-        return step
-
-    update: ClassVar[Callable[..., tuple[Array, ...]]]
+    def _state_of(self, parameter: Parameter) -> State:
+        state = self.state.get(parameter) or self.state.setdefault(parameter, State())
+        for name in self.moments:
+            if name not in state.moments or state.moments[name].shape != parameter.value.shape:
+                state.moments[name] = np.zeros(parameter.value.shape, parameter.dtype)
+        return state
 
 
-@dataclass(frozen=True)
+def squared_norms(grads: Mapping[Parameter, Array]) -> list[float]:
+    return [float(np.vdot(flat := grad.ravel("K"), flat)) for grad in grads.values()]
+
+
+@dataclass(eq=False)
 class SGD(Optimizer):
     """Gradient descent: v ← momentum·v + g, then w ← w − learning_rate·v."""
 
     learning_rate: float | Callable[[int], float] = 0.1
     momentum: float = 0.0
 
-    state_count = 1
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_shares(momentum=self.momentum)
 
-    def update(self, g: Array, rate: float, t: int, v: Array) -> tuple[Array, Array]:
+    @property
+    def moments(self) -> tuple[str, ...]:
+        return ("v",) if self.momentum else ()
+
+    def update(self, g: Array, rate: float, t: int, v: Array | None = None) -> tuple[Array, ...]:
+        if v is None:
+            return (rate * g,)
         v = self.momentum * v + g
         return rate * v, v
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Adam(Optimizer):
     """Steps of learning_rate·m/(√v + epsilon), where m and v are running means of g and g²."""
 
@@ -82,11 +176,21 @@ class Adam(Optimizer):
     beta2: float = 0.999
     epsilon: float = 1e-8
 
-    state_count = 2
+    moments = ("m", "v")
 
-    def update(self, g: Array, rate: float, t: int, m: Array, v: Array) -> tuple[Array, Array, Array]:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_shares(beta1=self.beta1, beta2=self.beta2)
+
+    def update(self, g: Array, rate: float, t: int, m: Array, v: Array) -> tuple[Array, ...]:
         m = self.beta1 * m + (1 - self.beta1) * g
         v = self.beta2 * v + (1 - self.beta2) * g**2
         m_hat = m / (1 - self.beta1**t)  # both start at 0, and this corrects that bias
         v_hat = v / (1 - self.beta2**t)
         return rate * m_hat / (np.sqrt(v_hat) + self.epsilon), m, v
+
+
+def _require_shares(**settings: float) -> None:
+    for name, value in settings.items():
+        if not 0 <= value < 1:
+            raise ValueError(f"{name} must be at least 0 and below 1, got {value}")

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygraph import Constant, Indices, Input, Node, Op, Trace
+from tinygraph import Indices, Node, Op, Trace
 from tinygraph.common.arrays import is_sparse
 from tinygraph.formulas import Derivation, Path, Step
-from tinygraph.rewrites import running_op
+from tinygraph.runs.faults import first_faults
 from tinygraph.symbolic.tracing import scratch_copy
 
 LARGEST_IN_FULL = (4, 6)  # rows and columns
@@ -61,7 +61,7 @@ class Numbers:
     """What a trace says of each step of its derivation."""
 
     def __init__(self, trace: Trace, derivation: Derivation) -> None:
-        self.sizes, self._derivation = trace.sizes, derivation
+        self.sizes, self._trace, self._derivation = trace.sizes, trace, derivation
         nodes = trace.graph.nodes
         self._values = {nodes[name]: array for name, array in trace.values.items()}
         self._grads = {nodes[name]: array for name, array in trace.grads.items()}
@@ -112,53 +112,19 @@ class Numbers:
 
     def first_faults(self, backward: bool) -> dict[Step, Fault]:
         """The steps where a NaN or an infinity comes out of finite numbers."""
-        graph, masks = self._derivation.graph, self._masks()
         step_of: dict[Node, Step] = {}
         for step in self._derivation.steps:
             for node in (step.node, *(source for op in step.ops for source in op.inputs)):
                 step_of.setdefault(node, step)
         faults: dict[Step, Fault] = {}
-        affected: set[Node] = set()
-        for node in graph.order:
-            if node not in masks and (what := _non_finite(self._values[node])):
-                if affected.isdisjoint(running_op(node, graph.names).inputs if isinstance(node, Op) else ()):
-                    where = f", in {type(node).__name__}" if node.inputs else ""
-                    faults.setdefault(step_of[node], Fault(f"{what} first arises here{where}", False))
-                affected.add(node)
-        if not backward or graph.output in affected:
-            return faults
-        for node in reversed(graph.grad_nodes):
-            if what := _non_finite(self._grads[node]):
-                if node not in affected:
-                    whose = "this" if step_of[node].node is node else f"{type(node).__name__}'s"
-                    faults.setdefault(step_of[node], Fault(f"{what} first arises in {whose} gradient", True))
-                affected.update(node.inputs)
+        for node, (what, is_in_gradient) in first_faults(self._trace).items():
+            where = f"here, in {type(node).__name__}" if node.inputs else "here"
+            if is_in_gradient:
+                where = (
+                    "in this gradient"
+                    if step_of[node].node is node
+                    else f"in {type(node).__name__}'s gradient"
+                )
+            if backward or not is_in_gradient:
+                faults.setdefault(step_of[node], Fault(f"{what} first arises {where}", is_in_gradient))
         return faults
-
-    def _masks(self) -> set[Node]:
-        """The nodes with a −∞ that is meant: it was given, or a later op, such as a softmax, absorbs it."""
-        graph = self._derivation.graph
-        masks: set[Node] = set()
-        given = Constant | Input if graph.output.shape else Constant  # a layer's scores may end masked
-        candidates = graph.order if graph.output.shape else graph.order[:-1]
-        for node in candidates:
-            is_deliberate = isinstance(node, given) or not masks.isdisjoint(node.inputs)
-            if is_deliberate and _non_finite(self._values[node]) == "−∞":
-                masks.add(node)
-        spreading = {graph.output}  # their infinities reach the output
-        for node in reversed(graph.order):
-            what = _non_finite(self._values[node])
-            if what == "−∞" and node not in spreading:
-                masks.add(node)
-            elif "∞" in what and node in spreading:
-                spreading.update(node.inputs)
-        return masks
-
-
-def _non_finite(array: Any) -> str:
-    values = array.data if is_sparse(array) else array
-    if np.isfinite(values).all():
-        return ""
-    if np.isnan(values).any():
-        return "NaN"
-    return "∞" if np.isposinf(values).any() else "−∞"

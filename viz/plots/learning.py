@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tinygraph import SGD, Graph, History, Optimizer
+from tinygraph import SGD, Graph, History, Optimizer, Parameter
 from tinygraph.common.arrays import Array
 from tinygraph.common.estimators import final_estimator
 
@@ -75,7 +75,7 @@ def _as_history(source: Any) -> History:
 def plot_loss_surface(
     graph: Graph,
     feeds: Mapping[str, Any] | None = None,
-    optimizer: Optimizer = SGD(),  # noqa: B008 (it is immutable)
+    optimizer: Optimizer | None = None,
     epochs: int = 50,
     *,
     over: Sequence[Any] | None = None,
@@ -91,7 +91,9 @@ def plot_loss_surface(
     """
     plane = _Plane(graph, feeds or {}, over)
     with np.errstate(all="ignore"):  # what overflows is left blank
-        path, losses = plane.descend(plane.here if start is None else start, optimizer, epochs)
+        path, losses = plane.descend(
+            plane.here if start is None else start, (optimizer or SGD()).fresh(), epochs
+        )
         limits = limits or _square_around(path[losses <= losses[0] + 10 * abs(losses[0])])
         across, up = (np.linspace(*ends, resolution) for ends in limits)
         heights = np.ma.masked_invalid([[plane.loss((a, b)) for a in across] for b in up])
@@ -137,17 +139,22 @@ class _Plane:
 
     def descend(self, start: Any, optimizer: Optimizer, epochs: int) -> tuple[Array, Array]:
         """The points passed and the loss at each, for as long as it is finite."""
-        step, point = optimizer.start(2), np.array(start, float)
+        point = Parameter("point", start)
+        moving = Graph(point)
         path, losses = [], []
         for _ in range(epochs + 1):
-            loss, grads = self.graph.value_and_grad(**self._feeds_at(point))
-            if not np.isfinite([loss, *point]).all():
+            loss, grads = self.graph.value_and_grad(**self._feeds_at(point.value))
+            grad = np.array([grads[name][index] for name, index in self.axes])
+            if not np.isfinite([loss, *point.value]).all():
                 break
-            path.append(point)
+            path.append(point.value)
             losses.append(loss)
-            point = point - step(np.array([grads[name][index] for name, index in self.axes]))
+            try:
+                optimizer.apply(moving, {"point": grad})
+            except ValueError:  # the gradient is not finite
+                break
         if not path:
-            raise ValueError(f"the loss is not finite at the start, {point.tolist()}")
+            raise ValueError(f"the loss is not finite at the start, {point.value.tolist()}")
         return np.array(path), np.array(losses)
 
     def _feeds_at(self, point: Any) -> dict[str, Any]:
