@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.arrays import FLOAT, INTEGER
+from ..common.arrays import INTEGER
 from ..nodes import Input
 from ..op import SizeValue
 from ..shapes import Sizes, evaluate
@@ -16,7 +16,6 @@ from ..symbolic.builder import as_number
 from ..symbolic.primitives import FlatGraph, is_inline
 from .kernels.lowering import is_supported
 from .kernels.machine import Machine
-from .kernels.views import CELL
 from .threads import load_scipy_blas, single_threaded_blas
 
 _MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
@@ -28,14 +27,14 @@ class Fused:
         load_scipy_blas()
         self._flat = flat
         self._leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
-        self.dtypes = [FLOAT if leaf.value_type is float else INTEGER for leaf in self._leaves]
+        self.dtypes = [flat.dtype if leaf.value_type is float else INTEGER for leaf in self._leaves]
         firsts = [leaf.shape[0] for leaf in flat.leaves if isinstance(leaf, Input) and leaf.shape]
         self._rows = max(firsts, key=firsts.count, default=None)
         self._machines = _machines_of(self._description())
 
     @staticmethod
     def can_run(flat: FlatGraph) -> bool:
-        return flat.dtype == FLOAT and all(map(is_supported, flat.ops))
+        return all(map(is_supported, flat.ops))
 
     def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:
         """The results, from the leaves' arrays. None if kernels can't give them, or an input is invalid."""
@@ -64,13 +63,16 @@ class Fused:
 
     def machine(self, sizes: Sizes, strides: Sequence[Any] | None = None, tiles: bool = False) -> Machine:
         """The machine for arrays with these strides in bytes, or else for C-ordered ones."""
-        strides = strides or [_c_strides(sizes.of(x.shape)) for x in self._leaves]
+        strides = strides or [
+            _c_strides(sizes.of(x.shape), dtype) for x, dtype in zip(self._leaves, self.dtypes, strict=True)
+        ]
         key = (tiles, *sizes.items(), *strides)
         if (machine := self._machines.get(key)) is None:
             if len(self._machines) >= _MACHINES_KEPT:
                 self._machines.clear()
             in_cells = {
-                x: [each // CELL for each in own] for x, own in zip(self._leaves, strides, strict=True)
+                x: [each // dtype.itemsize for each in own]
+                for x, dtype, own in zip(self._leaves, self.dtypes, strides, strict=True)
             }
             machines = (
                 Machine(self._flat, in_cells, sizes, innermost, tiles) for innermost in self._layouts(sizes)
@@ -96,7 +98,7 @@ class Fused:
 
         leaves = [(leaf.shape, leaf.value_type) for leaf in self._leaves]
         ops = [(type(op), op.shape, own_state(op), *map(operand, op.inputs)) for op in self._flat.ops]
-        return repr([self._rows, leaves, ops, *map(operand, self._flat.results)])
+        return repr([self._flat.dtype, self._rows, leaves, ops, *map(operand, self._flat.results)])
 
 
 @lru_cache(16)
@@ -105,5 +107,5 @@ def _machines_of(description: str) -> dict[Any, Machine]:
     return {}
 
 
-def _c_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(CELL * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+def _c_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
+    return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.arrays import is_sparse
+from ..common.arrays import FLOAT, is_sparse
 from ..common.links import topological_order
 from ..nodes import Node
 from ..op import SizeValue
@@ -27,9 +27,9 @@ from .threads import single_threaded_blas
 
 TILED_CYCLES = 400_000  # below this, the data is in cache anyway
 _BLOCK_CYCLES, _MAX_BLOCKS = 4_000_000, 64
-_CACHED_CELLS = 64_000  # half a megabyte
+_CACHED_BYTES = 512_000
 _MAX_ROWS = 512  # in a tile
-_VECTOR = 8  # floats in the widest registers
+_VECTOR = 64  # bytes in the widest registers
 
 
 class Block(NamedTuple):
@@ -91,8 +91,9 @@ class RowBlocks:
         trial_rows = min(rows, 64)
         trial = self._inner.fused.machine(Sizes(sizes | {self._rows: trial_rows}), tiles=True)
         cycles = trial.cycles * rows / trial_rows
-        multiple = 1 if trial.innermost is None else _VECTOR
-        ideal = _CACHED_CELLS / (row_cells + trial.scratch_cells / trial_rows)
+        cell = self._whole.dtype.itemsize
+        multiple = 1 if trial.innermost is None else _VECTOR // cell
+        ideal = _CACHED_BYTES / (cell * row_cells + trial.scratch_bytes / trial_rows)
         if self._is_total:  # each tile reads every weight and adds to every gradient, so it can't be small
             ideal = max(ideal, 20 * trial.cells * rows / cycles)
         ideal = min(max(ideal, 4 * multiple), _MAX_ROWS)
@@ -131,10 +132,11 @@ class RowBlocks:
         with single_threaded_blas(), closing(each_block), np.errstate(all="ignore"):
             if not self._is_total:
                 return [np.concatenate([value for (value,) in each_block])]
-            sums = [np.asarray(each) for each in next(each_block)]
+            sums = [np.asarray(each, FLOAT) for each in next(each_block)]
             for results in each_block:
                 for total, each in zip(sums, results, strict=True):
                     total += each
+            sums = [total.astype(self._whole.dtype, copy=False) for total in sums]
             return sums if self._outer is None else self._join(self._outer, sums, arrays, sizes)
 
     def _in_tiles(self, block: Block, arrays: Values, sizes: Sizes, share: float) -> list[Any] | None:
@@ -152,7 +154,7 @@ class RowBlocks:
             return None
         if not self._is_total:
             place, shape = machine.layout[0]
-            return [results[:, place].reshape(-1, *shape[1:])]
+            return [results[:, place].astype(self._whole.dtype, copy=False).reshape(-1, *shape[1:])]
         if self._is_mean:
             results *= share / block.tiles
         return machine.unpack(results)

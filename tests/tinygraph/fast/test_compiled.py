@@ -10,7 +10,7 @@ from example_graphs import assert_export_matches, logistic, logistic_feeds, netw
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_graphs import feeds_for, public_ops, random_graphs
-from scipy import sparse
+from scipy import sparse, special
 from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
@@ -34,6 +34,7 @@ LAYOUTS = [
     lambda x: np.stack([x, x], axis=-1)[..., 0],
     lambda x: x.astype(np.float32 if x.dtype == float else np.uint8),
 ]
+DTYPES = [np.float64, np.float32]
 ODD_NUMBERS = [np.nan, np.inf, -np.inf, 0.0, 800.0, -800.0]
 
 
@@ -53,8 +54,16 @@ def assert_same(compiled, graph, feeds):
         return
     assert list(ours) == list(plain)
     scale = max(np.abs(each).max(initial=1, where=np.isfinite(each)) for each in plain.values())
+    rtol, atol = (1e-8, 1e-11) if plain["the value"].dtype == float else (1e-3, 2e-5)
     for name, expected in plain.items():
-        np.testing.assert_allclose(ours[name], expected, 1e-8, 1e-11 * scale, strict=True, err_msg=name)
+        np.testing.assert_allclose(ours[name], expected, rtol, atol * scale, strict=True, err_msg=name)
+
+
+def in_type(graph, dtype):
+    for parameter in graph.parameters:
+        parameter.dtype = np.dtype(dtype)
+        parameter.value = parameter.value
+    return tg.Graph(graph.output)
 
 
 def varied_feeds(graph, sizes, data):
@@ -72,9 +81,11 @@ def test_straight_line_numpy_on_random_graphs(graph, sizes, data):
     assert_export_matches(graph, 1e-10, **feeds_for(graph, **sizes))
 
 
-@settings(max_examples=20 * MORE)
+@pytest.mark.parametrize("dtype", DTYPES)
+@settings(max_examples=12 * MORE)
 @given(random_graphs(ops=public_ops()), SIZES, st.data())
-def test_kernels_on_random_graphs(graph, sizes, data):
+def test_kernels_on_random_graphs(dtype, graph, sizes, data):
+    graph = in_type(graph, dtype)
     compiled = graph.compile()
     assert "def loop_1" in compiled.source or not graph.output.inputs
     with pytest.MonkeyPatch.context() as patch:
@@ -94,9 +105,58 @@ def test_kernels_on_random_graphs(graph, sizes, data):
         ("transformer", {}, 70),
     ],
 )
-def test_the_courses_models(model, settings, rows):
-    graph = getattr(course_models, model)(**settings)[0].in_training(3)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_courses_models(model, settings, rows, dtype, runs):
+    graph = in_type(getattr(course_models, model)(**settings)[0], dtype).in_training(3)
     assert_same(graph.compile(), graph, course_models.random_feeds(graph, n=rows, k=3))
+    assert runs
+
+
+@pytest.mark.parametrize("in_tiles", [False, True])
+@pytest.mark.parametrize("shape", [("n",), ("n", 3), (3, "n")])
+def test_long_float32_sums_keep_their_digits(shape, in_tiles, runs):
+    w = tg.Parameter("w", np.ones([1 if size == "n" else size for size in shape]), dtype=np.float32)
+    terms = tg.Input("x", shape) * w
+    x = np.full([1_000_000 if size == "n" else size for size in shape], 0.1, np.float32)
+    loss = tg.Sum(terms) if in_tiles else tg.Sum(terms) + 0 * tg.Max(terms)
+    value, grads = tg.Graph(loss).compile().value_and_grad(x=x)
+    assert (max(runs) > 1) == (in_tiles and shape[0] == "n")
+    np.testing.assert_allclose(value, 0.1 * x.size, rtol=5e-6)
+    np.testing.assert_allclose(grads["w"], 1e5, rtol=5e-6)
+
+
+def test_indices_past_float32s_whole_numbers_stay_exact(runs):
+    count = 2**24 + 3  # which float32 rounds up
+    table = tg.Parameter("table", np.resize(np.float32([0, 1, 2, 3]), count), dtype=np.float32)
+    ids = tg.Input("ids", (2, 2), dtype=int)
+    compiled = tg.Graph(table[ids.T]).compile()
+    assert compiled.forward(ids=[[count - 2, 1], [count - 1, 3]]).tolist() == [[1, 2], [1, 3]] and runs
+    with pytest.raises(ValueError, match="must be whole numbers"):
+        compiled.forward(ids=[[count, 0], [0, 0]])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_usual_functions_fuse(dtype, runs):
+    x = tg.Parameter("x", [-0.9, -1e-9, 0.3, 0.7], dtype=dtype)
+    functions = [
+        special.erf,
+        special.erfc,
+        special.ndtr,
+        np.expm1,
+        np.exp2,
+        np.tan,
+        np.sinh,
+        np.cosh,
+        np.rint,
+    ]
+    functions += [np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arctanh, np.ceil, np.trunc]
+    terms = [f(x) for f in functions] + [f(2 + x) for f in (np.log2, np.log10, np.arccosh)]
+    terms += [f(x, x[::-1]) for f in (np.logaddexp, np.hypot, np.arctan2)]
+    terms += [x * f(tg.Input(f.__name__, 4)) for f in (np.isfinite, np.isinf, np.isnan)]
+    graph = tg.Graph(tg.Sum(tg.Stack(*terms)))
+    feeds = dict.fromkeys(["isfinite", "isinf", "isnan"], (1, np.nan, -np.inf, 0))
+    assert_same(graph.compile(), graph, feeds)
+    assert runs
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import special
 
 import tinygraph as tg
 
@@ -17,13 +18,15 @@ POINTS = np.concatenate(
 )
 
 
-@pytest.mark.parametrize("function", [np.exp, np.log, np.log1p, np.tanh, np.sign])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("function", [np.exp, np.log, np.log1p, np.tanh, np.sign, special.erf])
 @np.errstate(all="ignore")
-def test_functions_are_right_to_the_last_bits(function):
+def test_functions_are_right_to_the_last_bits(function, dtype):
     op = type("Function", (tg.Op,), {"forward": lambda self, x: function(x), "traceable": True})
-    graph = tg.Graph(op(tg.Input("x", "n"))).compile()
-    assert f"{function.__name__}(t0)" in graph.source
-    ours, expected = graph.forward(x=POINTS), function(POINTS)
+    graph = tg.Graph(op(tg.Input("x", "n")) * tg.Parameter("one", 1, dtype=dtype)).compile()
+    assert f"{function.__name__}(t" in graph.source
+    points = POINTS.astype(dtype)
+    ours, expected = graph.forward(x=points), function(points.astype(float)).astype(dtype)
     is_finite = np.isfinite(expected)
     np.testing.assert_equal(ours[~is_finite], expected[~is_finite])
     np.testing.assert_array_max_ulp(ours[is_finite], expected[is_finite], 4)

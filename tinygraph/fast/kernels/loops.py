@@ -1,18 +1,23 @@
 """Elementwise work and reductions of one shape, as the source of one kernel with two loops."""
 
 import math
-import struct
+import sys
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...common.arrays import FLOAT, INTEGER
 from ...nodes import Node
 from ...ops.matrix import Broadcast
 from ...symbolic.builder import as_number, elementwise_function
-from ...symbolic.primitives import AsIndices
+from ...symbolic.primitives import AsIndices, is_inline
 from .views import Instruction, LoopAxis, View, axes_of_nest, merged
 
+_ONE_AT_A_TIME = (  # the C library's
+    "sin", "cos", "tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh",
+    "expm1", "exp2", "log2", "log10",
+)  # fmt: skip
 # Each primitive on one element. These take and give floats; the functions are in `scalars`.
 ARITHMETIC = {
     "add": "{0} + {1}",
@@ -22,20 +27,26 @@ ARITHMETIC = {
     "negative": "-{0}",
     "power": "{0} ** {1}",
     "absolute": "abs({0})",
-    **{name: f"np.{name}({{0}})" for name in ("floor", "sin", "cos")},
+    **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "rint", "trunc", *_ONE_AT_A_TIME)},
+    **{name: f"np.{name}({{0}}, {{1}})" for name in ("logaddexp", "hypot", "arctan2")},
+    **{name: f"math.{name}({{0}})" for name in ("erf", "erfc")},
+    "ndtr": "HALF * math.erfc(-{0} * format_of({0}).sqrt_half)",
     **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "sign")},
     **{name: name + "({0}, {1})" for name in ("maximum", "minimum")},
     "copy": "{0}",
 }
-_POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "1.0 / {0}"}
+_POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "ONE / {0}"}
 # These take floats and give booleans,
 _COMPARISONS = {
-    "greater": ">",
-    "greater_equal": ">=",
-    "less": "<",
-    "less_equal": "<=",
-    "equal": "==",
-    "not_equal": "!=",
+    "greater": "{0} > {1}",
+    "greater_equal": "{0} >= {1}",
+    "less": "{0} < {1}",
+    "less_equal": "{0} <= {1}",
+    "equal": "{0} == {1}",
+    "not_equal": "{0} != {1}",
+    "isfinite": "abs({0}) < INF",
+    "isinf": "abs({0}) == INF",
+    "isnan": "{0} != {0}",
 }
 # and these take booleans.
 _LOGIC = {"logical_and": "{0} & {1}", "logical_or": "{0} | {1}", "logical_not": "~{0}"}
@@ -44,9 +55,11 @@ ELEMENTWISE = {*ARITHMETIC, *_COMPARISONS, *_LOGIC, "where"}
 _UPDATES = {"sum": "add({0}, {1})", "max": "maximum({0}, {1})", "min": "minimum({0}, {1})"}
 IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
 LONGEST_LOOP = 72  # variables and writes. Longer loops take long to compile, and run out of registers
+LONG_SUM = 512  # more terms than this, one after another, are added up in float64
 _CALL_CYCLES = 40
 _ACCESS_CYCLES = {0: 0.0, 1: 0.15}  # by stride
-_CYCLES = {"sin": 20.0, "cos": 20.0, "exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6}
+_CYCLES = {"exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6}
+_CYCLES |= dict.fromkeys([*_ONE_AT_A_TIME, "logaddexp", "hypot", "arctan2", "erf", "erfc", "ndtr"], 20.0)
 
 
 def operation(node: Node) -> str:
@@ -55,7 +68,8 @@ def operation(node: Node) -> str:
         return "copy"
     function = elementwise_function(node)
     name = getattr(function, "__name__", "")
-    return name if function and getattr(np, name, None) is function else ""
+    libraries = (np, sys.modules.get("scipy.special"))  # whoever has one of SciPy's has imported it
+    return name if function and any(getattr(each, name, None) is function for each in libraries) else ""
 
 
 class RowIndex(NamedTuple):
@@ -129,27 +143,32 @@ class Loop:
     def pieces(self) -> list["Loop"]:
         return [self]
 
-    def instructions(self, sizes: dict[str, int]) -> list[Instruction]:
+    def instructions(self, sizes: dict[str, int], dtype: np.dtype[Any]) -> list[Instruction]:
         *outer, rows, columns = self.axes
-        kernel = _Kernel(rows, columns, sizes)
+        kernel = _Kernel(rows, columns, sizes, dtype)
         for variable, definition in self.body.items():
             kernel.define(variable, definition)
         for write in self.writes:
             kernel.write(write)
         own = Instruction(kernel.source(), self.operands, kernel.parameters, outer)
-        return [*(each for loop in self.before for each in loop.instructions(sizes)), own]
+        return [*(each for loop in self.before for each in loop.instructions(sizes, dtype)), own]
 
 
-def as_bits(number: float) -> int:
-    return int(struct.unpack("q", struct.pack("d", number))[0])
+def as_bits(number: float, dtype: np.dtype[Any] = FLOAT) -> int:
+    return int(dtype.type(number).view(f"i{dtype.itemsize}"))
 
 
 class _Kernel:
-    """Builds the source. Sizes, strides and most numbers are parameters, so equal loops share a kernel."""
+    """Builds the source. Sizes, strides and most numbers are parameters, so equal loops share a kernel.
 
-    def __init__(self, rows: LoopAxis, columns: LoopAxis, sizes: dict[str, int]) -> None:
+    It computes in `dtype`. Integers are read as float64, and stay so while they are only moved or compared.
+    """
+
+    def __init__(
+        self, rows: LoopAxis, columns: LoopAxis, sizes: dict[str, int], dtype: np.dtype[Any]
+    ) -> None:
         self._strides = list(zip(rows.strides, columns.strides, strict=True))
-        self._sizes = sizes
+        self._sizes, self._dtype, self._columns = sizes, dtype, columns.size
         self.parameters = [rows.size, columns.size]
         self._setup = ["rows, columns = parameters[0], parameters[1]"]
         self._row_start: list[str] = []
@@ -157,6 +176,7 @@ class _Kernel:
         self._row_end: list[str] = []
         self._names: dict[Node, str] = {}
         self._booleans: set[str] = set()
+        self._wide: set[Node] = set()  # those that are float64 where the others aren't
         self._operands = 0
 
     def source(self) -> str:
@@ -168,7 +188,9 @@ class _Kernel:
         lines = self._inner
         if isinstance(definition, Read):
             text, is_same_along_row = self._element(definition.view, definition.rows)
-            text = f"float({text})" if definition.view.buffer.holds_integers else text
+            text = f"float({text})" if definition.view.dtype == INTEGER else text
+            if definition.view.dtype.itemsize > self._dtype.itemsize:
+                self._wide.add(variable)
             lines = self._row_start if is_same_along_row else lines
         else:
             text = self._expression(definition)
@@ -179,12 +201,14 @@ class _Kernel:
 
     def write(self, write: Write) -> None:
         element, is_same_along_row = self._element(write.view, write.rows)
-        value = self._number(write.value)
+        value = self._exact(write.value)
         if write.update is None:
             self._inner.append(f"{element} = {value}")
         elif is_same_along_row:  # reduce the row in a register
             total = f"total{self._operands - 1}"
-            self._row_start.append(f"{total} = {_literal(IDENTITIES[write.update])}")
+            is_long = write.update == "sum" and self._columns > 4 * LONG_SUM  # a vector shares the terms
+            start = _literal(IDENTITIES[write.update], FLOAT if is_long else self._dtype)
+            self._row_start.append(f"{total} = {start}")
             self._inner.append(f"{total} = {_UPDATES[write.update].format(total, value)}")
             self._row_end.append(f"{element} = {_UPDATES[write.update].format(element, total)}")
         else:
@@ -194,8 +218,8 @@ class _Kernel:
         """The next operand's element (i, j), and whether that is the same for every j."""
         at, (row_stride, stride) = self._operands, self._strides[self._operands]
         self._operands += 1
-        kind = "integers" if view.buffer.holds_integers else "floats"
-        self._setup.append(f"a{at}, row{at} = {kind}(addresses[{at}]), {self._parameter(row_stride)}")
+        array = f"pointer(addresses[{at}], np.{view.dtype.type.__name__})"
+        self._setup.append(f"a{at}, row{at} = {array}, {self._parameter(row_stride)}")
         index = f"i * row{at}"
         if stride not in (0, 1):
             self._setup.append(f"step{at} = {self._parameter(stride)}")
@@ -205,13 +229,14 @@ class _Kernel:
             self._setup.append(
                 f"size{at}, count{at} = {self._parameter(rows.stride)}, {self._parameter(rows.limit)}"
             )
-            index += f" + index_below({self._number(rows.ids)}, count{at}) * size{at}"
+            index += f" + index_below({self._exact(rows.ids)}, count{at}) * size{at}"
         return f"a{at}[{index}]", not stride and not rows
 
     def _expression(self, op: Node) -> str:
         kind, args = operation(op), op.inputs
         if kind in _COMPARISONS:
-            return f"{self._number(args[0])} {_COMPARISONS[kind]} {self._number(args[1])}"
+            is_exact = all(x in self._wide or is_inline(x) for x in args) and self._wide.intersection(args)
+            return _COMPARISONS[kind].format(*map(self._exact if is_exact else self._number, args))
         if kind in _LOGIC:
             return _LOGIC[kind].format(*map(self._boolean, args))
         if kind == "where":
@@ -221,14 +246,21 @@ class _Kernel:
         return ARITHMETIC[kind].format(*map(self._number, args))
 
     def _number(self, operand: Node) -> str:
+        text = self._exact(operand)
+        is_wide = operand in self._wide or text.startswith("c")
+        return f"np.float32({text})" if is_wide and self._dtype != FLOAT else text
+
+    def _exact(self, operand: Node) -> str:
+        """The number, without rounding it to the kernel's type."""
         if operand not in self._names:
             value = float(operand.value_at(self._sizes))
             if as_number(operand) in (0, 1, 2):
-                return _literal(value)
+                return _literal(value, self._dtype)
             self._names[operand] = f"c{len(self._names)}"
-            self._setup.append(f"{self._names[operand]} = from_bits({self._parameter(as_bits(value))})")
+            self._setup.append(f"{self._names[operand]} = from_bits({self._parameter(as_bits(value))}, 0.0)")
         name = self._names[operand]
-        return f"where({name}, 1.0, 0.0)" if name in self._booleans else name
+        one, zero = _literal(1.0, self._dtype), _literal(0.0, self._dtype)
+        return f"where({name}, {one}, {zero})" if name in self._booleans else name
 
     def _boolean(self, operand: Node) -> str:
         name = self._names.get(operand)
@@ -239,8 +271,9 @@ class _Kernel:
         return f"parameters[{len(self.parameters) - 1}]"
 
 
-def _literal(value: float) -> str:
-    return repr(value).replace("inf", "np.inf")
+def _literal(value: float, dtype: np.dtype[Any]) -> str:
+    text = repr(value).replace("inf", "np.inf")
+    return text if dtype == FLOAT else f"np.float32({text})"
 
 
 def _indented(lines: list[str]) -> list[str]:

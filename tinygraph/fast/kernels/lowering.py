@@ -4,6 +4,7 @@ Slices, transposes, windows and most reshapes are views. Sums, products and the 
 a view, so a gradient with many terms is collected in one buffer.
 """
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,16 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from ...common.arrays import FLOAT
 from ...nodes import Constant, Node
 from ...op import Op
 from ...ops import Add, Concat, Index, Max, Reshape, Stack, Sum, Take, Transpose
+from ...ops.dispatch import value_type
 from ...ops.masks import Mask
 from ...ops.selection import Place, SumByIndex
 from ...ops.windows import Fold, Windows, window_view
 from ...shapes import Shape, Sizes, axes_of, evaluate_all
 from ...shapes.indexing import basic_index
 from ...symbolic.primitives import Require
-from .loops import ELEMENTWISE, IDENTITIES, LONGEST_LOOP, Loop, Read, RowIndex, Write, operation
+from .loops import ELEMENTWISE, IDENTITIES, LONG_SUM, LONGEST_LOOP, Loop, Read, RowIndex, Write, operation
 from .products import MatrixProduct, Product, cheapest_product
 from .scheduling import Scheduler
 from .views import View
@@ -48,18 +51,20 @@ class Lowering(Scheduler):
         views: Mapping[Node, View],
         sizes: Sizes,
         innermost: Any,
+        dtype: np.dtype[Any],
         totals: Sequence[View] = (),
     ) -> None:
-        super().__init__(views, sizes, innermost)
+        super().__init__(views, sizes, innermost, dtype)
         self._uses = Counter([*results, *(x for op in ops for x in op.inputs)])
-        self.invalid = self.new(())
+        self.invalid = self.new((), totals[0].dtype if totals else dtype)
         if not totals:
             self.fill(self.invalid, 0)
         pairs = list(zip(results, totals, strict=False))
-        self._totals = {first: total for x, total in pairs if (first := self._first_term(x))}
+        firsts = {x: self._first_term(x) for x, total in pairs if total.dtype == dtype}
+        self._totals = {first: total for x, total in pairs if (first := firsts.get(x))}
         self._lower(ops)
         for x, total in pairs:
-            if self._first_term(x) is None:
+            if firsts.get(x) is None:
                 self.write(Write(total, x, "sum"))
 
     def _lower(self, ops: Sequence[Op]) -> None:
@@ -94,7 +99,7 @@ class Lowering(Scheduler):
             return self._add_into(self.view(x.inputs[0]), term, is_empty=False)
         if x in self._totals:
             return self._add_into(self._totals[x], x, is_empty=False)
-        out = self.new(x.shape)
+        out = self.new(x.shape, FLOAT if isinstance(x, Take) and value_type(x) is int else self.dtype)
         if isinstance(x, Summing | Max):
             return self._add_into(out, x, is_empty=True)
         if isinstance(x, Concat | Stack):
@@ -130,7 +135,7 @@ class Lowering(Scheduler):
         with suppress(ValueError):
             return self.view(x).through(_reshaped, shape)
         with suppress(ValueError):  # a copy with the same axis innermost may do
-            View.new(self.numbers(x.shape), self.order(x.shape)).through(_reshaped, shape)
+            self.new(x.shape).through(_reshaped, shape)
             return self.copied(x, self.order(x.shape)).through(_reshaped, shape)
         return self.copied(x, tuple(range(len(x.shape)))).through(_reshaped, shape)
 
@@ -139,6 +144,8 @@ class Lowering(Scheduler):
         x, empty = op.inputs[0], out if is_empty else None
         if isinstance(op, Product):
             self._multiply(out, op, is_empty)
+        elif out.dtype != FLOAT and self._is_long_sum(op):
+            self.transfer(self._add_into(self.new(op.shape, FLOAT), op, True), out, None if empty else "sum")
         elif isinstance(op, Sum | Max):
             target = out if op.keepdims else out.through(np.expand_dims, axes_of(x.shape, op.axis))
             self._reduce(op, Write(target, x, type(op).__name__.lower()), empty)
@@ -192,7 +199,13 @@ class Lowering(Scheduler):
 
     def _floats(self, x: Node) -> View:
         view = self.view(x)
-        return self.copied(x, self.order(x.shape)) if view.buffer.holds_integers else view
+        if view.dtype != self.dtype:
+            self.transfer(view, view := self.new(x.shape))
+        return view
+
+    def _is_long_sum(self, op: Node) -> bool:
+        terms, sums = (math.prod(self.numbers(x.shape)) for x in (op.inputs[0], op))
+        return isinstance(op, Sum | SumByIndex) and terms > LONG_SUM * sums and not self._product_inside(op)
 
     def _is_only_here(self, x: Node) -> bool:
         """Whether it is an op that nothing else uses."""
@@ -203,7 +216,11 @@ class Lowering(Scheduler):
         if type(op) is not Add or not all(x.shape == op.shape and self._is_only_here(x) for x in op.inputs):
             return None
         old, new = op.inputs
-        return new if isinstance(new, Summing) and not isinstance(old, Viewing) else None
+        return (
+            new
+            if isinstance(new, Summing) and not isinstance(old, Viewing) and value_type(old) is not int
+            else None
+        )
 
     def _first_term(self, x: Node) -> Node | None:
         """For a sum of terms that can all be added into a view: the first of them."""
@@ -223,7 +240,7 @@ class Lowering(Scheduler):
     def _padded(self, shape: Shape, padding: tuple[int, int]) -> tuple[View, View]:
         """A new, larger image of zeros, and its middle."""
         (top, left), (n, channels, height, width) = padding, self.numbers(shape)
-        padded = View.new((n, channels, height + 2 * top, width + 2 * left), self.order(shape))
+        padded = View.new((n, channels, height + 2 * top, width + 2 * left), self.order(shape), self.dtype)
         self.fill(padded, 0)
         return padded, padded.through(lambda model: model[:, :, top : top + height, left : left + width])
 

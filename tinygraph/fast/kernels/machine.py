@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...common.arrays import FLOAT, INTEGER
 from ...nodes import Node
 from ...shapes import Sizes, format_shape
 from ...symbolic.primitives import FlatGraph
@@ -17,12 +18,12 @@ from ..parallel import map_blocks
 from .loops import Loop
 from .lowering import Lowering
 from .products import MatrixProduct
-from .views import CELL, MAX_OPERANDS, Buffer, Instruction, View
+from .views import MAX_OPERANDS, Buffer, Instruction, View
 
 SCRATCH, RESULTS, FIRST_INPUT = range(3)  # the addresses of a run
-_LINE = 8  # cells in a cache line
+_LINE = 64  # bytes in a cache line
 _MAX_KERNELS = 120  # each takes about a tenth of a second to compile, once
-_LARGEST_KEPT = 2**25  # cells of scratch memory that a thread keeps between runs: 256 MB
+_LARGEST_KEPT = 2**28  # bytes of scratch memory that a thread keeps between runs
 _scratch = threading.local()
 
 # An array's address is its first field, which is all that NumPy's PyArray_DATA reads.
@@ -33,7 +34,7 @@ _DATA_FIELD = object.__basicsize__
 class Machine:
     """`strides` has each input's, in cells. `innermost` is the size whose axis is to be contiguous, if any.
 
-    A machine for `tiles` adds to its results instead of setting them.
+    A machine for `tiles` adds to its results instead of setting them, and in float64, for the digits.
     """
 
     def __init__(
@@ -45,28 +46,33 @@ class Machine:
         tiles: bool = False,
     ) -> None:
         self._tiles, self.innermost = tiles, innermost
+        self._dtype = dtype = FLOAT if tiles else flat.dtype  # of the results
         views = {
-            x: View.given(sizes.of(x.shape), strides[x], base, x.value_type is not float)
+            x: View.given(
+                sizes.of(x.shape), strides[x], base, flat.dtype if x.value_type is float else INTEGER
+            )
             for base, x in enumerate(strides, FIRST_INPUT)
         }
-        self.cells = _LINE  # the first line counts the invalid inputs
+        self.cells = _LINE // dtype.itemsize  # the first line counts the invalid inputs
         self.layout: list[tuple[slice, tuple[int, ...]]] = []
         places = []
         for shape in (sizes.of(result.shape) for result in flat.results):
-            places.append(View.new(shape, range(len(shape))))
+            places.append(View.new(shape, range(len(shape)), dtype))
             places[-1].buffer.base = RESULTS
-            places[-1].buffer.start = self.cells
+            places[-1].buffer.start = self.cells * dtype.itemsize
             self.layout.append((slice(self.cells, self.cells + math.prod(shape)), shape))
-            self.cells += _whole_lines(math.prod(shape))
+            self.cells += _whole_lines(places[-1].buffer) // dtype.itemsize
 
-        lowering = Lowering(flat.ops, flat.results, views, sizes, innermost, places if tiles else ())
+        lowering = Lowering(
+            flat.ops, flat.results, views, sizes, innermost, flat.dtype, places if tiles else ()
+        )
         if not tiles:
             for result, place in zip(flat.results, places, strict=True):
                 _set_result(lowering, result, place)
         lowering.invalid.buffer.base = RESULTS
-        self._stages = _stages(lowering.steps, sizes, may_share=not tiles)
+        self._stages = _stages(lowering.steps, sizes, flat.dtype, may_share=not tiles)
         self.instructions = [each for stage in self._stages for piece in stage for each in piece]
-        self.scratch_cells = _allocate(self.instructions)
+        self.scratch_bytes = _allocate(self.instructions)
         self.cycles = sum(step.cycles for step in lowering.steps)
         self.wakes_blas = any(
             isinstance(step, MatrixProduct) and step.may_use_threads for step in lowering.steps
@@ -94,13 +100,17 @@ class Machine:
         With `stacks`, each tile has results of its own.
         """
         execute, stages = self._compiled
-        results = np.zeros(self.cells * (tiles if stacks else 1)) if self._tiles else np.empty(self.cells)
-        bases = (_scratch_memory(self.scratch_cells), results, *arrays)
+        results = (
+            np.zeros(self.cells * (tiles if stacks else 1))
+            if self._tiles
+            else np.empty(self.cells, self._dtype)
+        )
+        bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
         run = [0] * (1 + 2 * len(bases))
         run[0] = tiles
         run[1::2] = [id(array) + _DATA_FIELD for array in bases]
         if steps:
-            run[2::2] = [0, self.cells * CELL if stacks else 0, *steps]
+            run[2::2] = [0, self.cells * results.itemsize if stacks else 0, *steps]
         packed = self._run_format.pack(*run)
         for tables in stages:
             if len(tables) == 1:
@@ -131,13 +141,13 @@ class Machine:
 
 
 def _stages(
-    steps: list[Loop | MatrixProduct], sizes: dict[str, int], may_share: bool
+    steps: list[Loop | MatrixProduct], sizes: dict[str, int], dtype: np.dtype[Any], may_share: bool
 ) -> list[list[list[Instruction]]]:
     """What to run, one stage after another. A large product is a stage whose pieces run side by side."""
     stages: list[list[list[Instruction]]] = []
     for step in steps:
         parts = step.pieces() if may_share else [step]
-        pieces = [each.instructions(sizes) for each in parts]
+        pieces = [each.instructions(sizes, dtype) for each in parts]
         if len(pieces) == 1 and stages and len(stages[-1]) == 1:
             stages[-1][0] += pieces[0]
         else:
@@ -150,19 +160,21 @@ def _table(instructions: list[Instruction], address_of: Callable[[str], int]) ->
     table = []
     for kernel, operands, parameters, outer, shifts in instructions:
         if kernel.isidentifier():
-            parameters = [_blas_address(f"d{kernel}"), *parameters]
+            parameters = [_blas_address(("d" if operands[0].dtype == FLOAT else "s") + kernel), *parameters]
         table += [address_of(kernel), len(operands), len(outer), len(parameters)]
         table += [*parameters, *(axis.size for axis in outer)]
         for at, view in enumerate(operands):
-            offset = view.offset + (shifts[at] if shifts else 0)
-            table += [view.buffer.base, CELL * offset, *(CELL * axis.strides[at] for axis in outer)]
+            cell = view.dtype.itemsize
+            offset = view.offset + (cell * shifts[at] if shifts else 0)
+            table += [view.buffer.base, offset, *(cell * axis.strides[at] for axis in outer)]
     return np.array([1 + len(table), *table], np.int64).tobytes()
 
 
 def _set_result(lowering: Lowering, result: Node, place: View) -> None:
     """Move the result's buffer to its place among the results, or else copy it there."""
     view = lowering.view(result)
-    if view.buffer.base == SCRATCH and view.model.flags.c_contiguous and view.buffer.cells == view.model.size:
+    is_whole = view.model.flags.c_contiguous and view.buffer.cells == view.model.size
+    if view.buffer.base == SCRATCH and is_whole and view.dtype == place.dtype:
         view.buffer.base, view.buffer.start = RESULTS, place.buffer.start
     else:
         lowering.transfer(view, place)
@@ -179,19 +191,19 @@ def _blas_address(routine: str) -> int:
     return int(pointer_type(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule)))
 
 
-def _scratch_memory(cells: int) -> Any:
+def _scratch_memory(size: int) -> Any:
     """This thread's scratch memory, which starts on a cache line."""
     memory = getattr(_scratch, "memory", None)
-    if memory is None or len(memory) < cells:
-        memory = np.empty(cells + _LINE)
-        memory = memory[-memory.ctypes.data // CELL % _LINE :]
-        if cells <= _LARGEST_KEPT:
+    if memory is None or len(memory) < size:
+        memory = np.empty(size + _LINE, np.int8)
+        memory = memory[-memory.ctypes.data % _LINE :]
+        if size <= _LARGEST_KEPT:
             _scratch.memory = memory
     return memory
 
 
-def _whole_lines(cells: int) -> int:
-    return -(-cells // _LINE) * _LINE
+def _whole_lines(buffer: Buffer) -> int:
+    return -(-buffer.cells * buffer.dtype.itemsize // _LINE) * _LINE
 
 
 def _allocate(instructions: Sequence[Instruction]) -> int:
@@ -203,14 +215,14 @@ def _allocate(instructions: Sequence[Instruction]) -> int:
         used = dict.fromkeys(view.buffer for view in instruction.operands)
         buffers = [each for each in used if each.base == SCRATCH]
         for buffer in (each for each in buffers if each not in placed):
-            size = _whole_lines(buffer.cells)
+            size = _whole_lines(buffer)
             index = next(index for index, (start, end) in enumerate(gaps) if end - start >= size)
             buffer.start, end = gaps[index]
             gaps[index : index + 1] = [(buffer.start + size, end)] if buffer.start + size < end else []
             placed.add(buffer)
             total = max(total, buffer.start + size)
         for buffer in (each for each in buffers if last_use[each] == at):
-            gaps = _joined(sorted([*gaps, (buffer.start, buffer.start + _whole_lines(buffer.cells))]))
+            gaps = _joined(sorted([*gaps, (buffer.start, buffer.start + _whole_lines(buffer))]))
     return total
 
 

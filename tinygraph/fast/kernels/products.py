@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
@@ -67,10 +68,10 @@ class MatrixProduct:
             pieces.append(replace(self, m=m, n=n, outer=outer, shifts=tuple(start * x for x in cut.strides)))
         return pieces
 
-    def instructions(self, sizes: dict[str, int]) -> list[Instruction]:
+    def instructions(self, sizes: dict[str, int], dtype: np.dtype[Any]) -> list[Instruction]:
         """BLAS is column-major, and the output's contiguous axis is m."""
         m, n, k = self.m, self.n, self.k
-        beta = as_bits(0.0 if self.overwrites else 1.0)
+        alpha, beta = as_bits(1.0, dtype), as_bits(0.0 if self.overwrites else 1.0, dtype)
         flag_a, lead_a = _as_matrix(m, k, A)
         if n.size == 1:
             rows, columns = (m.size, k.size) if flag_a == "N" else (k.size, m.size)
@@ -81,9 +82,7 @@ class MatrixProduct:
             _, lead_out = _as_matrix(m, n, OUT)
             kernel = "gemm"
             parameters = [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
-        return [
-            Instruction(kernel, self.operands, [as_bits(1.0), beta, *parameters], self.outer, self.shifts)
-        ]
+        return [Instruction(kernel, self.operands, [alpha, beta, *parameters], self.outer, self.shifts)]
 
 
 def cheapest_product(
@@ -94,10 +93,11 @@ def cheapest_product(
     It may be quicker on copies with other strides, so the views to use are returned too.
     """
     smaller = min((A, B), key=lambda at: views[at].model.size)
-    sizes = views[smaller].model.shape
-    longest_innermost = View.new(sizes, sorted(range(len(sizes)), key=sizes.__getitem__))
+    sizes, dtype = views[smaller].model.shape, views[smaller].dtype
+    longest_innermost = View.new(sizes, sorted(range(len(sizes)), key=sizes.__getitem__), dtype)
     in_c_order = [
-        View.new(each, range(len(each))) for each in (shape, views[A].model.shape, views[B].model.shape)
+        View.new(each, range(len(each)), dtype)
+        for each in (shape, views[A].model.shape, views[B].model.shape)
     ]
     choices = [views, [*views[:smaller], longest_innermost, *views[smaller + 1 :]], in_c_order]
 

@@ -1,4 +1,4 @@
-"""The functions of single numbers that kernels are written in.
+"""The functions of single numbers that kernels are written in. Each serves float32 and float64.
 
 The C library's exp, log and tanh take one number at a time. These have no branches or calls, so LLVM
 vectorises the loops that use them. They keep NaN, infinities and subnormal numbers, and are right to 3 ulp.
@@ -6,54 +6,98 @@ vectorises the loops that use them. They keep NaN, infinities and subnormal numb
 
 import math
 from collections.abc import Callable
-from typing import Any
+from decimal import Context, Decimal
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import from_dtype, njit, typeof, types
 from numba.extending import intrinsic
 
 _inline: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
-_FLOAT, _INTEGER = types.float64, types.int64
+# A float64 would widen the float32 that it meets, and these do no harm to a float64.
+ZERO, HALF, ONE, TWO, INF, NAN = np.array([0, 0.5, 1, 2, np.inf, np.nan], np.float32)
 
 
-def _instruction(result: Any, arguments: list[Any], emit: Callable[..., Any]) -> Any:
-    """A function for kernels that is one LLVM instruction, `emit(builder, *arguments)`."""
+class _Format(NamedTuple):
+    """The constants that depend on the type of float."""
 
-    def typed(*_: Any) -> Any:
-        return result(*arguments), lambda context, builder, signature, values: emit(builder, *values)
-
-    by_count: dict[int, Any] = {
-        1: lambda context, a: typed(),
-        2: lambda context, a, b: typed(),
-        3: lambda context, a, b, c: typed(),
-    }
-    return intrinsic(by_count[len(arguments)])
-
-
-def _fused_multiply_add(builder: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
-    return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [ir.DoubleType()], kind), values)
+    digits: int  # the bits after the point
+    bias: Any  # of the exponent
+    rounder: Any  # adding it rounds to a whole number, which then stands in the lowest bits
+    log2_e: Any
+    ln2_high: Any  # its last bits are 0, so its product with an exponent is exact
+    ln2_low: Any
+    sqrt_half: Any
+    exp_limit: Any  # beyond this, exp is 0 or ∞
+    exp_series: Any
+    log_series: Any
 
 
-floats = _instruction(
-    types.CPointer(_FLOAT), [_INTEGER], lambda b, x: b.inttoptr(x, ir.DoubleType().as_pointer())
-)
-integers = _instruction(
-    types.CPointer(_INTEGER), [_INTEGER], lambda b, x: b.inttoptr(x, ir.IntType(64).as_pointer())
-)
-from_bits = _instruction(_FLOAT, [_INTEGER], lambda b, x: b.bitcast(x, ir.DoubleType()))
-to_bits = _instruction(_INTEGER, [_FLOAT], lambda b, x: b.bitcast(x, ir.IntType(64)))
-where = _instruction(_FLOAT, [types.boolean, _FLOAT, _FLOAT], lambda b, *values: b.select(*values))
-multiply_add = _instruction(_FLOAT, [_FLOAT] * 3, _fused_multiply_add)
-# Only a reduction may be reordered, which lets it use vectors. Other arithmetic stays as it was written.
-add = _instruction(_FLOAT, [_FLOAT] * 2, lambda b, x, y: b.fadd(x, y, flags=["reassoc"]))
+def _format_for(real: Any, exp_degree: int, log_degree: int) -> _Format:
+    info, ln2 = np.finfo(real), Decimal(2).ln(Context(40))
+    high = round(ln2 * 2 ** (info.nmant - 11)) / 2 ** (info.nmant - 11)
+    low, limit = float(ln2 - Decimal(high)), 1 - math.log(info.smallest_subnormal)
+    numbers = info.maxexp - 1, 1.5 * 2**info.nmant, 1 / math.log(2), high, low, math.sqrt(0.5), limit
+    exp_series = tuple(real(1 / math.factorial(n)) for n in range(exp_degree, 1, -1))
+    log_series = tuple(real(2 / n) for n in range(log_degree, 1, -2))
+    return _Format._make([info.nmant, *map(real, numbers), exp_series, log_series])
 
-_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the lowest bits
-_LN2_HIGH = 0.693147180369123816490  # it has 21 trailing zero bits
-_LN2_LOW = 1.90821492927058770002e-10
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, 1, -1))
-_LOG_SERIES = tuple(2 / n for n in range(21, 1, -2))
+
+_FORMATS = {types.float32: _format_for(np.float32, 7, 9), types.float64: _format_for(np.float64, 13, 21)}
+
+
+def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
+    """One LLVM instruction, `emit(builder, *arguments, the result's type)`, for an intrinsic to return."""
+    return signature, lambda context, builder, _, values: emit(
+        builder, *values, context.get_value_type(signature.return_type)
+    )
+
+
+def _format(context: Any, x: Any) -> Any:
+    kind = typeof(_FORMATS[x])
+    return kind(x), lambda context, builder, *_: context.get_constant_generic(builder, kind, _FORMATS[x])
+
+
+def _pointer(context: Any, address: Any, kind: Any) -> Any:
+    signature = types.CPointer(kind.instance_type)(types.int64, kind)
+    return _instruction(signature, lambda b, address, _, result: b.inttoptr(address, result))
+
+
+def _to_bits(context: Any, x: Any) -> Any:
+    return _instruction(from_dtype(np.dtype(f"int{x.bitwidth}"))(x), ir.IRBuilder.bitcast)
+
+
+def _from_bits(context: Any, bits: Any, like: Any) -> Any:
+    signature = like(from_dtype(np.dtype(f"int{like.bitwidth}")), like)
+    return _instruction(signature, lambda b, bits, _, result: b.bitcast(bits, result))
+
+
+def _where(context: Any, mask: Any, a: Any, b: Any) -> Any:
+    real = context.unify_types(a, b)
+    return _instruction(real(types.boolean, real, real), lambda b, *values: b.select(*values[:3]))
+
+
+def _multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any, c: Any, result: Any) -> Any:
+        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+    return _instruction(a(a, a, a), emit)
+
+
+def _add(context: Any, total: Any, x: Any) -> Any:
+    """Only a reduction may be reordered, which lets it use vectors. Other arithmetic stays as written."""
+    real = context.unify_types(total, x)
+    return _instruction(real(real, real), lambda b, total, x, _: b.fadd(total, x, flags=["reassoc"]))
+
+
+format_of, pointer, to_bits, from_bits = map(intrinsic, [_format, _pointer, _to_bits, _from_bits])
+where, multiply_add, add = map(intrinsic, [_where, _multiply_add, _add])
+
+
+@_inline
+def integers(address: int) -> Any:
+    return pointer(address, np.int64)
 
 
 @_inline
@@ -68,13 +112,13 @@ def minimum(a: float, b: float) -> Any:
 
 @_inline
 def sign(x: float) -> Any:
-    return where(x > 0, 1.0, where(x < 0, -1.0, x))
+    return where(x > 0, ONE, where(x < 0, -ONE, x))
 
 
 @_inline
 def index_below(x: float, count: int) -> Any:
     """An index that is safe to use even if it is invalid. A check elsewhere then discards the run."""
-    return int(where((x >= 0) & (x < count), x, 0.0))
+    return int(where((x >= 0) & (x < count), x, ZERO))
 
 
 @_inline
@@ -88,48 +132,52 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> Any:
 @_inline
 def _split_exponent(x: float) -> Any:
     """k and eʳ − 1, where x = k·ln 2 + r."""
-    k = multiply_add(x, 1 / math.log(2), _ROUNDER) - _ROUNDER
-    r = multiply_add(k, -_LN2_LOW, multiply_add(k, -_LN2_HIGH, x))
-    return k, multiply_add(r * r, _polynomial(_EXP_SERIES, r), r)
+    f = format_of(x)
+    k = multiply_add(x, f.log2_e, f.rounder) - f.rounder
+    r = multiply_add(k, -f.ln2_low, multiply_add(k, -f.ln2_high, x))
+    return k, multiply_add(r * r, _polynomial(f.exp_series, r), r)
 
 
 @_inline
 def _two_to_the(k: float) -> Any:
-    return from_bits(to_bits(k + (_ROUNDER + 1023)) << 52)
+    f = format_of(k)
+    return from_bits(to_bits(k + (f.rounder + f.bias)) << f.digits, k)
 
 
 @_inline
 def exp(x: float) -> Any:
-    is_zero = x < -746.0  # an underflow takes some processors a hundred cycles, and masks are full of −∞
-    k, minus_one = _split_exponent(where(is_zero, 0.0, where(x > 710.0, 710.0, x)))
-    half = multiply_add(k, 0.5, _ROUNDER) - _ROUNDER  # 2ᵏ in two factors, so that neither is out of range
-    return where(is_zero, 0.0, (1.0 + minus_one) * _two_to_the(half) * _two_to_the(k - half))
+    f = format_of(x)
+    is_zero = x < -f.exp_limit  # an underflow takes some processors 100 cycles, and masks are full of −∞
+    k, minus_one = _split_exponent(where(is_zero, ZERO, where(x > f.exp_limit, f.exp_limit, x)))
+    half = multiply_add(k, HALF, f.rounder) - f.rounder  # 2ᵏ in two factors, so that neither is out of range
+    return where(is_zero, ZERO, (ONE + minus_one) * _two_to_the(half) * _two_to_the(k - half))
 
 
 @_inline
-def tanh(x: float) -> Any:
-    k, minus_one = _split_exponent(2.0 * where(abs(x) > 20.0, 20.0, abs(x)))
+def tanh(x: Any) -> Any:
+    k, minus_one = _split_exponent(TWO * where(abs(x) > 20, np.float32(20), abs(x)))
     scale = _two_to_the(k)
-    grown = multiply_add(scale, minus_one, scale - 1.0)  # exp(2|x|) − 1
-    return math.copysign(grown / (grown + 2.0), x)
+    grown = multiply_add(scale, minus_one, scale - ONE)  # exp(2|x|) − 1
+    return math.copysign(grown / (grown + TWO), x)
 
 
 @_inline
-def log(x: float) -> Any:
+def log(x: Any) -> Any:
     """With x = 2ᵏ·m and m near 1, log m = 2·artanh s, where s = (m − 1)/(m + 1)."""
-    is_tiny = x < 1e-300
-    bits = to_bits(where(is_tiny, x * 2.0**100, x))
-    exponent = (bits - to_bits(math.sqrt(0.5))) >> 52
-    m = from_bits(bits - (exponent << 52))
-    k = from_bits(to_bits(_ROUNDER) + exponent) - _ROUNDER - where(is_tiny, 100.0, 0.0)
-    s = (m - 1.0) / (m + 1.0)
-    small = multiply_add(s * s * s, _polynomial(_LOG_SERIES, s * s), k * _LN2_LOW)
-    result = multiply_add(k, _LN2_HIGH, 2.0 * s + small)
-    return where((x > 0) & (x < np.inf), result, where(x == 0, -np.inf, where(x < 0, np.nan, x)))
+    f = format_of(x)
+    is_tiny = x < 2.0**-100
+    bits = to_bits(where(is_tiny, x * np.float32(2.0**64), x))
+    exponent = to_bits(from_bits(bits - to_bits(f.sqrt_half), x)) >> f.digits  # in x's width, for vectors
+    m = from_bits(bits - (exponent << f.digits), x)
+    k = from_bits(to_bits(f.rounder) + exponent, x) - f.rounder - where(is_tiny, np.float32(64), ZERO)
+    s = (m - ONE) / (m + ONE)
+    small = multiply_add(s * s * s, _polynomial(f.log_series, s * s), k * f.ln2_low)
+    result = multiply_add(k, f.ln2_high, TWO * s + small)
+    return where((x > 0) & (x < INF), result, where(x == 0, -INF, where(x < 0, NAN, x)))
 
 
 @_inline
-def log1p(x: float) -> Any:
-    rounded = 1.0 + x
-    lost = (x - (rounded - 1.0)) / rounded
-    return log(rounded) + where((rounded > 0) & (rounded < np.inf), lost, 0.0)
+def log1p(x: Any) -> Any:
+    rounded = ONE + x
+    lost = (x - (rounded - ONE)) / rounded
+    return log(rounded) + where((rounded > 0) & (rounded < INF), lost, ZERO)

@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ...nodes import Constant, Node
 from ...shapes import Shape, Sizes
 from ...symbolic.primitives import is_inline
@@ -24,8 +26,9 @@ class Scheduler(ABC):
         views: Mapping[Node, View],
         sizes: Sizes,
         innermost: Any,
+        dtype: np.dtype[Any],
     ) -> None:
-        self.views = dict(views)
+        self.views, self.dtype = dict(views), dtype
         self.sizes, self.numbers = sizes, sizes.of
         self.steps: list[Loop | MatrixProduct] = []
         self.loop_of: dict[Node, Loop] = {}  # the loop that computes a variable
@@ -103,10 +106,10 @@ class Scheduler(ABC):
         return self.copied(x, tuple(axis - added for axis in self.order(shape) if axis >= added))
 
     def copied(self, x: Node, order: tuple[int, ...]) -> View:
-        """`x` as floats in a buffer of its own, with its axes in this order."""
+        """`x` in a buffer of its own, with its axes in this order."""
         if (x, order) not in self._copies:
             source = self.view(x)
-            self._copies[x, order] = View.new(source.model.shape, order)
+            self._copies[x, order] = View.new(source.model.shape, order, source.dtype)
             self.transfer(source, self._copies[x, order])
         return self._copies[x, order]
 
@@ -129,5 +132,5 @@ class Scheduler(ABC):
         inner = shape.index(self._innermost) if self._innermost in shape else len(shape)
         return tuple(sorted(range(len(shape)), key=lambda axis: axis == inner))
 
-    def new(self, shape: Shape) -> View:
-        return View.new(self.numbers(shape), self.order(shape))
+    def new(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> View:
+        return View.new(self.numbers(shape), self.order(shape), self.dtype if dtype is None else dtype)

@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-CELL = 8  # bytes in a float or an integer
 MAX_AXES, MAX_OPERANDS = 64, 256  # in one instruction
 
 
 @dataclass(eq=False)
 class Buffer:
-    """`cells` numbers in a row, `start` cells after a run's address number `base`. 0 is scratch memory."""
+    """`cells` numbers in a row, `start` bytes after a run's address number `base`. 0 is scratch memory."""
 
     cells: int
+    dtype: np.dtype[Any]
     base: int = 0
     start: int = 0
-    holds_integers: bool = False
     last_write: int = -1  # the position of the last instruction that writes to it
 
     def __post_init__(self) -> None:
@@ -32,24 +31,28 @@ class View(NamedTuple):
     model: Any
 
     @classmethod
-    def new(cls, shape: Sequence[int], order: Sequence[int]) -> "View":
+    def new(cls, shape: Sequence[int], order: Sequence[int], dtype: np.dtype[Any]) -> "View":
         """A buffer of its own. `order` lists the axes from the slowest to the contiguous one."""
-        buffer = Buffer(math.prod(shape))
+        buffer = Buffer(math.prod(shape), dtype)
         in_order = buffer.model.reshape([shape[axis] for axis in order])
         return cls(buffer, in_order.transpose(sorted(range(len(order)), key=order.__getitem__)))
 
     @classmethod
-    def given(cls, shape: Sequence[int], strides: Sequence[int], base: int, holds_integers: bool) -> "View":
+    def given(cls, shape: Sequence[int], strides: Sequence[int], base: int, dtype: np.dtype[Any]) -> "View":
         """An array of the caller's, whose first element is at the address number `base`."""
         reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
         first = -sum(min(0, reach) for reach in reaches)
-        buffer = Buffer(1 + sum(map(abs, reaches)), base, -first, holds_integers)
+        buffer = Buffer(1 + sum(map(abs, reaches)), dtype, base, -first * dtype.itemsize)
         return cls(buffer, np.ndarray(shape, np.int8, buffer.model, first, strides))
 
     @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.buffer.dtype
+
+    @property
     def offset(self) -> int:
-        """The cells from its base address to its first element."""
-        return int(self.buffer.start + _address(self.model) - _address(self.buffer.model))
+        """The bytes from its base address to its first element."""
+        return self.buffer.start + self.dtype.itemsize * (_address(self.model) - _address(self.buffer.model))
 
     @property
     def memory_order(self) -> tuple[int, ...]:
