@@ -151,7 +151,7 @@ def test_the_usual_functions_fuse(dtype, runs):
     ]
     functions += [np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arctanh, np.ceil, np.trunc]
     terms = [f(x) for f in functions] + [f(2 + x) for f in (np.log2, np.log10, np.arccosh)]
-    terms += [f(x, x[::-1]) for f in (np.logaddexp, np.hypot, np.arctan2)]
+    terms += [np.logaddexp(x, 1000 * x[::-1])]
     terms += [x * f(tg.Input(f.__name__, 4)) for f in (np.isfinite, np.isinf, np.isnan)]
     graph = tg.Graph(tg.Sum(tg.Stack(*terms)))
     feeds = dict.fromkeys(["isfinite", "isinf", "isnan"], (1, np.nan, -np.inf, 0))

@@ -28,11 +28,10 @@ ARITHMETIC = {
     "power": "{0} ** {1}",
     "absolute": "abs({0})",
     **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "rint", "trunc", *_ONE_AT_A_TIME)},
-    **{name: f"np.{name}({{0}}, {{1}})" for name in ("logaddexp", "hypot", "arctan2")},
     **{name: f"math.{name}({{0}})" for name in ("erf", "erfc")},
     "ndtr": "HALF * math.erfc(-{0} * format_of({0}).sqrt_half)",
     **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "sign")},
-    **{name: name + "({0}, {1})" for name in ("maximum", "minimum")},
+    **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "logaddexp")},
     "copy": "{0}",
 }
 _POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "ONE / {0}"}
@@ -59,7 +58,7 @@ LONG_SUM = 512  # more terms than this, one after another, are added up in float
 _CALL_CYCLES = 40
 _ACCESS_CYCLES = {0: 0.0, 1: 0.15}  # by stride
 _CYCLES = {"exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6}
-_CYCLES |= dict.fromkeys([*_ONE_AT_A_TIME, "logaddexp", "hypot", "arctan2", "erf", "erfc", "ndtr"], 20.0)
+_CYCLES |= dict.fromkeys([*_ONE_AT_A_TIME, "erf", "erfc", "ndtr"], 20.0)
 
 
 def operation(node: Node) -> str:

@@ -181,3 +181,8 @@ def log1p(x: Any) -> Any:
     rounded = ONE + x
     lost = (x - (rounded - ONE)) / rounded
     return log(rounded) + where((rounded > 0) & (rounded < INF), lost, ZERO)
+
+
+@_inline
+def logaddexp(a: Any, b: Any) -> Any:
+    return maximum(a, b) + log1p(exp(where(a == b, ZERO, -abs(a - b))))  # ∞ − ∞ would be NaN
