@@ -3,13 +3,13 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Never, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .common.arrays import Array
+from .common.caching import cached_property
 from .common.links import topological_order
 from .nodes import Node, Parameter
 from .passes import OnArrays, Plan, Values, gradient_nodes

@@ -1,14 +1,14 @@
 """`Graph.compile()`: graphs that run as generated code instead of through the two loops."""
 
 import math
+from collections import Counter, OrderedDict
 from contextlib import suppress
-from functools import cache, cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from ..common.arrays import is_sparse
+from ..common.caching import cached_property, keep
+from ..common.text import printable
 from ..graph import Graph
 from ..nodes import Node
 from ..passes import Values
@@ -19,20 +19,14 @@ from .row_blocks import TILED_CYCLES, Cut, RowBlocks
 from .runner import Runner
 from .splitting import find_split
 
-
-@cache
-def has_numba() -> bool:
-    """Whether the extra `fast` works. An installed Numba may not, as beside a NumPy that is too new."""
-    try:
-        import_module("numba")
-        import_module("platformdirs")
-    except (ImportError, OSError):  # llvmlite raises OSError if its library doesn't load
-        return False
-    return True
+# A layout takes as long as this many runs of straight-line NumPy on tiny arrays,
+RUNS_FOR_LAYOUT = 60
+_CELLS_FOR_CALL = 4000  # and this many cells take as long as a call of NumPy's.
+_LAYOUTS_KEPT = 64
 
 
 def compile_graph(graph: Graph, kernels: bool) -> Graph:
-    compiled = (FusedGraph if kernels and has_numba() else CompiledGraph)(graph.output, graph.wrt)
+    compiled = (FusedGraph if kernels else CompiledGraph)(graph.output, graph.wrt)
     compiled.seed = graph.seed
     return compiled
 
@@ -46,19 +40,19 @@ class CompiledGraph(Graph):
     def source(self) -> str:
         """The generated code of `value_and_grad`, or of `forward` if the output is not a scalar.
 
-        Any kernels follow it. They are for the Parameters' sizes, and 64 for any other.
+        Its kernels follow, for the Parameters' sizes and 64 for any other, or else why it has none.
         """
         runner = self._routes((self.output,), () if self.output.shape else self.reached, False).whole
         sizes = {name: 64 for node in self.order for size in node.shape for name in names_in(size)}
         for node in self.parameters:
             sizes |= {size: n for size, n in zip(node.shape, node.value.shape, strict=True) if size in sizes}
         source = runner.straight_line.source
+        obstacle = runner.obstacle() if self.kernels and not runner.fused else ""
         with suppress(ValueError):  # 64 may not fit
-            if runner.fused:
-                source += (
-                    f"\n\n# It runs as these kernels.\n\n\n{runner.fused.machine(Sizes(sizes)).listing()}"
-                )
-        return source
+            if runner.fused and not (machine := runner.fused.machine(Sizes(sizes))).is_too_large:
+                return f"{source}\n\n# It runs as these kernels.\n\n\n{machine.listing()}"
+            obstacle = machine.obstacle if runner.fused else obstacle
+        return f"{source}\n\n# It runs without kernels: {printable(obstacle)}.\n" if obstacle else source
 
     def run(
         self,
@@ -81,7 +75,11 @@ class FusedGraph(CompiledGraph):
 
 
 class Routes:
-    """Runs a plan whole or in blocks of rows, as the size of the data suggests."""
+    """Runs a plan whole or in blocks of rows, as the size of the data suggests.
+
+    Kernels are laid out for each kind of feeds: their sizes and strides. Straight-line NumPy needs no layout,
+    so it runs every kind but the first until that has come often enough to repay one.
+    """
 
     def __init__(
         self,
@@ -92,12 +90,22 @@ class Routes:
         has_upstream: bool,
     ) -> None:
         self.whole = Runner(outputs, wrt, dtype, kernels, has_upstream)
-        self._is_large: dict[tuple[int, ...], bool] = {}
-        self._cuts: dict[object, Cut | None] = {}
+        self._shapes = Counter(node.shape for node in (*self.whole.flat.leaves, *self.whole.flat.ops))
+        self._cuts: OrderedDict[object, Cut | None] = OrderedDict()  # for the kinds that are laid out
+        self._runs: OrderedDict[object, int] = OrderedDict()  # how often each of the others has come
 
     def run(self, arrays: Values, sizes: Sizes, upstream: Any) -> list[Any]:
-        if upstream is None and (cut := self._cut(arrays, sizes)):
-            assert self._row_blocks is not None
+        kind = (*sizes.values(), *[x.strides if type(x) is np.ndarray else x.size for x in arrays.values()])
+        cut: Any = self._cuts.get(kind, False)
+        if cut is False:
+            runs = self._runs.pop(kind, 0)
+            if runs < self._runs_to_repay(sizes):
+                keep(self._runs, kind, runs + 1, SIZES_KEPT)
+                return self.whole.run(arrays, sizes, upstream, kernels=False)
+            cut = keep(
+                self._cuts, kind, self._cut(arrays, sizes) if upstream is None else None, _LAYOUTS_KEPT
+            )
+        if cut and self._row_blocks:
             return self._row_blocks.run(cut, arrays, sizes)
         return self.whole.run(arrays, sizes, upstream)
 
@@ -106,23 +114,14 @@ class Routes:
         split = find_split(self.whole.outputs, self.whole.wrt)
         return split and RowBlocks(self.whole, split)
 
-    def _cut(self, arrays: Values, sizes: Sizes) -> Cut | None:
-        key = tuple(sizes.values())
-        if key not in self._is_large:
-            if len(self._is_large) >= SIZES_KEPT:
-                self._is_large, self._cuts = {}, {}
-            self._is_large[key] = self._is_worth_cutting(sizes)
-        if not self._is_large.get(key) or self._row_blocks is None:
-            return None
-        kinds = (key, *[x.nnz if is_sparse(x) else x.dtype for x in arrays.values()])
-        cuts = self._cuts
-        if kinds not in cuts:
-            cuts[kinds] = self._row_blocks.cut(arrays, sizes)
-        return cuts[kinds]
+    def _runs_to_repay(self, sizes: Sizes) -> int:
+        if not (self.whole.fused and self._cuts) or sizes.are_too_large_to_run_whole:
+            return 0
+        cells = sum(count * math.prod(sizes.of(shape)) for shape, count in self._shapes.items())
+        return int(RUNS_FOR_LAYOUT / (1 + cells / self._shapes.total() / _CELLS_FOR_CALL))
 
-    def _is_worth_cutting(self, sizes: Sizes) -> bool:
-        flat = self.whole.flat
-        shapes = {node.shape for node in (*flat.leaves, *flat.ops)}
-        if max((math.prod(sizes.of(shape)) for shape in shapes), default=0) >= 2 * BLOCK_CELLS:
-            return True
-        return self.whole.fused is not None and self.whole.fused.machine(sizes).cycles >= TILED_CYCLES
+    def _cut(self, arrays: Values, sizes: Sizes) -> Cut | None:
+        is_large = max(math.prod(sizes.of(shape)) for shape in self._shapes or [()]) >= 2 * BLOCK_CELLS
+        if is_large or (self.whole.fused and self.whole.fused.machine(sizes).cycles >= TILED_CYCLES):
+            return self._row_blocks.cut(arrays, sizes) if self._row_blocks else None
+        return None

@@ -1,6 +1,7 @@
 """A graph of primitives as fused kernels, with a machine for each set of sizes and strides that it meets."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import INTEGER
+from ..common.caching import keep
 from ..nodes import Input
 from ..op import SizeValue
 from ..shapes import Sizes, evaluate
@@ -16,15 +18,14 @@ from ..symbolic.builder import as_number
 from ..symbolic.primitives import FlatGraph, is_inline
 from .kernels.lowering import is_supported
 from .kernels.machine import Machine
-from .threads import load_scipy_blas, single_threaded_blas
+from .threads import single_threaded_blas
 
 _MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
-_MACHINES_KEPT = 32
+_MACHINES_KEPT = 256  # a set of sizes that runs in tiles has four
 
 
 class Fused:
     def __init__(self, flat: FlatGraph) -> None:
-        load_scipy_blas()
         self._flat = flat
         self._leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
         self.dtypes = [flat.dtype if leaf.value_type is float else INTEGER for leaf in self._leaves]
@@ -59,7 +60,7 @@ class Fused:
                 array = arrays[at] = np.array(array, dtype)
             strides.append(array.strides)
         machine = self.machine(sizes, strides, tiles)
-        return None if machine.is_too_large else machine
+        return None if machine.obstacle else machine
 
     def machine(self, sizes: Sizes, strides: Sequence[Any] | None = None, tiles: bool = False) -> Machine:
         """The machine for arrays with these strides in bytes, or else for C-ordered ones."""
@@ -68,8 +69,6 @@ class Fused:
         ]
         key = (tiles, *sizes.items(), *strides)
         if (machine := self._machines.get(key)) is None:
-            if len(self._machines) >= _MACHINES_KEPT:
-                self._machines.clear()
             in_cells = {
                 x: [each // dtype.itemsize for each in own]
                 for x, dtype, own in zip(self._leaves, self.dtypes, strides, strict=True)
@@ -77,7 +76,7 @@ class Fused:
             machines = (
                 Machine(self._flat, in_cells, sizes, innermost, tiles) for innermost in self._layouts(sizes)
             )
-            machine = self._machines[key] = min(machines, key=lambda each: each.cycles)
+            machine = keep(self._machines, key, min(machines, key=lambda each: each.cycles), _MACHINES_KEPT)
         return machine
 
     def _layouts(self, sizes: Sizes) -> list[Any]:
@@ -102,9 +101,9 @@ class Fused:
 
 
 @lru_cache(16)
-def _machines_of(description: str) -> dict[Any, Machine]:
+def _machines_of(description: str) -> OrderedDict[Any, Machine]:
     """Equal graphs share their machines, so fitting a model again doesn't lay them out again."""
-    return {}
+    return OrderedDict()
 
 
 def _c_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:

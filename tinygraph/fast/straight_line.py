@@ -1,13 +1,13 @@
 """A graph of primitives as one Python function of NumPy calls."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from ..common.arrays import INTEGER, read_only
+from ..common.caching import cached_property
 from ..shapes import Sizes, evaluate
 from ..symbolic.calls import MethodCall
 from ..symbolic.copying import Module

@@ -12,6 +12,13 @@ from typing import Any
 _limit_lock = threading.Lock()  # held by the one thread that has limited BLAS
 _allowed_threads = 1  # what that thread found
 
+# Held while kernels load or compile. A fork waits for it, or the child would find LLVM's locks held.
+compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
+    )
+
 
 @contextmanager
 def single_threaded_blas() -> Iterator[int]:

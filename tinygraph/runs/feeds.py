@@ -3,13 +3,14 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..common.arrays import FLOAT, INTEGER, Array, as_numbers, is_sparse, read_only
+from ..common.caching import cached_property
 from ..common.text import printable
 from ..nodes import Constant, Input, Node, Parameter
 from ..op import Op, SizeValue

@@ -91,7 +91,10 @@ class Listing:
         if type(node) is SizeValue:
             return self.option(node.size)
         number = as_number(node)
-        return self.expression(node) if number is None else f"({literal(number).removesuffix('.0')})"
+        if number is None:
+            return self.expression(node)
+        text = literal(number)
+        return f"({text if text == '-0.0' else text.removesuffix('.0')})"  # the integer 0 has no sign
 
     def as_floats(self, node: Node) -> str:
         """The same, as an array of the graph's own type."""

@@ -6,6 +6,7 @@ scheduling         Which elementwise ops share a loop.
 loops, products    A loop's source, and a matrix product's call to BLAS.
 machine, runtime   The table of all those calls, and the compiled function that runs it.
 scalars, cache     What kernels are written in, and where compiled ones are kept.
+support            Whether this process can run kernels.
 
 Numba is imported only to compile a kernel that isn't in the cache.
 """

@@ -5,40 +5,55 @@ that is kept here needs only its llvmlite, and loads in a few hundredths.
 """
 
 import hashlib
-import threading
+import os
+import re
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import llvmlite
+import numpy as np
 import platformdirs
 from llvmlite import binding as llvm
 
 from ...common.files import replacing
+from ..threads import compiling
 
-_lock = threading.Lock()
 _addresses: dict[str, int] = {}
 
 
 def kernel_address(source: str) -> int:
-    """The address of a compiled kernel, from its source or from its name in `runtime`."""
-    with _lock:
+    """The address of a compiled kernel, from its source or from its name in `runtime`.
+
+    Raises ImportError if Numba can't make one that this process can load.
+    """
+    with compiling:
         if source not in _addresses:
             name = "kernel_" + hashlib.sha256(_dependencies() + source.encode()).hexdigest()[:32]
             path = platformdirs.user_cache_path("tinygraph") / f"{name}.o"
             code = _read(path)
-            if code is None:
+            if code is None or _missing_symbols(code):
                 code = _compile(source, name)
+                if missing := _missing_symbols(code):
+                    raise ImportError(f"Numba's code calls {missing[0]}, which this process lacks")
                 _write(path, code)
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(code.partition(b"\n")[2]))
             _engine().finalize_object()
             _addresses[source] = _engine().get_function_address(name)
         return _addresses[source]
 
 
 def _compile(source: str, name: str) -> bytes:
-    import numba
+    """A line with the symbols that the kernel takes from elsewhere, and then its object code."""
+    try:
+        import numba
+    except Exception as error:  # as beside a NumPy that is too new for it
+        raise ImportError(f"Numba fails to import: {error}") from error
+    if numba.config.DISABLE_JIT:
+        raise ImportError("NUMBA_DISABLE_JIT is set")
 
     from . import runtime, scalars
 
@@ -55,7 +70,15 @@ def _compile(source: str, name: str) -> bytes:
             function.name = name
         else:  # Numba's names are unique only within one process
             function.linkage = "internal"
-    return bytes(_target().emit_object(module))
+    declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
+    symbols = " ".join(each for each in declared if not each.startswith("llvm."))
+    return f"{symbols}\n".encode() + bytes(_target().emit_object(module))
+
+
+def _missing_symbols(code: bytes) -> list[str]:
+    """LLVM aborts the process if it loads code that needs one of these."""
+    _engine()  # which makes the process's own symbols known
+    return [name for name in code.partition(b"\n")[0].decode().split() if not llvm.address_of_symbol(name)]
 
 
 def _read(path: Path) -> bytes | None:
@@ -86,8 +109,10 @@ def _processor() -> tuple[str, str]:
 @cache
 def _dependencies() -> bytes:
     """What a kernel's machine code depends on, beside its source."""
-    files = [Path(__file__).with_name(name).read_bytes() for name in ("runtime.py", "scalars.py")]
-    return repr([llvmlite.__version__, llvm.get_process_triple(), _processor(), files]).encode()
+    files = [Path(__file__).with_name(name).read_bytes() for name in ("cache.py", "runtime.py", "scalars.py")]
+    versions = [find_spec("numba").origin, version("numba"), llvmlite.__version__, np.__version__]  # type: ignore[union-attr]
+    settings = sorted(each for each in os.environ.items() if re.match("NUMBA_(?!NUM_THREADS)", each[0]))
+    return repr([versions, settings, llvm.get_process_triple(), _processor(), files]).encode()
 
 
 def _target() -> Any:

@@ -5,12 +5,12 @@ import math
 import struct
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from ...common.arrays import FLOAT, INTEGER
+from ...common.caching import cached_property
 from ...nodes import Node
 from ...shapes import Sizes, format_shape
 from ...symbolic.primitives import FlatGraph
@@ -18,6 +18,7 @@ from ..parallel import map_blocks
 from .loops import Loop
 from .lowering import Lowering
 from .products import MatrixProduct
+from .support import DATA_FIELD, blas_address
 from .views import MAX_OPERANDS, Buffer, Instruction, View
 
 SCRATCH, RESULTS, FIRST_INPUT = range(3)  # the addresses of a run
@@ -25,10 +26,6 @@ _LINE = 64  # bytes in a cache line
 _MAX_KERNELS = 120  # each takes about a tenth of a second to compile, once
 _LARGEST_KEPT = 2**28  # bytes of scratch memory that a thread keeps between runs
 _scratch = threading.local()
-
-# An array's address is its first field, which is all that NumPy's PyArray_DATA reads.
-# Asking for it from Python would take a third of a small run's time.
-_DATA_FIELD = object.__basicsize__
 
 
 class Machine:
@@ -84,8 +81,19 @@ class Machine:
         self._run_format = struct.Struct(f"{1 + 2 * (FIRST_INPUT + len(strides))}q")
 
     @cached_property
+    def obstacle(self) -> str:
+        """Why it can't run, or else "". Asking compiles its kernels."""
+        if self.is_too_large:
+            return "the graph would need too many different ones"
+        try:
+            _ = self._compiled
+        except ImportError as error:
+            return str(error)
+        return ""
+
+    @cached_property
     def _compiled(self) -> tuple[Any, list[list[bytes]]]:
-        from .cache import kernel_address  # which loads LLVM
+        from .cache import kernel_address
 
         execute = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)  # it releases the GIL
         tables = [[_table(piece, kernel_address) for piece in stage] for stage in self._stages]
@@ -108,7 +116,7 @@ class Machine:
         bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
         run = [0] * (1 + 2 * len(bases))
         run[0] = tiles
-        run[1::2] = [id(array) + _DATA_FIELD for array in bases]
+        run[1::2] = [id(array) + DATA_FIELD for array in bases]
         if steps:
             run[2::2] = [0, self.cells * results.itemsize if stacks else 0, *steps]
         packed = self._run_format.pack(*run)
@@ -160,7 +168,7 @@ def _table(instructions: list[Instruction], address_of: Callable[[str], int]) ->
     table = []
     for kernel, operands, parameters, outer, shifts in instructions:
         if kernel.isidentifier():
-            parameters = [_blas_address(("d" if operands[0].dtype == FLOAT else "s") + kernel), *parameters]
+            parameters = [blas_address(("d" if operands[0].dtype == FLOAT else "s") + kernel), *parameters]
         table += [address_of(kernel), len(operands), len(outer), len(parameters)]
         table += [*parameters, *(axis.size for axis in outer)]
         for at, view in enumerate(operands):
@@ -178,17 +186,6 @@ def _set_result(lowering: Lowering, result: Node, place: View) -> None:
         view.buffer.base, view.buffer.start = RESULTS, place.buffer.start
     else:
         lowering.transfer(view, place)
-
-
-@cache
-def _blas_address(routine: str) -> int:
-    """SciPy publishes its BLAS for compiled code to call, in capsules."""
-    from scipy.linalg import cython_blas
-
-    capsule = cython_blas.__pyx_capi__[routine]
-    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    pointer_type = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return int(pointer_type(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule)))
 
 
 def _scratch_memory(size: int) -> Any:

@@ -1,0 +1,108 @@
+"""Where kernels can't run, NumPy does, and `source` says why."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import special
+
+import tinygraph as tg
+from tinygraph.fast.kernels import cache, support
+
+SCRIPT = """
+import numpy as np, tinygraph as tg
+graph = tg.Graph(tg.Sum(tg.Exp(tg.Parameter("w", np.zeros(3))))).compile()
+assert graph.forward() == 3
+print(graph.source)
+"""
+
+
+def output_of(script, **environment):
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, env=os.environ | environment, text=True, timeout=200)
+
+
+@pytest.mark.slow
+def test_numbas_settings_reach_no_other_run(tmp_path):
+    for settings in {"NUMBA_OPT": "0"}, {"NUMBA_OPT": "0"}, {}:
+        source = output_of(SCRIPT, XDG_CACHE_HOME=str(tmp_path), **settings)
+    assert "def loop_1" in source
+    assert "NUMBA_DISABLE_JIT is set" in output_of(
+        SCRIPT, XDG_CACHE_HOME=str(tmp_path), NUMBA_DISABLE_JIT="1"
+    )
+
+
+@pytest.mark.slow
+def test_a_numba_that_fails_to_import(tmp_path):
+    (tmp_path / "numba.py").write_text("raise SystemError('NumPy is too new')")
+    source = output_of(f"import sys; sys.path.insert(0, {str(tmp_path)!r})\n{SCRIPT}")
+    assert "without kernels: Numba fails to import: NumPy is too new" in source
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.slow
+def test_fork_while_another_thread_compiles(tmp_path):
+    script = """
+import os, signal, sys, threading, time, numpy as np, tinygraph as tg
+x = tg.Input("x", "n")
+first, second = (tg.Graph(tg.Sum(op(x))).compile() for op in (tg.Tanh, tg.Exp))
+tg.Graph(-x).compile().forward(x=[1.0])
+from tinygraph.fast.kernels import cache
+started, compile = threading.Event(), cache._compile
+cache._compile = lambda *args: started.set() or compile(*args)
+threading.Thread(target=lambda: first.forward(x=np.zeros(3))).start()
+started.wait()
+if os.fork() == 0:
+    signal.alarm(60)
+    print(first.forward(x=np.zeros(4)), second.forward(x=np.zeros(4)), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert output_of(script, XDG_CACHE_HOME=str(tmp_path)) == "0.0 4.0\n"
+
+
+def test_code_with_a_missing_symbol_is_never_loaded(monkeypatch):
+    assert not support.why_unavailable()
+    monkeypatch.setattr(cache, "_addresses", {})
+    for name in "_read", "_compile":
+        monkeypatch.setattr(cache, name, lambda *_: b"memcpy no_such_function\nnot object code")
+    with pytest.raises(ImportError, match="no_such_function"):
+        cache.kernel_address("execute")
+    assert tg.Graph(tg.Parameter("w", np.ones(13)) * 1234.5).compile().forward()[0] == 1234.5
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "reason"),
+    [
+        ("DATA_FIELD", support.DATA_FIELD + 8, "an array's address"),
+        ("_SIGNATURES", {"gemm": "cciiiffififfii"}, "dgemm has an unknown signature"),
+    ],
+)
+def test_assumptions_are_checked(monkeypatch, request, name, value, reason):
+    monkeypatch.setattr(support, name, value)
+    for function in support.why_unavailable, support.blas_address:
+        function.cache_clear()
+        request.addfinalizer(function.cache_clear)
+    graph = tg.Graph(tg.Parameter("w", 3.0) * 2).compile()
+    assert graph.forward() == 6 and reason in graph.source and "loop_1" not in graph.source
+
+
+@pytest.mark.parametrize(
+    ("forward", "traceable", "reason"),
+    [
+        (lambda x: 2 * x, False, "Mine doesn't declare traceable = True"),
+        (
+            lambda x: x if x.sum() > 0 else -x,
+            True,
+            "Mine.forward can't be traced (a formula can't follow a branch",
+        ),
+        (special.j0, True, "j0 has none"),
+    ],
+)
+def test_source_names_what_stands_in_the_way(forward, traceable, reason):
+    op = type("Mine", (tg.Op,), {"forward": lambda self, x: forward(x), "traceable": traceable})
+    graph = tg.Graph(op(tg.Input("x", "n")))
+    assert f"# It runs without kernels: {reason}" in graph.compile().source
+    assert "kernels" not in graph.compile(kernels=False).source
