@@ -2,9 +2,9 @@
 
 from ..op import Op
 from . import dispatch  # noqa: F401 (it gives nodes their operators)
-from .activations import Exp, ReLU, Sigmoid, Softmax, Tanh
+from .activations import GELU, Exp, ReLU, Sigmoid, Softmax, Tanh
 from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
-from .convolution import Conv2d, MaxPool2d
+from .convolution import Conv2d, ConvTranspose2d, MaxPool2d
 from .dropout import Dropout
 from .functions import Cos, Log1p, Sin
 from .logarithms import Log
@@ -13,11 +13,12 @@ from .masks import Maximum, Minimum, StopGradient, Where
 from .matrix import Concat, MatMul, Reshape, Stack, Transpose
 from .normalization import BatchNorm, LayerNorm
 from .reductions import LogSumExp, Max, Mean, Min, Sum, SumOfSquares
-from .selection import Index, Take
+from .selection import Gather, Index, Pad, Take
 
 __all__ = [
-    "BCE", "Abs", "Add", "BatchNorm", "Concat", "Conv2d", "Cos", "CrossEntropy", "Div", "Dropout", "Exp",
-    "Index", "LayerNorm", "Log", "Log1p", "LogSumExp", "MatMul", "Max", "MaxPool2d", "Maximum", "Mean", "Min",
-    "Minimum", "Mul", "Neg", "Op", "Power", "ReLU", "Reshape", "Sigmoid", "Sin", "Softmax", "Stack",
-    "StopGradient", "Sub", "Sum", "SumOfSquares", "Take", "Tanh", "Transpose", "Where",
+    "BCE", "GELU", "Abs", "Add", "BatchNorm", "Concat", "Conv2d", "ConvTranspose2d", "Cos", "CrossEntropy",
+    "Div", "Dropout", "Exp", "Gather", "Index", "LayerNorm", "Log", "Log1p", "LogSumExp", "MatMul", "Max",
+    "MaxPool2d", "Maximum", "Mean", "Min", "Minimum", "Mul", "Neg", "Op", "Pad", "Power", "ReLU", "Reshape",
+    "Sigmoid", "Sin", "Softmax", "Stack", "StopGradient", "Sub", "Sum", "SumOfSquares", "Take", "Tanh",
+    "Transpose", "Where",
 ]  # fmt: skip

@@ -1,10 +1,12 @@
 """Activation functions, and the exponential."""
 
+import math
+
 import numpy as np
 
 from ..common.arrays import Array, Result
 from ..op import Op
-from ..shapes.fitting import Axis, Shape, axes_of
+from ..shapes.fitting import Axis, Shape, ShapeError, axes_of
 from .notation import formula, named
 
 
@@ -54,6 +56,58 @@ class ReLU(Op):
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return np.where(x > 0, grad, 0)  # a product would turn an infinite gradient into NaN
+
+
+class GELU(Op):
+    """out = x·Φ(x), where Φ is the standard normal distribution function. It is a smooth ReLU.
+
+    Φ's derivative is the density φ(x) = exp(−x²/2)/√(2π), so ∂L/∂x = g ⊙ (Φ(x) + x·φ(x)).
+    With `approximate`, Φ gives way to Ψ = (1 + tanh u)/2, where u = √(2/π)·(x + 0.044715x³),
+    and φ to its derivative ψ = 2Ψ(1 − Ψ)·u′.
+    """
+
+    traceable = rowwise = True
+    approximate = False
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        if self.approximate not in (False, True):  # PyTorch's "none" would count as True
+            raise ShapeError(f"approximate must be False, or True for the tanh form, got {self.approximate!r}")
+        return shapes[0]
+
+    @formula(symbol="GELU")
+    def forward(self, x: Array) -> Result:
+        return x * (tanh_cdf if self.approximate else normal_cdf)(x)
+
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Result:
+        cdf, density = (tanh_cdf, tanh_density) if self.approximate else (normal_cdf, normal_density)
+        return grad * (cdf(x) + x * density(x))
+
+
+@named("Φ")
+def normal_cdf(x: Array) -> Result:
+    """Φ(x) is (1 + erf(x/√2))/2, the standard normal distribution function"""
+    from scipy.special import ndtr  # SciPy is slow to import
+
+    return ndtr(x)
+
+
+@named("φ")
+def normal_density(x: Array) -> Result:
+    """φ(x) is exp(−x²/2)/√(2π), the standard normal density"""
+    return np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
+
+
+@named("Ψ")
+def tanh_cdf(x: Array) -> Result:
+    """Ψ(x) is (1 + tanh u)/2, with u = √(2/π)·(x + 0.044715x³). It is close to the normal Φ(x)"""
+    return (1 + np.tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x**2))) / 2
+
+
+@named("ψ")
+def tanh_density(x: Array) -> Result:
+    """ψ(x) is 2Ψ(x)(1 − Ψ(x))·u′, the derivative of Ψ"""
+    cdf = tanh_cdf(x)
+    return 2 * cdf * (1 - cdf) * math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * x**2)
 
 
 class Exp(Op):

@@ -8,6 +8,7 @@ from ..common.arrays import Array, Result
 from ..op import Op
 from ..shapes.fitting import Shape, ShapeError
 from .notation import formula, named
+from .selection import pad
 from .windows import Pair, as_pair, fold, windows, windows_shape
 
 
@@ -48,6 +49,44 @@ class Conv2d(Op):
         return correlate_over_batch(x, grad, shape=kernel.shape, **self.geometry())
 
 
+class ConvTranspose2d(Op):
+    """out = x ∗ K, which is Conv2d's rule for its input. With a stride, it enlarges the images.
+
+    Each pixel x[n, c, i, j] adds its multiple of K[c] at (i·stride, j·stride), and the padding is cut off.
+    So it gets back the g of that window: ∂L/∂x = G ⋆ K. Likewise ∂L/∂K = G ⋆ x, summed over n.
+    """
+
+    traceable = rowwise = True
+    signature = "(n,c,h,w),(c,f,u,v)->(n,f,(h-1)*stride-2*padding+u,(w-1)*stride-2*padding+v)"
+    stride: Any = 1
+    padding: Any = 0
+
+    def geometry(self) -> dict[str, Pair]:
+        return {"stride": as_pair(self.stride, "stride", 1), "padding": as_pair(self.padding, "padding", 0)}
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        x, kernel = shapes
+        if len(x) != 4 or len(kernel) != 4 or x[1] != kernel[0]:
+            raise ShapeError(
+                "they must fit (n, channels, height, width) and (channels, filters, height, width)"
+            )
+        return self.enlarged(x, kernel)
+
+    def enlarged(self, x: Shape, kernel: Shape) -> Shape:
+        stride, padding = self.geometry().values()
+        sizes = [(x[2 + at] - 1) * stride[at] - 2 * padding[at] + kernel[2 + at] for at in (0, 1)]
+        return (x[0], kernel[1], *sizes)
+
+    def forward(self, x: Array, kernel: Array) -> Array:
+        return convolve(x, kernel, shape=self.enlarged(x.shape, kernel.shape), **self.geometry())
+
+    def backward_x(self, grad: Array, out: Array, x: Array, kernel: Array) -> Array:
+        return correlate(grad, kernel, **self.geometry())
+
+    def backward_kernel(self, grad: Array, out: Array, x: Array, kernel: Array) -> Array:
+        return correlate_over_batch(grad, x, shape=kernel.shape, **self.geometry())
+
+
 # Each of the three is one matrix product, with a window as a column and a filter as a row.
 
 
@@ -85,35 +124,45 @@ class MaxPool2d(Op):
     """out = the largest pixel of each window of this `size`. The `stride` is the size, unless it is given.
 
     Only a window's largest pixel moves its output, so it gets that output's g. Ties share it equally,
-    and a pixel that is the largest in several windows gets the sum.
+    and a pixel that is the largest in several windows gets the sum. The `padding` is −∞, so it never wins.
     """
 
     traceable = rowwise = True
-    signature = "(n,c,h,w)->(n,c,(h-size)//stride+1,(w-size)//stride+1)"
+    signature = "(n,c,h,w)->(n,c,(h+2*padding-size)//stride+1,(w+2*padding-size)//stride+1)"
     size: Any = 2
     stride: Any = None
+    padding: Any = 0
 
     def geometry(self) -> dict[str, Pair]:
-        size = as_pair(self.size, "size", 1)
-        return {"size": size, "stride": size if self.stride is None else as_pair(self.stride, "stride", 1)}
+        size, padding = as_pair(self.size, "size", 1), as_pair(self.padding, "padding", 0)
+        if padding[0] >= size[0] or padding[1] >= size[1]:
+            raise ShapeError("the padding must be less than the size, or some windows would hold no pixel")
+        stride = size if self.stride is None else as_pair(self.stride, "stride", 1)
+        return {"size": size, "stride": stride, "padding": padding}
 
     def infer_shape(self, *shapes: Shape) -> Shape:
-        n, channels, _, _, height, width = windows_shape(shapes[0], padding=(0, 0), **self.geometry())
+        n, channels, _, _, height, width = windows_shape(shapes[0], **self.geometry())
         return (n, channels, height, width)
 
     @formula(symbol="maxpool")
     def forward(self, x: Array) -> Result:
-        return windows(x, padding=(0, 0), **self.geometry()).max(axis=(2, 3))
+        return _pool_windows(x, **self.geometry()).max(axis=(2, 3))
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return unpool(grad, x, **self.geometry())
 
 
 @named("unpool")
-def unpool(grad: Array, x: Array, *, size: Pair, stride: Pair) -> Array:
+def unpool(grad: Array, x: Array, *, size: Pair, stride: Pair, padding: Pair) -> Array:
     """unpool(G, x) gives each window's G to its largest pixel in x, and ties share it"""
-    patches = windows(x, size=size, stride=stride, padding=(0, 0))
+    patches = _pool_windows(x, size, stride, padding)
     is_largest = (patches == patches.max(axis=(2, 3), keepdims=True)).astype(x.dtype)
     share = grad / is_largest.sum(axis=(2, 3))
     parts = is_largest * share[:, :, None, None]
-    return fold(parts, shape=x.shape, stride=stride, padding=(0, 0))
+    return fold(parts, shape=x.shape, stride=stride, padding=padding)
+
+
+def _pool_windows(x: Array, size: Pair, stride: Pair, padding: Pair) -> Array:
+    if any(padding):
+        x = pad(x, width=tuple((each, each) for each in (0, 0, *padding)), value=-np.inf)
+    return windows(x, size=size, stride=stride, padding=(0, 0))

@@ -217,10 +217,10 @@ def _broadcast_to(x: Any, shape: Any) -> Node:
     return Broadcast(x, shape=tuple(map(as_size, sizes)))
 
 
-def _full_like(x: Node, fill_value: Any, dtype: Any = float) -> Node:
+def _full_like(x: Node, fill_value: Any, dtype: Any = float, *, shape: Any = None) -> Node:
     if np.dtype(dtype).kind != "f":
         raise TypeError(f"a graph computes in floats, not in {np.dtype(dtype)}")
-    return _broadcast_to(fill_value, x.shape)
+    return _broadcast_to(fill_value, x.shape if shape is None else shape)
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -267,7 +267,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.unstack: lambda x, axis=0: _along(x, axis, range(x.shape[axis])),
     np.broadcast_to: _broadcast_to,
     np.full_like: _full_like,
-    np.zeros_like: lambda x, dtype=float: _full_like(x, 0, dtype),
+    np.zeros_like: lambda x, dtype=float, shape=None: _full_like(x, 0, dtype, shape=shape),
     np.ones_like: lambda x, dtype=float: _full_like(x, 1, dtype),
     np.empty_like: lambda x, dtype=float: _full_like(x, np.inf, dtype),
     np.arange: Range,

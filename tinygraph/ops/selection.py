@@ -1,6 +1,7 @@
 """Ops that select elements by position. The gradient goes back to the positions that were selected."""
 
 from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from ..shapes.fitting import Shape, ShapeError, axes_of
 from ..shapes.indexing import ALL, basic_index, indexed_shape
 from ..shapes.sizes import Size, as_size, evaluate, has_named_size
 from .matrix import Rearrangement
-from .notation import named
+from .notation import formula, named
+
+Widths = tuple[tuple[int, int], ...]
 
 
 class Index(Rearrangement):
@@ -64,6 +67,97 @@ def place(x: Array, shape: Shape, index: Any) -> Array:
     result = np.zeros_like(x, shape=shape)
     result[index] = x
     return result
+
+
+class Pad(Op):
+    """out = x, with a border of this `value`. The `width` is one number, or (before, after) for each axis.
+
+    The border is constant and x only moves, so ∂L/∂x is g without its border.
+    """
+
+    traceable = True
+    width: Any = 1
+    value: Any = 0.0
+
+    @property
+    def rowwise(self) -> bool:
+        return self.widths(len(self.shape))[:1] == ((0, 0),)
+
+    def widths(self, ndim: int) -> Widths:
+        pairs = np.array(self.width if np.iterable(self.width) else [(self.width,) * 2] * ndim, object)
+        if pairs.shape != (ndim, 2) or not all(isinstance(x, Integral) and int(x) >= 0 for x in pairs.flat):
+            raise ShapeError(
+                f"width must be a whole number of at least 0, or a pair (before, after) of them "
+                f"for each of the {ndim} axes, got {self.width!r}"
+            )
+        return tuple((int(before), int(after)) for before, after in pairs)
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        if not isinstance(self.value, Real):
+            raise ShapeError(f"value must be one number, got {self.value!r}")
+        return _padded_shape(shapes[0], self.widths(len(shapes[0])))
+
+    @formula(symbol="pad")
+    def forward(self, x: Array) -> Array:
+        return pad(x, width=self.widths(x.ndim), value=float(self.value))
+
+    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
+        return grad[_inside(self.widths(x.ndim))]
+
+
+@named("pad")
+def pad(x: Array, *, width: Widths, value: float) -> Array:
+    """pad(x) is x with a constant border"""
+    shape, inside = _padded_shape(x.shape, width), _inside(width)
+    padded = place(x, shape, inside)
+    return np.where(place(np.ones_like(x), shape, inside) == 1, padded, value) if value else padded
+
+
+def _padded_shape(shape: Shape, width: Widths) -> Shape:
+    return tuple(size + sum(pair) for size, pair in zip(shape, width, strict=True))
+
+
+def _inside(width: Widths) -> tuple[slice, ...]:
+    return tuple(slice(before or None, -after or None) for before, after in width)
+
+
+class Gather(Rearrangement):
+    """out = the element of x that `ids` picks along `axis`, so ids has one axis fewer: outᵢ = x[i, idsᵢ].
+
+    Only that element moves the output, so ∂L/∂x is g there and 0 elsewhere: g ⊙ onehot(ids).
+    """
+
+    traceable = True
+    signature = "(...,k),(...)->(...)"
+    domain = {"ids": Indices("k")}
+    axis = -1
+
+    @property
+    def rowwise(self) -> bool:
+        return 0 not in axes_of(self.inputs[0].shape, self.axis)
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        x, ids = shapes
+        if not isinstance(self.axis, Integral):
+            raise ShapeError(f"axis must be one whole number, got {self.axis!r}")
+        (axis,) = axes_of(x, self.axis)
+        if ids != x[:axis] + x[axis + 1 :]:
+            raise ShapeError(f"the indices must have the shape of x without axis={self.axis}")
+        return ids
+
+    def domain_of(self, position: int) -> Indices | None:
+        return Indices(self.inputs[0].shape[self.axis]) if position else None
+
+    def picked(self, x: Array, ids: Integers) -> Result:
+        return one_hot(ids, classes=x.shape[self.axis], position=self.axis % x.ndim)
+
+    @formula("(x * self.picked(x, ids)).sum(self.axis)")
+    def forward(self, x: Array, ids: Integers) -> Result:
+        return np.where(self.picked(x, ids), x, 0).sum(self.axis)  # a product would turn a −∞ into NaN
+
+    @formula("np.expand_dims(grad, self.axis) * self.picked(x, ids)")
+    def backward_x(self, grad: Array, out: Array, x: Array, ids: Integers) -> Array:
+        return np.where(self.picked(x, ids), np.expand_dims(grad, self.axis), 0)
 
 
 class Take(Rearrangement):
