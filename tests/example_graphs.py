@@ -112,6 +112,9 @@ def layers():
         tg.Max(tg.Concat(A, B), axis=1) * tg.LogSumExp(A[:, 1:3] * B[:, 0][:, None], axis=1),
         tg.Mean(tg.Stack(tg.Where(np.eye(3, 4), A, abs(B)), A) @ B.T, axis=1),
         tg.Transpose(tg.Reshape(X, shape=(2, 3, 36)), axes=(1, 0, 2)),
+        tg.MaxPool2d(tg.ConvTranspose2d(X, weights("K", 3, 2, 3, 3), stride=2), size=3, padding=1),
+        tg.Gather(tg.Pad(tg.GELU(A), value=0.5), [2, 1, 0, 4, 3]),
+        tg.Pad(tg.GELU(A, approximate=True) * tg.StopGradient(A + B), width=((0, 0), (2, 1))),
     ]
     graphs = [tg.Graph(output.named("Y")) for output in outputs]
     return [graphs[0].in_training(), *graphs]

@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from tinygraph.formulas.expressions import as_index
-from tinygraph.ops.selection import place, sum_by_index
+from tinygraph.ops.selection import one_hot, place, sum_by_index
 
 
 class Row(np.ndarray):
@@ -134,6 +134,7 @@ def evaluate(expr, known):
         "place": lambda: place(x, detail[0], as_index(detail[1])),
         "take": lambda: x[args[1].astype(int)],
         "sum_by_index": lambda: sum_by_index(x, args[1].astype(int), *detail),
+        "one_hot": lambda: one_hot(x, *detail),
         "concatenate": lambda: np.concatenate(args, *detail),
         "stack": lambda: np.stack(args, *detail),
     }

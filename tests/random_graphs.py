@@ -27,6 +27,9 @@ OPTIONS = {
     "stride": [1, 2],
     "padding": [0, 1],
     "size": [2, (1, 3)],
+    "approximate": [False, True],
+    "width": [1, ((0, 0), (1, 2)), ((2, 0),)],
+    "value": [0.0, -0.5],
     "training": [False, True],
 }
 NEEDS_BOUNDED_INPUTS = (

@@ -7,7 +7,7 @@ import numpy as np
 from ..common.arrays import Array, Integers, Result
 from ..op import Op
 from ..shapes import Indices, unbroadcast
-from .notation import formula
+from .notation import formula, named
 
 
 class Mask(Op):
@@ -84,9 +84,14 @@ class StopGradient(Op):
     traceable = rowwise = True
     constant_inputs = ("x",)
 
-    @formula(symbol="stopgrad")
     def forward(self, x: Array) -> Array:
-        return x
+        return stopped(x)
+
+
+@named("stopgrad")
+def stopped(x: Array) -> Array:
+    """stopgrad(x) is x, taken as a constant: no gradient flows back through it"""
+    return x
 
 
 class Prefer(Op):

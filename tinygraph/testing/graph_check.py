@@ -12,9 +12,11 @@ from ..common.arrays import FLOAT, Array, is_sparse
 from ..common.links import topological_order
 from ..graph import Graph
 from ..nodes import Input, Node, Parameter
-from ..ops import Op
+from ..ops import Op, StopGradient
+from ..ops.masks import Prefer
 from ..passes import gradient_nodes, gradient_sources
 from ..rewrites import running_op
+from ..rewrites.plans import rewritten
 from ..shapes import ShapeError
 from .calls import Failure, Inconclusive, call_forward
 from .case import Case, input_labels, random_weights
@@ -87,6 +89,8 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
 
 
 def _positions_to_check(op: Op, varying: set[Node], graph: Graph, node: Node) -> list[int]:
+    if isinstance(op, Prefer):  # its inputs are one number, so neither can be moved alone
+        return []
     positions = []
     for position, source in enumerate(op.inputs):
         if source not in varying or not op.is_differentiable_in(op.input_name(position)):
@@ -131,6 +135,15 @@ def _passes(case: Case) -> bool:
     return False
 
 
+class _Held(StopGradient):
+    """A stopped value is a constant, so it must stay as it is while the differences are taken."""
+
+    value: Any = None
+
+    def forward(self, x: Array) -> Any:
+        return self.value
+
+
 def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]) -> bool:
     """Whether the graph's own gradient could be checked. Right rules can still chain into 0·∞."""
     leaves = [
@@ -139,7 +152,9 @@ def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]
     if graph.output.shape or not leaves:
         return False
     plain = Graph(graph.output, leaves)
-    plain.seed = graph.seed
+    stops = {x: _Held(*x.inputs, value=values[x]) for x in graph.order if isinstance(x, StopGradient)}
+    held = Graph(rewritten([graph.output], lambda node: stops.get(node, node))[graph.output])
+    plain.seed = held.seed = graph.seed
     ends = np.cumsum([values[leaf].size for leaf in leaves])
 
     def fed(x: Array) -> dict[str, Any]:
@@ -150,7 +165,7 @@ def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]
         return grad * np.concatenate([each.ravel() for each in plain.value_and_grad(**fed(x))[1].values()])
 
     start = np.concatenate([values[leaf].ravel() for leaf in leaves], dtype=FLOAT)
-    case = Case(lambda x: plain.forward(**fed(x)), {"wrt": rule}, {"wrt": start}, np.ones(()))
+    case = Case(lambda x: held.forward(**fed(x)), {"wrt": rule}, {"wrt": start}, np.ones(()))
     try:
         outcomes = compare(case, kinks=False)["wrt"]  # a chain of subgradients need not be a subgradient
     except Failure as failure:

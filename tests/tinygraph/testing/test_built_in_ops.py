@@ -14,6 +14,9 @@ NO_RULE = {tg.Dropout: {"mask"}, tg.BatchNorm: {"mean", "variance"}}
 OPTIONS = [
     (tg.Index, {"index": (..., None, 0)}),
     (tg.Conv2d, {"stride": (1, 2), "padding": (2, 0)}),
+    (tg.ConvTranspose2d, {"stride": (1, 2), "padding": (1, 0)}),
+    (tg.MaxPool2d, {"size": 3, "stride": 2, "padding": (1, 2)}),
+    (tg.Pad, {"width": ((0, 2), (1, 0)), "value": -3}),
     (tg.Sum, {"axis": 0}),
     (tg.Sum, {"axis": (0, -1), "keepdims": True}),
     (tg.Mean, {"axis": -1}),
