@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 
+import tinygraph as tg
 from tinygraph.formulas.expressions import as_index
 from tinygraph.ops.selection import one_hot, place, sum_by_index
 
@@ -137,7 +138,24 @@ def evaluate(expr, known):
         "one_hot": lambda: one_hot(x, *detail),
         "concatenate": lambda: np.concatenate(args, *detail),
         "stack": lambda: np.stack(args, *detail),
+        "inv": lambda: np.linalg.inv(x),
+        "det": lambda: np.linalg.det(x),
+        "cumsum": lambda: np.cumsum(x, *detail),
+        "tri": lambda: np.tri(*map(int, args)),
     }
     if expr.kind in functions:
         return np.asarray(functions[expr.kind](), float)
     return np.asarray(getattr(np, expr.kind)(*args, *([detail] if detail else [])), float)
+
+
+def assert_formulas_hold(trace):
+    """Each gradient's formula, evaluated from its parts, has the engine's value."""
+    derivation = tg.explain(trace, fold=False).derivation
+    known = {}
+    for step in derivation.steps:
+        name = trace.graph.names[step.node]
+        known |= {step.symbol: trace.values[name], derivation.gradient_symbol(step): trace.grads.get(name)}
+    for step in (step for step in derivation.steps if step.gradient):
+        expected = known[derivation.gradient_symbol(step)]
+        for formula in filter(None, [step.gradient, step.closed_form]):
+            np.testing.assert_allclose(evaluate(formula, known), expected, 1e-8, 1e-10, strict=True)

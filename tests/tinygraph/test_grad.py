@@ -45,7 +45,9 @@ def test_the_second_derivative_of_every_op_zero_included(op):
         positions = [at for at, name in enumerate(names) if hasattr(op, f"backward_{name}")]
         inputs, directions = list(example.inputs), []
         for at, x in enumerate(inputs):
-            if x.dtype == float:  # differences are reliable only on moderate numbers
+            if callable(domain := op.domain.get(names[at])):
+                inputs[at] = domain(random.normal(size=x.shape))
+            elif x.dtype == float:  # differences are reliable only on moderate numbers
                 low, high = op.domain.get(names[at], (-2, 2))
                 inputs[at] = random.uniform(max(low, -2) + 0.1, min(high, 2) - 0.1, x.shape)
                 inputs[at] = np.asarray(

@@ -49,6 +49,7 @@ class ArrayMethods:
     std = _method(np.std)
     max = _method(np.max)
     min = _method(np.min)
+    cumsum = _method(np.cumsum)
     clip = _method(np.clip)
     dot = _method(np.dot)
     ravel = _method(np.ravel)

@@ -86,6 +86,13 @@ def transposed(expr: Expr) -> Expr:
     )
 
 
+def inverted(expr: Expr) -> Expr:
+    """The inverse of a matrix. A transpose goes outside, so that A⁻ᵀ has one form."""
+    return (
+        transposed(inverted(expr.args[0])) if expr.kind == "transpose" else build("inv", [expr], expr.shape)
+    )
+
+
 def parts(expr: Expr) -> Iterator[Expr]:
     """The expression and everything in it, from left to right."""
     stack = [expr]

@@ -8,7 +8,7 @@ from enum import IntEnum
 from ..common.text import printable
 from ..shapes import Shape, axes_of
 from ..shapes.indexing import format_index
-from .expressions import Expr, apply, as_index, as_number, build, transposed
+from .expressions import ONE, Expr, apply, as_index, as_number, build, transposed
 from .paper import is_matrix_times_vector, size_formula, square_of
 from .vocabulary import NAMES, REDUCTIONS, RELATIONS
 
@@ -63,6 +63,9 @@ class Text:
 
     def transposed(self, base: str) -> str:
         return base + "ᵀ"
+
+    def inverse(self, base: str, is_transposed: bool) -> str:
+        return base + ("⁻ᵀ" if is_transposed else "⁻¹")
 
     def along(self, base: str, axes: str) -> str:
         return base + axes.translate(SUBSCRIPTS)
@@ -127,8 +130,18 @@ class Text:
                 return self._write(apply("negative", apply("divide", args[0].args[0], args[1])))
             case "divide":
                 return self.fraction(*args)
+            case "power" if as_number(args[1]) == -1 and len(expr.shape) > 1:  # A⁻¹ is the inverse
+                return self.fraction(ONE, args[0])
             case "power":
                 return self.root(args[0]) if as_number(args[1]) == 0.5 else self.power(*args), Binding.POWER
+            case "identity":
+                if "I" in self._node_names:
+                    return self._write(build("eye", [size_formula(expr.shape[0])], expr.shape))
+                return self.name("I"), Binding.ATOM
+            case "inv":
+                return self.inverse(self._operand(args[0], Binding.ATOM), False), Binding.POWER
+            case "transpose" if args[0].kind == "inv":
+                return self.inverse(self._operand(args[0].args[0], Binding.ATOM), True), Binding.POWER
             case "transpose":
                 return self.transposed(self._operand(args[0], Binding.ATOM)), Binding.POWER
             case "matmul" | "outer":
@@ -232,7 +245,7 @@ class Text:
         elif kind in REDUCTIONS:
             name = self.operator("Σ") if kind == "sum" else name
             axes = detail if expr.shape else ()
-        elif kind in ("concatenate", "stack"):
+        elif kind in ("concatenate", "stack", "cumsum"):
             axes = detail
         elif kind == "place":
             args.append(self.words("at ") + self._index(detail[1]))
@@ -267,7 +280,8 @@ def _factors(expr: Expr) -> list[Expr]:
 
 def first_part(expr: Expr) -> Expr:
     """The part that a formula starts with."""
-    return first_part(expr.args[0]) if expr.kind in ("power", "transpose", "matmul", "outer") else expr
+    starts_inside = expr.kind in ("power", "transpose", "inv", "matmul", "outer")
+    return first_part(expr.args[0]) if starts_inside else expr
 
 
 def is_letter(expr: Expr) -> bool:
@@ -285,7 +299,7 @@ def _is_juxtaposed(left: Expr, right: Expr) -> bool:
     if left.kind == "number":
         start = first_part(right)
         is_whole = left.detail.is_integer() and 1 < left.detail < 1e6
-        return is_whole and (is_letter(start) or start.kind == "add")
+        return is_whole and (is_letter(start) or start.kind in ("add", "identity"))
     # Between matrices, P(1 − P) would read as a matrix product.
     is_complement = right.kind == "add" and right.args[0].kind == "number" and len(right.args) == 2
     return is_complement and right.args[1].args == (left,) and left.kind == "name" and len(left.shape) < 2
@@ -294,7 +308,9 @@ def _is_juxtaposed(left: Expr, right: Expr) -> bool:
 def _is_plain_pair(left: Expr, right: Expr) -> bool:
     """Whether it is plain where one factor ends and the next starts, with nothing between them."""
     bracketed = ("add", "multiply", "divide", "negative", "gradient", "matmul", "outer")
-    start = right.args[0] if right.kind == "transpose" else right
-    if left.kind in bracketed or left.kind == "transpose":
+    start = right
+    while start.kind in ("transpose", "inv"):
+        start = start.args[0]
+    if left.kind in (*bracketed, "transpose", "inv"):
         return start.kind in (*bracketed, "name", "slot")  # but not a function's name
     return is_letter(left) and (is_letter(start) or start.kind in bracketed)

@@ -10,8 +10,9 @@ from ..common.links import topological_order
 from ..nodes import Constant, Node
 from ..op import Op, SizeValue
 from ..ops import Concat, Index, MatMul, Max, Reshape, Stack, Sum, Take, Transpose
+from ..ops.linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
 from ..ops.matrix import Broadcast, Tensordot
-from ..ops.selection import Place, SumByIndex, one_hot
+from ..ops.selection import Place, Range, SumByIndex, one_hot
 from ..ops.windows import Fold, Windows
 from ..shapes import Shape, axes_of
 from ..shapes.indexing import ALL, basic_index
@@ -21,7 +22,7 @@ from ..symbolic.symbols import Helper, new_axes
 from ..symbolic.tracing import Slot
 from . import expressions as ex
 from .expressions import ONE, ZERO, Call, Expr, apply, build, number
-from .vocabulary import RELATIONS
+from .vocabulary import DIAGONALS, RELATIONS
 
 _LONGEST = 5000  # parts. A rule with a loop in it can double its formula at every turn
 
@@ -52,9 +53,26 @@ def _leaf(node: Node) -> Expr | None:
             return size_formula(node.size)
         case Constant() if not node.shape:
             return number(float(node.value))
+        case Range():
+            return build("arange", [size_formula(node.shape[0])], node.shape)
+        case Diagonals():
+            return diagonals_formula(node)
     if not node.inputs:
         raise TypeError("an array from elsewhere has no formula")
     return None
+
+
+def diagonals_formula(node: Diagonals) -> Expr:
+    """I, or else a call as NumPy takes it."""
+    rows, columns = node.shape
+    arguments = (rows, columns, node.k) if node.k or rows != columns else (rows,)
+    if node.function is np.eye and len(arguments) == 1:
+        return Expr("identity", (), node.shape)
+    return build(node.function.__name__, [size_formula(each) for each in arguments], node.shape)
+
+
+def _is_mask(expr: Expr) -> bool:
+    return _is_mask(expr.args[0]) if expr.kind == "transpose" else expr.kind in (*RELATIONS, *DIAGONALS)
 
 
 def _elementwise(node: Node, args: list[Expr]) -> Expr | None:
@@ -67,8 +85,11 @@ def _elementwise(node: Node, args: list[Expr]) -> Expr | None:
     args = [_with_all_axes(each, len(node.shape)) for each in _without_needless_axes(args)]
     if kind == "subtract":
         return apply("add", args[0], apply("negative", args[1]))
-    if kind == "where" and args[0].kind in RELATIONS and args[2] == ZERO:
-        return apply("multiply", args[1], args[0])
+    if kind == "not_equal" and _is_mask(args[0]) and args[1] == ZERO:
+        return args[0]
+    if kind == "where" and _is_mask(args[0]) and args[2] == ZERO:
+        is_all_ones = args[1] == ones(args[0].shape)
+        return args[0] if is_all_ones else apply("multiply", args[1], args[0])
     return build(kind, args, node.shape)
 
 
@@ -124,6 +145,18 @@ def _other(node: Node, args: list[Expr]) -> Expr | None:
             return build(
                 "stack" if isinstance(node, Stack) else "concatenate", args, shape, axes_of(shape, node.axis)
             )
+        case Inverse():
+            return ex.inverted(x)
+        case Solve():
+            return ex.inverted(x) if args[1].kind == "identity" else apply("matmul", ex.inverted(x), args[1])
+        case Det():
+            return build("det", args, shape)
+        case LogDet():
+            return apply("log", apply("absolute", build("det", args, shape)))
+        case DetSign():
+            return apply("sign", build("det", args, shape))
+        case Cumsum():
+            return build("cumsum", args, shape, axes_of(shape, node.axis))
         case Windows() | Fold():
             return build(type(node).__name__.lower(), args, shape, (node.stride, node.padding))
     return None

@@ -12,6 +12,7 @@ from ..graph import Graph
 from ..nodes import Constant, Node
 from ..op import Op, SizeValue
 from ..ops import BCE, CrossEntropy, Div, Log, Transpose
+from ..ops.linalg import Diagonals
 from ..rewrites.plans import skipped_by
 from ..symbolic.builder import elementwise_function
 from ..symbolic.gradients import Gradient
@@ -19,7 +20,7 @@ from ..symbolic.primitives import is_inline
 from . import expressions as ex
 from .algebra import simplify
 from .expressions import Expr
-from .paper import is_brief, size_formula, square_of
+from .paper import diagonals_formula, is_brief, size_formula, square_of
 from .rules import Rules, applied, slots
 
 _LONGEST = 30  # parts in one equation
@@ -90,6 +91,8 @@ def forward_steps(
             values[node] = ex.number(float(node.value))
         elif isinstance(node, SizeValue) and node not in names:
             values[node] = size_formula(node.size)
+        elif isinstance(node, Diagonals) and node not in names:
+            values[node] = diagonals_formula(node)
         if node in names:
             step = steps[node] = Step(node, names[node], values.get(node))
             values[node] = step.symbol
@@ -166,7 +169,7 @@ def _is_as_short_as_a_name(op: Node) -> bool:
 def _needs_a_name(leaf: Node) -> bool:
     """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
     if leaf.shape or not isinstance(leaf, Constant):
-        return not isinstance(leaf, SizeValue)
+        return not isinstance(leaf, SizeValue | Diagonals)
     value = abs(float(leaf.value))
     return value % 1 > 0 and not (is_brief(value) or square_of(value))
 

@@ -114,6 +114,10 @@ class _Typeset(Board):
     def transposed(self, base: str) -> str:
         return self._raised(base, self._fill("transpose"))
 
+    def inverse(self, base: str, is_transposed: bool) -> str:
+        exponent = self._fill("transpose") if is_transposed else self._fill("number", "1")
+        return self._raised(base, self.mark("−") + exponent)
+
     def along(self, base: str, axes: str) -> str:
         return self.subscript(base, f"axis {axes}")
 

@@ -7,6 +7,7 @@ RELATIONS = {
     "greater": ">", "greater_equal": "≥", "less": "<", "less_equal": "≤", "equal": "=", "not_equal": "≠",
     "logical_and": "∧", "logical_or": "∨",
 }  # fmt: skip
+DIAGONALS = ("identity", "eye", "tri")
 REDUCTIONS = ("sum", "max", "min")
 NAMES = {
     "absolute": "abs", "maximum": "max", "minimum": "min", "logical_not": "not", "permute": "transpose",
@@ -20,6 +21,12 @@ MEANINGS = {
     "greater": "[a > b] is 1 where that holds, and 0 elsewhere",
     "equal": "[a = b] is 1 where they are equal, and 0 elsewhere",
     "sum": "Σ with an axis below it sums along that axis only",
+    "inv": "A⁻¹ is the inverse of a matrix, and A⁻ᵀ is the transpose of that",
+    "identity": " is the identity matrix",
+    "eye": "eye(n, m, k) is an n×m matrix with 1 on diagonal k, and 0 elsewhere",
+    "tri": "tri(n) is 1 on and below the diagonal, and 0 above; tri(n, m, k) is n×m, with diagonal k",
+    "arange": "arange(n) is 0, 1, 2 and so on below n",
+    "cumsum": "cumsum(x) is the running sum along the axis below it",
     "ones": " is an array of that shape, full of 1",
     "expand_dims": " is x with a new axis, along which it is repeated as the shapes require",
     "permute": " has the axes of x in that order",

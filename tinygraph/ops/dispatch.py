@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import namedtuple
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
@@ -17,6 +18,7 @@ from ..shapes.indexing import ALL, basic_index
 from .activations import Exp, Sigmoid, Tanh
 from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
 from .functions import Cos, Function, Log1p, Sin
+from .linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
 from .logarithms import Log
 from .masks import Mask, Maximum, Minimum, Where
 from .matrix import Broadcast, Concat, MatMul, Rearrangement, Reshape, Stack, Tensordot, Transpose
@@ -223,6 +225,21 @@ def _full_like(x: Node, fill_value: Any, dtype: Any = float, *, shape: Any = Non
     return _broadcast_to(fill_value, x.shape if shape is None else shape)
 
 
+def _flip(x: Node, axis: Any = None) -> Node:
+    axes = axes_of(x.shape, axis)
+    return Index(x, index=tuple(slice(None, None, -1) if at in axes else ALL for at in range(len(x.shape))))
+
+
+def _tril(x: Node, k: int = 0) -> Node:
+    return _where(Diagonals(np.tri, x.shape[-2], x.shape[-1], k), x, 0)
+
+
+def _triu(x: Node, k: int = 0) -> Node:
+    return _where(Transpose(Diagonals(np.tri, x.shape[-1], x.shape[-2], -k)), x, 0)
+
+
+_Slogdet = namedtuple("_Slogdet", "sign logabsdet")
+
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     None: _other_function,
     operator.getitem: _index,
@@ -270,6 +287,14 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.zeros_like: lambda x, dtype=float, shape=None: _full_like(x, 0, dtype, shape=shape),
     np.ones_like: lambda x, dtype=float: _full_like(x, 1, dtype),
     np.empty_like: lambda x, dtype=float: _full_like(x, np.inf, dtype),
+    np.flip: _flip,
+    np.tril: _tril,
+    np.triu: _triu,
+    np.cumsum: lambda x, axis=None: Cumsum(_flat(x)) if axis is None else Cumsum(x, axis=axis),
+    np.linalg.inv: Inverse,
+    np.linalg.solve: Solve,
+    np.linalg.det: Det,
+    np.linalg.slogdet: lambda a: _Slogdet(DetSign(a), LogDet(a)),
     np.arange: Range,
     np.shape: lambda x: x.shape,
     np.ndim: lambda x: len(x.shape),

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..common.links import topological_order
 from ..nodes import Constant, Node
-from ..op import Op, SizeValue
+from ..op import Op
 from ..ops import Add, Div, Index, Mul, Power, Reshape, Transpose, Where
 from ..ops.dispatch import UFUNCS
 from ..ops.functions import Function
@@ -90,9 +90,10 @@ class Builder:
         number = as_number(node)
         if number is not None:
             return self._known.setdefault(number.hex(), node)  # which tells −0 from 0
-        return self._known.setdefault(
-            (type(node), node.size if type(node) is SizeValue else node.shape), node
-        )
+        if type(node) is Constant:
+            return node
+        state = (value for name, value in vars(node).items() if name != "made_in")
+        return self._known.setdefault((type(node), *state), node)
 
     def emit(self, node: Node) -> Node:
         """A node whose inputs are in the new graph already."""

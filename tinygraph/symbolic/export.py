@@ -11,6 +11,7 @@ from ..nodes import Constant, Input, Node, Parameter
 from ..op import Op
 from ..ops import Add, Div, Exp, MatMul, Mul, Sub, Sum
 from ..ops.dropout import RandomMask
+from ..ops.linalg import Diagonals
 from ..ops.masks import Mask
 from ..ops.normalization import Statistic
 from ..ops.selection import Range
@@ -110,6 +111,8 @@ class _Export(Listing):
                 return literal(leaf.value)
             case Range():
                 return f"np.arange({self.option(leaf.shape[0])}, dtype=float)"
+            case Diagonals():
+                return f"np.{leaf.function.__name__}({', '.join(map(self.option, (*leaf.shape, leaf.k)))})"
             case Statistic():
                 return f"np.full({self.option(leaf.shape)}, {literal(leaf.value.astype(float))})"
             case RandomMask():

@@ -26,6 +26,7 @@ from ..ops import (
     Transpose,
     Where,
 )
+from ..ops.linalg import SOURCES
 from ..ops.masks import Mask
 from ..ops.matrix import Broadcast, Rearrangement, Tensordot
 from ..ops.selection import Place, SumByIndex, place, sum_by_index
@@ -108,6 +109,8 @@ class Listing:
         function = elementwise_function(op)
         if function is not None:
             return self._elementwise(op, function)
+        if type(op) in SOURCES:
+            return SOURCES[type(op)].format(*map(self.as_floats, op.inputs), op=op)
         x, shape = self.value(op.inputs[0]), op.inputs[0].shape
         match op:
             case Require():

@@ -10,6 +10,7 @@ from ..op import Op, SizeValue
 from ..ops import Concat, Index, MatMul, Max, Min, Reshape, Stack, Sum, Take, Transpose
 from ..ops.checks import Check, IndexCheck
 from ..ops.dispatch import value_type
+from ..ops.linalg import SOURCES
 from ..ops.matrix import Broadcast, Tensordot
 from ..ops.selection import Place, SumByIndex
 from ..ops.windows import Fold, Windows
@@ -42,7 +43,7 @@ class Require(Op):
 # Beside the elementwise functions.
 PRIMITIVES = {
     AsIndices, Broadcast, Concat, Fold, Index, MatMul, Max, MethodCall, Min, Place, Require, Reshape,
-    Stack, Sum, SumByIndex, Take, Tensordot, Transpose, Windows,
+    Stack, Sum, SumByIndex, Take, Tensordot, Transpose, Windows, *SOURCES,
 }  # fmt: skip
 
 

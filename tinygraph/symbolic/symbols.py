@@ -140,6 +140,8 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
     def astype(self, dtype: Any, copy: bool = True) -> "Symbol":
         if np.dtype(dtype) == self.dtype:
             return self.copy()
+        if np.dtype(dtype) == np.bool_:
+            return self._wrapped(self.node != 0)  # type: ignore[no-any-return]
         if np.dtype(dtype) not in (float, self._floats):
             raise TypeError("rounding has no formula")
         return Symbol(self.node, self._floats)
@@ -165,7 +167,7 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
 
     def _wrapped(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
-            return type(value)(map(self._wrapped, value))
+            return getattr(value, "_make", type(value))(map(self._wrapped, value))  # it may be named
         if not isinstance(value, Node | NamedSize):
             return value
         node = as_node(value)

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..op import Op
 from ..shapes import Indices, Shape, format_shape
 from ..shapes.declarations import own_state
 from .calls import method_calls
+from .stand_ins import StandIns
 from .symbols import Symbol, operand_node
 
 
@@ -65,16 +67,27 @@ def scratch_copy(op: Op) -> Op:
 
 def trace(op: Op, method: str, text: str | None = None, dtype: np.dtype[Any] = FLOAT) -> Template:
     """What the method, or a formula's `text`, does to its slots. Raises if symbols can't follow it."""
+    try:
+        return _trace(op, method, text, dtype, StandIns(dtype).swap)
+    except Exception:  # it may need real numbers from a function that has a stand-in, as a loop does
+        return _trace(op, method, text, dtype, lambda function: function)
+
+
+def _trace(
+    op: Op, method: str, text: str | None, dtype: np.dtype[Any], swap: Callable[[Any], Any]
+) -> Template:
     other, placeholders = scratch_copy(op), slots(op, method)
     symbols = [Symbol(each, dtype, each.value_type) for each in placeholders]
     other.link_to(())  # the result will serve for ops with other inputs too
     function = getattr(other, method)
+    vars(other).update({name: swap(getattr(other, name)) for name in op.method_codes})
     with np.errstate(all="ignore"):
         if text is None:
-            result = function(*symbols)
+            result = swap(function)(*symbols)
         else:
             arguments = inspect.signature(function).bind(*symbols).arguments
-            result = eval(text, inspect.unwrap(function).__globals__ | {"np": np, "self": other} | arguments)
+            names = inspect.unwrap(function).__globals__ | {"np": np, "self": other} | arguments
+            result = swap(eval(f"lambda: ({text})", names))()
     results = [operand_node(each) for each in as_list(result, op, method)]
     for node, shape in zip(results, result_shapes(op, method), strict=True):
         if node.shape != shape:
@@ -87,7 +100,7 @@ def exact_trace(op: Op, method: str, dtype: np.dtype[Any] = FLOAT) -> Template |
     if not op.traceable or op.is_modified:
         return None
     try:
-        return trace(op, method, dtype=dtype)
+        return _trace(op, method, None, dtype, lambda function: function)
     except Exception:
         return None
 

@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pytest
 from example_graphs import assert_export_matches, layers, logistic, network
-from formula_reader import evaluate, read
+from formula_reader import assert_formulas_hold, read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_graphs import feeds_for, random_graphs
@@ -175,16 +175,7 @@ def test_a_power_that_is_also_used_elsewhere_gets_no_shortcut():
 def test_the_formulas_of_layers_have_the_engines_values(layer):
     """The reader doesn't know their functions, so these are evaluated from their parts."""
     upstream = np.random.default_rng(0).normal(size=layer.output.shape)
-    trace = tg.Graph(tg.Sum(layer.output * upstream)).trace()
-    derivation = tg.explain(trace, fold=False).derivation
-    known = {}
-    for step in derivation.steps:
-        name = trace.graph.names[step.node]
-        known |= {step.symbol: trace.values[name], derivation.gradient_symbol(step): trace.grads.get(name)}
-    for step in (step for step in derivation.steps if step.gradient):
-        expected = known[derivation.gradient_symbol(step)]
-        for formula in filter(None, [step.gradient, step.closed_form]):
-            np.testing.assert_allclose(evaluate(formula, known), expected, 1e-8, 1e-10, strict=True)
+    assert_formulas_hold(tg.Graph(tg.Sum(layer.output * upstream)).trace())
 
 
 def test_a_wrong_formula_would_be_noticed():

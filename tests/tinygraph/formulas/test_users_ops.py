@@ -99,7 +99,7 @@ def test_the_formula_is_the_rule(op, options, rule):
 
 class ByLength(Square):
     def backward_x(self, grad, out, x):
-        return grad / len(x)
+        return grad / len(list(x))
 
 
 class BranchesOnSize(Square):
