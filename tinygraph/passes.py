@@ -94,17 +94,19 @@ class OnArrays:
     """Calls the ops' methods in one run. Each gets read-only arrays, and its result's shape is checked."""
 
     def __init__(self, plan: Plan, sizes: Sizes) -> None:
-        self.sizes, self.dtype = sizes, plan.dtype
+        self.shape_of, self.dtype = sizes.of, plan.dtype
         self.sized = {op: op.at_sizes(sizes) for op in plan.ops_with_sizes}
 
     def forward(self, op: Op, inputs: list[Any]) -> Any:
         out = self.sized.get(op, op).forward(*inputs)
-        return checked(out, self.sizes.of(op.shape), self.dtype, op, "forward")
+        return checked(out, self.shape_of(op.shape), self.dtype, op, "forward")
 
     def backward(self, op: Op, rule: str, sources: list[Any], arguments: list[Any]) -> list[tuple[Node, Any]]:
         result = getattr(self.sized.get(op, op), rule)(*arguments)
+        if not op.is_variadic:
+            return [(sources[0], checked(result, self.shape_of(sources[0].shape), self.dtype, op, rule))]
         parts = one_for_each(result, sources, op, rule)
-        return [(x, checked(part, self.sizes.of(x.shape), self.dtype, op, rule)) for x, part in parts]
+        return [(x, checked(part, self.shape_of(x.shape), self.dtype, op, rule)) for x, part in parts]
 
     def add(self, total: Any, part: Any) -> Any:
         return read_only(total + part)

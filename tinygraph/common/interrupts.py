@@ -2,24 +2,39 @@
 
 import signal
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 
-class Uninterrupted:
-    """A `with` block that holds Ctrl+C back until its end."""
+class InterruptGuard:
+    """Inside its `with` block Ctrl+C acts as usual, except that it waits for what `finish` is given."""
 
-    def __enter__(self) -> None:
-        self._held: list[Any] = []
-        self._handler = None
-        # No other thread is ever interrupted, and a handler that isn't Python's couldn't be put back.
-        if (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGINT) is not None
+    _handler: Any = None
+    _held: list[Any] | None = None
+
+    def __enter__(self) -> Self:
+        # No other thread is ever interrupted.
+        if threading.current_thread() is threading.main_thread() and callable(
+            signal.getsignal(signal.SIGINT)
         ):
-            self._handler = signal.signal(signal.SIGINT, lambda *arguments: self._held.append(arguments))
+            self._handler = signal.signal(signal.SIGINT, self._on_interrupt)
+        return self
 
     def __exit__(self, *error: object) -> None:
-        if self._handler is not None:
+        if self._handler:
             signal.signal(signal.SIGINT, self._handler)
-        if self._held:
-            signal.raise_signal(signal.SIGINT)
+
+    def finish(self, work: Callable[..., None], *arguments: Any) -> None:
+        held = self._held = []
+        try:
+            work(*arguments)
+        finally:
+            self._held = None
+            if held:
+                self._handler(*held[0])
+
+    def _on_interrupt(self, *arguments: Any) -> None:
+        if self._held is None:
+            self._handler(*arguments)
+        else:
+            self._held.append(arguments)

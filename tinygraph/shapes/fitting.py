@@ -148,8 +148,10 @@ def checked(result: Any, shape: Shape, dtype: np.dtype[Any], op: Any, method: st
         dtype = INTEGER
     if type(result) is np.ndarray and result.dtype is dtype:
         array: Any = result.view()
-    elif type(result) is dtype.type:
-        array = np.asarray(result)
+    elif type(result) is dtype.type or (
+        type(result) is np.ndarray and result.dtype.kind in "bif" and result.size
+    ):
+        array = np.array(result, dtype)
     elif result is None:
         raise ValueError(f"{_result_of(op, method)} is None: is a `return` missing?")
     elif is_sparse(result) and op.keeps_sparse:

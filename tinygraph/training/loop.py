@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Parameter
 from ..runs import checked_seed
@@ -55,29 +56,35 @@ def train(
     history = History()
     stored: list[Stored] = [*descent.parameters, *descent.statistics]
     last_finite = [node.value for node in stored]
-    for epoch in _progress_bar(range(epochs)) if progress else range(epochs):
-        descent = Descent.of(graph)  # after_epoch may have changed an op
-        losses, counts, stuck = [], [], descent.names
-        for batch in _batches(feeds, epoch, batcher, seed, descent):
-            before = [node.value for node in stored]
-            try:
-                loss, squares = descent.step(batch, optimizer, seed)
-            except NotFinite as cause:
-                return _give_up(history, str(cause), dict(zip(stored, last_finite, strict=True)), optimizer)
-            last_finite, history.has_stepped = before, True
-            losses.append(loss)
-            counts.append(batcher.count(batch))
-            stuck = stuck and [
-                x for x, square in zip(descent.names, squares, strict=True) if not square and x in stuck
-            ]
-        if not losses:
-            raise ValueError(f"the feeds function gave no batches for epoch {epoch}; is a generator used up?")
-        _record_epoch(history, losses, counts, is_redrawn=callable(feeds) or descent.is_random)
-        if validation is not None:
-            with np.errstate(all="ignore"):
-                history.validation_loss.append(float(graph.forward(**validation)))
-        if after_epoch and _is_true(after_epoch(history)):
-            break
+    with InterruptGuard() as guard:
+        for epoch in _progress_bar(range(epochs)) if progress else range(epochs):
+            if after_epoch:  # which may have changed an op
+                descent = Descent.of(graph)
+            losses, counts, stuck = [], [], descent.names
+            for batch in _batches(feeds, epoch, batcher, seed, descent):
+                before = [node.value for node in stored]
+                try:
+                    loss, squares = descent.step(batch, optimizer, seed, guard)
+                except NotFinite as cause:
+                    return _give_up(
+                        history, str(cause), dict(zip(stored, last_finite, strict=True)), optimizer
+                    )
+                last_finite, history.has_stepped = before, True
+                losses.append(loss)
+                counts.append(batcher.count(batch))
+                stuck = stuck and [
+                    x for x, square in zip(descent.names, squares, strict=True) if not square and x in stuck
+                ]
+            if not losses:
+                raise ValueError(
+                    f"the feeds function gave no batches for epoch {epoch}; is a generator used up?"
+                )
+            _record_epoch(history, losses, counts, is_redrawn=callable(feeds) or descent.is_random)
+            if validation is not None:
+                with np.errstate(all="ignore"):
+                    history.validation_loss.append(float(graph.forward(**validation)))
+            if after_epoch and _is_true(after_epoch(history)):
+                break
     # After one step, a layer that started at 0 has held back those before it. At a minimum, none moves.
     if len(history.loss) > 1 and stuck and (stuck != descent.names or history.diagnosis == "flat"):
         history.cause = where_gradients_stop(descent.graph, batch, stuck)

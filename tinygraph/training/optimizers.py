@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common.arrays import Array, as_numbers
-from ..common.interrupts import Uninterrupted
+from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Parameter
 from ..runs.weights import State
@@ -85,14 +85,15 @@ class Optimizer:
                         f"{format_shape(own[parameter].shape)}, not {format_shape(parameter.value.shape)}"
                     )
                     raise ShapeError(f"the gradient for {parameter} has shape {shapes}")
-        squares = squared_norms(own)
+        with np.errstate(all="ignore"):
+            squares = squared_norms(own)
         if not math.isfinite(sum(squares)):
             worst, _ = max(zip(own, squares, strict=True), key=lambda each: (math.isnan(each[1]), each[1]))
             raise ValueError(
                 f"the gradient for {worst} is not finite, or its norm isn't, so no step was taken"
             )
-        with Uninterrupted():
-            self.step(graph, own, math.sqrt(sum(squares)))
+        with InterruptGuard() as guard:
+            guard.finish(self.step, graph, own, math.sqrt(sum(squares)))
 
     def step(self, graph: Graph, grads: dict[Parameter, Array], norm: float) -> None:
         """Move each Parameter, and use up `grads`. They are finite, of this `norm`, and nobody else's.
@@ -142,7 +143,7 @@ class Optimizer:
 
 
 def squared_norms(grads: Mapping[Parameter, Array]) -> list[float]:
-    return [float(np.vdot(flat := grad.ravel("K"), flat)) for grad in grads.values()]
+    return [float((flat := grad.ravel("K")).dot(flat)) for grad in grads.values()]
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..common.interrupts import Uninterrupted
+from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Node, Parameter
 from ..op import Op
@@ -32,7 +32,8 @@ def train_step(graph: Graph, feeds: Feeds | None, optimizer: Optimizer, *, seed:
     loss or a gradient is not finite, nothing changes, and a DivergenceWarning says where that arose.
     """
     try:
-        return Descent.of(graph).step(feeds or {}, optimizer, checked_seed(seed))[0]
+        with InterruptGuard() as guard:
+            return Descent.of(graph).step(feeds or {}, optimizer, checked_seed(seed), guard)[0]
     except NotFinite as cause:
         warnings.warn(f"No step was taken. {cause}", DivergenceWarning, stacklevel=2)
         return math.nan
@@ -69,7 +70,9 @@ class Descent:
         return _first_seed(seed) + self.steps_taken() + 1
 
     @np.errstate(all="ignore")  # an overflow is reported once, with its cause
-    def step(self, feeds: Feeds, optimizer: Optimizer, seed: int) -> tuple[float, list[float]]:
+    def step(
+        self, feeds: Feeds, optimizer: Optimizer, seed: int, guard: InterruptGuard
+    ) -> tuple[float, list[float]]:
         """Take a whole step or none. Return the loss before it, and each gradient's squared norm."""
         graph, count, seed = self.graph, len(self._outputs), self.seed_for_step(seed)
         if not feeds.keys().isdisjoint(self.names):
@@ -85,10 +88,12 @@ class Descent:
         if spoilt or not math.isfinite(loss + sum(squares)):
             raise NotFinite(why_not_finite(graph.in_training(seed), feeds, spoilt))
 
-        with Uninterrupted():
+        def update() -> None:
             optimizer.step(graph, grads, math.sqrt(sum(squares)))
             for statistic, average in averages.items():
                 statistic.value = average
+
+        guard.finish(update)
         return loss, squares
 
 
