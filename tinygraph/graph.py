@@ -17,7 +17,8 @@ from .rewrites import Cache, cut_at, plan_for, training_form
 from .runs import ByName, Feeder, Trace, checked_seed, find_nodes, jacobian, leaf_values, name_nodes, weights
 from .shapes import ShapeError, Sizes, format_shape
 
-Nodes = Iterable[Node | str] | Node | str
+Nodes = tuple[Node, ...]
+Chosen = Iterable[Node | str] | Node | str  # nodes, or their names
 
 
 class Graph:
@@ -28,7 +29,7 @@ class Graph:
     Runs change nothing, so threads can share a graph.
     """
 
-    def __init__(self, output: Node, wrt: Nodes | None = None, *, inputs: Nodes = ()) -> None:
+    def __init__(self, output: Node, wrt: Chosen | None = None, *, inputs: Chosen = ()) -> None:
         if not isinstance(output, Node):
             raise TypeError(f"a Graph is made from its output node, not from a {type(output).__name__}")
         moved = cut_at(output, find_nodes(inputs, output, "inputs"))
@@ -68,32 +69,19 @@ class Graph:
         """Every value and, if the output is a scalar, every gradient on the way to `wrt`."""
         outputs, wrt = (self.output, *self.order), self.grad_nodes
         with np.errstate(all="ignore"):  # the trace itself shows where a NaN arises
-            _, *results = self.run_passes(outputs, wrt, *self.feeder.read(feeds, self.seed, _))
+            _, *results = self._passes(outputs, wrt, *self.feeder.read(feeds, self.seed, _), None)
         return Trace.of(self, results[: len(self.order)], results[len(self.order) :])
 
     def run(
-        self,
-        outputs: tuple[Node, ...],
-        wrt: tuple[Node, ...],
-        arrays: Values,
-        sizes: Sizes,
-        upstream: Any = None,
+        self, outputs: Nodes, wrt: Nodes, arrays: Values, sizes: Sizes, upstream: Any = None
     ) -> list[Any]:
         """The values of the `outputs`, and then the first one's gradients for `wrt`."""
         if sizes.are_too_large_to_run_whole:
-            return self.cache.get(Graph.compile, self=self, kernels=False).run(
-                outputs, wrt, arrays, sizes, upstream
-            )
-        return self.run_passes(outputs, wrt, arrays, sizes, upstream)
+            in_blocks = self.cache.get(Graph.compile, self=self, kernels=False)
+            return in_blocks.run(outputs, wrt, arrays, sizes, upstream)
+        return self._passes(outputs, wrt, arrays, sizes, upstream)
 
-    def run_passes(
-        self,
-        outputs: tuple[Node, ...],
-        wrt: tuple[Node, ...],
-        arrays: Values,
-        sizes: Sizes,
-        upstream: Any = None,
-    ) -> list[Any]:
+    def _passes(self, outputs: Nodes, wrt: Nodes, arrays: Values, sizes: Sizes, upstream: Any) -> list[Any]:
         plan: Plan = self.cache.get(plan_for, outputs, wrt, self.feeder.dtype)  # exact losses, checked inputs
         upstream = self.feeder.one if upstream is None else upstream
         return plan.run(leaf_values(plan, arrays, sizes), upstream, OnArrays(plan, sizes))
@@ -130,14 +118,17 @@ class Graph:
         weights.load(self.nodes, optimizer, path)
 
     @cached_property
-    def grad_nodes(self) -> tuple[Node, ...]:
+    def grad_nodes(self) -> Nodes:
         """The nodes that get a gradient in a trace, in order: `wrt` and all that depends on it."""
         return () if self.output.shape else tuple(gradient_nodes(self.output, self.wrt))
 
     @cached_property
-    def reached(self) -> tuple[Node, ...]:
+    def reached(self) -> Nodes:
         """The nodes in `wrt` that a gradient flows to. Any other is used only as a constant, and gets 0."""
         on_a_path = set(gradient_nodes(self.output, self.wrt))
+        for node in self.wrt:
+            if node.value_type is int and node not in on_a_path:
+                raise ValueError(f"{node} is used only as indices, so it has no gradient")
         return tuple(node for node in self.wrt if node in on_a_path)
 
     def require_scalar(self) -> None:
@@ -149,10 +140,10 @@ class Graph:
 
     def _gradients(self, arrays: Values, sizes: Sizes, upstream: Any = None) -> tuple[Any, dict[str, Array]]:
         value, *results = self.run((self.output,), self.reached, arrays, sizes, upstream)
-        found = dict(zip(self.reached, results))  # noqa: B905 (a keyword makes zip slow)
         grads, dtype = ByName(), self.feeder.dtype
-        for node in self.wrt:
-            grad = found[node] if node in found else np.zeros(sizes.of(node.shape), dtype)
+        if len(results) < len(self.wrt):
+            grads.update({self.names[node]: np.zeros(sizes.of(node.shape), dtype) for node in self.wrt})
+        for node, grad in zip(self.reached, results):  # noqa: B905 (a keyword makes zip slow)
             grads[self.names[node]] = grad if grad.flags.writeable else np.array(grad)  # it may share memory
         return np.array(value, dtype)[()], grads
 

@@ -16,6 +16,8 @@ from .common.spelling import ArraySpelling
 from .common.text import printable
 from .shapes import Shape, Size, as_shape, bind_sizes, format_shape
 
+ShapeLike = Size | Iterable[Size]  # a shape, as it may be written
+
 
 class Node(Linked, ArraySpelling):
     """A value in a graph: it has a shape, may have a name, and is computed from its `inputs`."""
@@ -61,7 +63,7 @@ class Input(Node):
     With `dtype=int` it holds whole numbers, such as class labels or word ids.
     """
 
-    def __init__(self, name: str, shape: Size | Iterable[Size] = (), dtype: DTypeLike = float) -> None:
+    def __init__(self, name: str, shape: ShapeLike = (), dtype: DTypeLike = float) -> None:
         self.named(name)
         self.shape = as_shape(shape, str(self))
         kind = np.dtype(dtype).kind
@@ -81,11 +83,7 @@ class Parameter(Node):
     statistics: tuple[Node, ...] = ()  # those of the BatchNorms whose gain it is
 
     def __init__(
-        self,
-        name: str,
-        value: ArrayLike,
-        shape: Size | Iterable[Size] | None = None,
-        dtype: DTypeLike = float,
+        self, name: str, value: ArrayLike, shape: ShapeLike | None = None, dtype: DTypeLike = float
     ) -> None:
         self.named(name)
         self.shape = as_numbers(value, str(self)).shape if shape is None else as_shape(shape, str(self))

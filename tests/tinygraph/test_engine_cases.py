@@ -416,3 +416,9 @@ def test_a_deep_node_can_be_pickled(duplicate):
     last, middle, x = duplicate((nodes[-1], nodes[1000], x))
     assert tg.Graph(last, wrt=[x, middle.named("m")]).value_and_grad() == (6002, {"x": 3001, "m": 1})
     assert tg.Graph(duplicate(nodes)[-1]).forward() == tg.Graph(duplicate(nodes[-1])).forward() == 6002
+
+
+def test_indices_have_no_gradient():
+    ids = tg.Input("ids", (2,), dtype=int)
+    with pytest.raises(ValueError, match="'ids' is used only as indices"):
+        tg.Graph(tg.Sum(A[ids]), wrt=ids).value_and_grad(ids=[0, 1])

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..common.caching import cached_property, keep
 from ..common.text import printable
-from ..graph import Graph
-from ..nodes import Node
+from ..graph import Graph, Nodes
 from ..passes import Values
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
@@ -55,16 +54,11 @@ class CompiledGraph(Graph):
         return f"{source}\n\n# It runs without kernels: {printable(obstacle)}.\n" if obstacle else source
 
     def run(
-        self,
-        outputs: tuple[Node, ...],
-        wrt: tuple[Node, ...],
-        arrays: Values,
-        sizes: Sizes,
-        upstream: Any = None,
+        self, outputs: Nodes, wrt: Nodes, arrays: Values, sizes: Sizes, upstream: Any = None
     ) -> list[Any]:
         return self._routes(outputs, wrt, upstream is not None).run(arrays, sizes, upstream)
 
-    def _routes(self, outputs: tuple[Node, ...], wrt: tuple[Node, ...], has_upstream: bool) -> "Routes":
+    def _routes(self, outputs: Nodes, wrt: Nodes, has_upstream: bool) -> "Routes":
         return self.cache.get(Routes, outputs, wrt, self.feeder.dtype, self.kernels, has_upstream)
 
 
@@ -83,8 +77,8 @@ class Routes:
 
     def __init__(
         self,
-        outputs: tuple[Node, ...],
-        wrt: tuple[Node, ...],
+        outputs: Nodes,
+        wrt: Nodes,
         dtype: np.dtype[Any],
         kernels: bool,
         has_upstream: bool,
