@@ -49,7 +49,7 @@ nav:
       - lessons/embeddings.md
       - lessons/convolution.md
       - lessons/sequences.md
-  - Graphs: [graphs.md, training.md, ops.md, checking.md, compiling.md]
+  - Graphs: [graphs.md, training.md, ops.md, checking.md, compiling.md, gpt2.md]
   - Pictures: [derivations.md, diagrams.md, plots.md]
   - Models: [models.md, naive-bayes.md, text.md, large-data.md, model-format.md]
   - Without code: [command-line.md, web-app.md]
