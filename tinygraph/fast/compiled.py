@@ -19,7 +19,7 @@ from .runner import Runner
 from .splitting import find_split
 
 # A layout takes as long as this many runs of straight-line NumPy on tiny arrays,
-RUNS_FOR_LAYOUT = 60
+RUNS_FOR_LAYOUT = 100
 _CELLS_FOR_CALL = 4000  # and this many cells take as long as a call of NumPy's.
 _LAYOUTS_KEPT = 64
 
@@ -96,9 +96,8 @@ class Routes:
             if runs < self._runs_to_repay(sizes):
                 keep(self._runs, kind, runs + 1, SIZES_KEPT)
                 return self.whole.run(arrays, sizes, upstream, kernels=False)
-            cut = keep(
-                self._cuts, kind, self._cut(arrays, sizes) if upstream is None else None, _LAYOUTS_KEPT
-            )
+            cut = self._cut(arrays, sizes) if upstream is None else None
+            keep(self._cuts, kind, cut, _LAYOUTS_KEPT)
         if cut and self._row_blocks:
             return self._row_blocks.run(cut, arrays, sizes)
         return self.whole.run(arrays, sizes, upstream)

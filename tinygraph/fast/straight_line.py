@@ -1,14 +1,17 @@
 """A graph of primitives as one Python function of NumPy calls."""
 
+import math
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from ..common.arrays import INTEGER, read_only
+from ..common.arrays import FLOAT, INTEGER, read_only
 from ..common.caching import cached_property
+from ..ops import Sum
 from ..shapes import Sizes, evaluate
+from ..shapes.fitting import LONGEST_FLOAT32_SUM, axes_of, long_sum
 from ..symbolic.calls import MethodCall
 from ..symbolic.copying import Module
 from ..symbolic.listing import Listing
@@ -93,6 +96,12 @@ class StraightLine(Listing):
         return self._referred[id(value)]
 
     def expression(self, op: Any) -> str:
+        if type(op) is Sum and self.flat.dtype != FLOAT:
+            (x,) = op.inputs
+            axes = axes_of(x.shape, op.axis)
+            count = math.prod(x.shape[at] for at in axes)
+            if x.shape and (isinstance(count, str) or count > LONGEST_FLOAT32_SUM):
+                return f"{self.refer_to(long_sum, 'long_sum')}({self.as_floats(x)}, {axes}, {op.keepdims})"
         function = substitute_for(op, [self.type_of(x) for x in op.inputs])
         if function is None:
             return super().expression(op)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.arrays import Array, Result
 from ..op import Op
-from ..shapes.fitting import Axis, Shape, ShapeError, axes_of
+from ..shapes.fitting import Axis, Shape, ShapeError, axes_of, long_sum
 from .notation import formula, named
 
 
@@ -152,14 +152,14 @@ class Softmax(AlongAxis):
         return softmax(x, axis=self.axis)
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Result:
-        return out * (grad - (grad * out).sum(self.axis, keepdims=True))
+        return out * (grad - long_sum(grad * out, self.axis, keepdims=True))
 
 
 @named("softmax", as_ops=Softmax)
 def softmax(x: Array, *, axis: Axis) -> Result:
     """softmax(x) is exp(x)/Σ exp(x), along the axis below it"""
     powers = np.exp(minus_largest(x, axis))
-    total = powers.sum(axis, keepdims=True)
+    total = long_sum(powers, axis, keepdims=True)
     return powers / np.maximum(total, 1)  # the total is below 1 only where every score is −∞
 
 

@@ -1,5 +1,6 @@
 """The op that a run puts before another, to check an input against its domain and convert its type."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from ..common.links import topological_order
 from ..common.text import printable
 from ..nodes import Node
 from ..op import Op
-from ..shapes.domains import Enforced, Indices
+from ..shapes.domains import Enforced, Indices, Unrounded
+from .matrix import Rearrangement
 from .selection import OneHot
+
+_UNROUNDED = Unrounded()
 
 
 class Check(Op):
@@ -51,8 +55,8 @@ class IndexCheck(Check):
     value_type = int
 
 
-def checked_input(op: Op, position: int) -> Node:
-    """An input of `op`, behind a check if it needs one."""
+def checked_input(op: Op, position: int, may_round: Container[Node] = ()) -> Node:
+    """An input of `op`, behind a check if it needs one. Indices come from the nodes in `may_round`."""
     source: Node = op.inputs[position]
     domain = op.domain_of(position)
     is_mask = source.value_type is bool and isinstance(source, Op)
@@ -60,8 +64,11 @@ def checked_input(op: Op, position: int) -> Node:
     if isinstance(domain, Indices):
         if is_mask and domain.count == 2:
             return IndexCheck(source)
+        if source in may_round and (isinstance(domain.count, str) or domain.count > _UNROUNDED.high):
+            source = Check(source, role=op.input_name(position), allowed=_UNROUNDED)
         return IndexCheck(source, user=user, role=op.input_name(position), allowed=domain, count=domain.count)
     if isinstance(domain, Enforced) and not is_mask:
         return Check(source, user=user, role=op.input_name(position), allowed=domain)
-    is_fed_as_integers = source.value_type is not float and not source.inputs
-    return Check(source) if is_fed_as_integers else source
+    if source.value_type is float or is_mask or (isinstance(op, Rearrangement) and op.value_type is int):
+        return source
+    return Check(source, allowed=_UNROUNDED) if op in may_round else Check(source)

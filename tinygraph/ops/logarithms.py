@@ -10,7 +10,7 @@ import numpy as np
 from ..common.arrays import Array, Result
 from ..nodes import Constant, Node
 from ..op import Op
-from ..shapes import Axis
+from ..shapes.fitting import Axis, long_sum
 from .activations import AlongAxis, Sigmoid, Softmax, minus_largest, sigmoid
 from .arithmetic import Logarithm, Neg, Sub
 from .masks import Prefer, StopGradient
@@ -147,5 +147,5 @@ def _softmax_terms(z: Array, axis: Axis) -> tuple[Array, Array, Array]:
     powers = np.exp(shifted)
     largest = powers * (shifted == 0)
     ties = np.maximum(largest.sum(axis, keepdims=True) - 1, 0)
-    rest = (powers - largest).sum(axis, keepdims=True) + ties
+    rest = long_sum(powers - largest, axis, keepdims=True) + ties
     return shifted, powers, rest

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..common.arrays import Array, Result, as_numbers
 from ..nodes import Constant, Node, Parameter
 from ..op import Op, as_node
-from ..shapes.fitting import Axis, Shape, ShapeError, bind_sizes, unbroadcast
+from ..shapes.fitting import Axis, Shape, ShapeError, bind_sizes, long_sum, unbroadcast
 from ..shapes.sizes import evaluate_all
 from .notation import formula, named
 
@@ -18,7 +18,8 @@ from .notation import formula, named
 @named("mean")
 def mean(x: Array, *, axis: Axis) -> Result:
     """mean(x) is the mean along the axes below it"""
-    return x.mean(axis, keepdims=True)
+    total = long_sum(x, axis, keepdims=True)
+    return total / (x.size // total.size)
 
 
 @named("std")
@@ -158,12 +159,12 @@ class BatchNorm(Op):
     def backward_gain(
         self, grad: Array, out: Array, x: Array, gain: Array, bias: Array, mean: Array, variance: Array
     ) -> Result:
-        return (grad * self.x_hat(x, mean, variance)).sum(_batch_axes(x))
+        return long_sum(grad * self.x_hat(x, mean, variance), _batch_axes(x))
 
     def backward_bias(
         self, grad: Array, out: Array, x: Array, gain: Array, bias: Array, mean: Array, variance: Array
     ) -> Result:
-        return grad.sum(_batch_axes(x))
+        return long_sum(grad, _batch_axes(x))
 
     def in_training(self) -> Op:
         return self.with_inputs(self.inputs, training=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..common.arrays import Array, Result
 from ..op import Op
-from ..shapes.fitting import Axis, Shape, reduced_shape
+from ..shapes.fitting import Axis, Shape, long_sum, reduced_shape
 from .activations import softmax
 from .notation import formula
 
@@ -34,7 +34,7 @@ class Sum(Reduction):
     merge_rows = "sum"
 
     def forward(self, x: Array) -> Result:
-        return x.sum(self.axis, keepdims=self.keepdims)
+        return long_sum(x, self.axis, self.keepdims)
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return self.spread(grad, x)
@@ -47,7 +47,7 @@ class Mean(Reduction):
     merge_rows = "mean"
 
     def forward(self, x: Array) -> Result:
-        total = x.sum(self.axis, keepdims=self.keepdims)
+        total = long_sum(x, self.axis, self.keepdims)
         n = x.size // total.size
         return total / n
 
@@ -109,7 +109,7 @@ class LogSumExp(Reduction):
         shift = np.where(abs(largest) == np.inf, 0, largest)  # ∞ − ∞ would be NaN
         with np.errstate(over="ignore", divide="ignore"):
             powers = np.exp(x - self.with_axes(shift))
-            return shift + np.log(powers.sum(self.axis, keepdims=self.keepdims))
+            return shift + np.log(long_sum(powers, self.axis, self.keepdims))
 
     def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
         return self.with_axes(grad) * softmax(x, axis=self.axis)

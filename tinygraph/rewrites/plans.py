@@ -1,18 +1,21 @@
 """From a graph as it was written to the plan that runs: with exact losses, and with checks on inputs."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from operator import is_
 from typing import Any
 
 import numpy as np
 
+from ..common.arrays import FLOAT
 from ..common.links import topological_order
 from ..nodes import Node
 from ..op import Op
 from ..ops.checks import Check, checked_input
+from ..ops.dispatch import value_type
 from ..ops.masks import Prefer, StopGradient
 from ..passes import Plan, gradient_sources
+from ..shapes import Indices
 
 
 def rewritten(outputs: Iterable[Node], replace: Callable[[Any], Node]) -> dict[Node, Node]:
@@ -32,17 +35,34 @@ def on_inputs(node: Node, new: dict[Node, Node]) -> Node:
 
 def plan_for(outputs: Sequence[Node], wrt: Sequence[Node], dtype: np.dtype[Any]) -> Plan:
     exact = ExactForm(outputs, wrt)
-    new = rewritten(exact.outputs, _with_checks)
+    new = rewritten(exact.outputs, _with_checks) if dtype == FLOAT else _with_exact_indices(exact.outputs)
     groups = [[new[x] for x in group] for group in exact.wrt]
     plan = Plan([new[x] for x in exact.outputs], groups, dtype)
     plan.written = {new[x]: written for x, written in exact.written.items()}
     return plan
 
 
-def _with_checks(op: Node) -> Node:
+def _with_exact_indices(outputs: Sequence[Node]) -> dict[Node, Node]:
+    """The same checks for float32. Indices that are only moved, as ids[:, 0] is, stay integers."""
+
+    def behind_indices(outputs: Iterable[Node]) -> set[Node]:
+        ops = [op for op in topological_order(outputs) if isinstance(op, Op)]
+        indices = [x for op in ops for at, x in enumerate(op.inputs) if isinstance(op.domain_of(at), Indices)]
+        behind = topological_order(indices, lambda x: x.inputs if x.value_type is float else ())
+        return {x for x in behind if x.value_type is float}
+
+    whole = [x for x in behind_indices(outputs) if value_type(x) is int]
+    moved = {x for x in whole if all(len(each.inputs) < 2 for each in topological_order([x]))}
+    first = rewritten(outputs, lambda x: x.relinked(x.inputs, {"value_type": int}) if x in moved else x)
+    outputs = [first[x] for x in outputs]
+    second = rewritten(outputs, partial(_with_checks, may_round=behind_indices(outputs)))
+    return {x: second[twin] for x, twin in first.items()}
+
+
+def _with_checks(op: Node, may_round: Container[Node] = ()) -> Node:
     if not isinstance(op, Op) or isinstance(op, Check):
         return op
-    inputs = [checked_input(op, position) for position in range(len(op.inputs))]
+    inputs = [checked_input(op, position, may_round) for position in range(len(op.inputs))]
     return op if all(map(is_, inputs, op.inputs)) else op.with_inputs(inputs)
 
 

@@ -27,9 +27,9 @@ LARGEST_WHOLE_FEED, LARGEST_WHOLE_ARRAY = 1_000_000, 16_000_000
 
 
 class Feeder:
-    def __init__(self, names: Mapping[Node, str]) -> None:
+    def __init__(self, names: Mapping[Node, str], dtype: np.dtype[Any] | None = None) -> None:
         self._name_of = names
-        self.dtype = _common_type([node for node in names if isinstance(node, Parameter)])
+        self.dtype = dtype or _common_type([node for node in names if isinstance(node, Parameter)])
         self.one = read_only(np.ones((), self.dtype))  # ∂L/∂L
         self._fed = {name: node for node, name in names.items() if isinstance(node, Input | Parameter)}
         self._types = {name: self._type_of(leaf) for name, leaf in self._fed.items()}

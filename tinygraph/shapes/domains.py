@@ -1,4 +1,4 @@
-"""What an op's inputs may hold. The checker draws from any domain, and a run enforces these three."""
+"""What an op's inputs may hold. The checker draws from any domain, and a run enforces these four."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,5 +52,18 @@ class Probabilities(NamedTuple):
         return f"the probabilities '{name}' of {op} must be from 0 to 1, as Sigmoid or Softmax gives them"
 
 
-Enforced = Indices | Labels | Probabilities
+class Unrounded(NamedTuple):
+    """Numbers between those at which float32 starts to skip whole numbers."""
+
+    low: float = -(2.0**24)
+    high: float = 2.0**24
+
+    def contains(self, x: Any) -> Any:
+        return ~((x <= self.low) | (x >= self.high))
+
+    def describe(self, name: str, op: object) -> str:
+        return f"'{name}' becomes an index by way of float32, so it must be below 2²⁴ or it would be rounded"
+
+
+Enforced = Unrounded | Indices | Labels | Probabilities
 Domain = Enforced | tuple[float, float] | Callable[[Any], Any]

@@ -15,6 +15,7 @@ from .sizes import Size, as_size, evaluate, is_rounded, names_in
 
 Shape = tuple[Any, ...]  # each size is an int or a NamedSize
 Axis = int | tuple[int, ...] | None
+LONGEST_FLOAT32_SUM = 512  # terms
 
 
 class ShapeError(ValueError):
@@ -97,11 +98,20 @@ def is_vector_against_column(shapes: Sequence[Shape]) -> bool:
 def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
     """Sum `grad` down to `shape`: a number that was used many times gets the sum of its gradients."""
     if grad.ndim > len(shape):
-        grad = grad.sum(axis=tuple(range(grad.ndim - len(shape))))
+        grad = long_sum(grad, tuple(range(grad.ndim - len(shape))))
     for axis, size in enumerate(shape):
         if isinstance(size, int) and size == 1:  # a named size is never broadcast
-            grad = grad.sum(axis=axis, keepdims=True)
+            grad = long_sum(grad, axis, keepdims=True)
     return grad
+
+
+def long_sum(x: Array, axis: Axis, keepdims: bool = False) -> Any:
+    """x.sum(axis). NumPy adds rows one by one, which loses float32's digits, so many add up in float64."""
+    if isinstance(x, np.ndarray) and x.dtype == np.float32:
+        count = x.size if axis is None else math.prod(x.shape[at] for at in np.ravel(axis))
+        if count > LONGEST_FLOAT32_SUM:
+            return x.sum(axis, np.float64, keepdims=keepdims).astype(np.float32)
+    return x.sum(axis, keepdims=keepdims)
 
 
 def axes_of(shape: Shape, axis: Axis) -> tuple[int, ...]:

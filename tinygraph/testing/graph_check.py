@@ -17,6 +17,7 @@ from ..ops.masks import Prefer
 from ..passes import gradient_nodes, gradient_sources
 from ..rewrites import running_op
 from ..rewrites.plans import rewritten
+from ..runs import Feeder
 from ..shapes import ShapeError
 from .calls import Failure, Inconclusive, call_forward
 from .case import Case, input_labels, random_weights
@@ -154,7 +155,8 @@ def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]
     plain = Graph(graph.output, leaves)
     stops = {x: _Held(*x.inputs, value=values[x]) for x in graph.order if isinstance(x, StopGradient)}
     held = Graph(rewritten([graph.output], lambda node: stops.get(node, node))[graph.output])
-    plain.seed = held.seed = graph.seed
+    for each in plain, held:
+        each.seed, each.feeder = graph.seed, Feeder(each.names, FLOAT)  # differences need float64's digits
     ends = np.cumsum([values[leaf].size for leaf in leaves])
 
     def fed(x: Array) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def test_sizes_that_keep_coming_get_kernels_and_large_ones_at_once(calls):
     fast.value_and_grad(**logistic_feeds(20))
     for _ in range(compiled.RUNS_FOR_LAYOUT + 10):
         fast.value_and_grad(**logistic_feeds(21))
-    assert 10 < calls["run"] < 15
+    assert 10 < calls["run"] < 20
     calls["run"] = 0
     fast.value_and_grad(**logistic_feeds(400_000))
     assert calls["run"]
