@@ -46,14 +46,14 @@ def gpt2(name):
     def feed_forward(x, layer):
         return linear(tg.GELU(linear(x, f"{layer}.c_fc"), approximate=True), f"{layer}.c_proj")
 
-    def logits(ids, positions=slice(None)):
-        steps = np.arange(ids.shape[1], like=ids)
+    def logits(ids, at=slice(None)):
+        steps = np.arange(ids.shape[1], like=ids).named("positions")
         is_visible = steps[:, None] >= steps[None, :]  # a token sees itself and those before it
         x = w["wte.weight"][ids] + w["wpe.weight"][steps]
-        for at in range(config["n_layer"]):
-            x = x + attention(norm(x, f"h.{at}.ln_1"), f"h.{at}.attn", is_visible)
-            x = x + feed_forward(norm(x, f"h.{at}.ln_2"), f"h.{at}.mlp")
-        return norm(x[:, positions], "ln_f") @ w["wte.weight"].T  # the embedding is also the last layer
+        for i in range(config["n_layer"]):
+            x = x + attention(norm(x, f"h.{i}.ln_1"), f"h.{i}.attn", is_visible)
+            x = x + feed_forward(norm(x, f"h.{i}.ln_2"), f"h.{i}.mlp")
+        return norm(x[:, at], "ln_f") @ w["wte.weight"].T  # the embedding is also the last layer
 
     return logits
 
@@ -65,7 +65,7 @@ def loss_graph(model):
 
 def write(model, tokens, count, top_k=40, context=1024, seed=0):
     """The tokens and `count` more, each drawn from the `top_k` likeliest."""
-    graph = tg.Graph(model(tg.Input("ids", ("n", "t"), int), positions=-1))
+    graph = tg.Graph(model(tg.Input("ids", ("n", "t"), int), at=-1))
     tokens, random = list(tokens), np.random.default_rng(seed)
     for _ in range(count):
         (logits,) = graph.forward(ids=[tokens[-context:]])

@@ -119,6 +119,13 @@ def test_bad_options_and_shapes_are_named(build, message):
         build()
 
 
+def test_numpys_own_functions_point_to_the_ops():
+    with pytest.raises(TypeError, match=r"use tg\.Pad"):
+        np.pad(TABLE, 1)
+    with pytest.raises(TypeError, match=r"use tg\.Gather"):
+        np.take_along_axis(TABLE, np.zeros((1, 1), int), 1)
+
+
 def all_together(dtype):
     """The images' sizes have names."""
     kernel = tg.Parameter("K", numbers(2, 3, 3, 2), dtype=dtype)

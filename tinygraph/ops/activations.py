@@ -107,7 +107,7 @@ def tanh_cdf(x: Array) -> Result:
 
 @named("ψ")
 def tanh_density(x: Array) -> Result:
-    """ψ(x) is 2Ψ(x)(1 − Ψ(x))·u′, the derivative of Ψ"""
+    """ψ(x) is 2Ψ(x)(1 − Ψ(x))·du/dx, the derivative of Ψ"""
     cdf = tanh_cdf(x)
     return 2 * cdf * (1 - cdf) * math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * x**2)
 

@@ -49,6 +49,8 @@ _ADVICE = {
     "np.sum or np.mean": "nansum nanmean average",
     "np.concatenate or np.stack": "hstack vstack append column_stack",
     "tg.SumOfSquares": "norm",
+    "tg.Pad": "pad",
+    "tg.Gather": "take_along_axis",
 }
 
 
