@@ -13,6 +13,7 @@ from ..graph import Graph, Nodes
 from ..passes import Values
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
+from .optimizer import move_parameters
 from .parallel import BLOCK_CELLS
 from .row_blocks import TILED_CYCLES, Cut, RowBlocks
 from .runner import Runner
@@ -66,6 +67,7 @@ class FusedGraph(CompiledGraph):
     """It runs as Numba kernels, and as NumPy where they can't: on sparse feeds, or with an opaque op."""
 
     kernels = True
+    move_parameters = staticmethod(move_parameters)
 
 
 class Routes:

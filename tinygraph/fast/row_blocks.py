@@ -19,7 +19,7 @@ from ..passes import Values, gradient_nodes
 from ..rewrites import rewritten
 from ..shapes import Sizes
 from ..symbolic.tracing import Slot
-from .kernels.products import THREADED_CYCLES
+from .kernels.views import THREADED_CYCLES
 from .parallel import BLOCK_CELLS, map_blocks, row_slices
 from .runner import Runner
 from .splitting import Split

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
 from tinygraph.fast import compiled as compiled_module
-from tinygraph.fast.kernels import machine, products
+from tinygraph.fast.kernels import machine, views
 from tinygraph.fast.kernels.machine import Machine
 from tinygraph.fast.parallel import map_blocks
 
@@ -91,7 +91,7 @@ def test_kernels_on_random_graphs(dtype, graph, sizes, data):
     with pytest.MonkeyPatch.context() as patch:
         if data.draw(st.booleans()):  # tiles and threads, even on so few rows
             patch.setattr(compiled_module, "TILED_CYCLES", 0)
-            patch.setattr(products, "THREADED_CYCLES", 0)
+            patch.setattr(views, "THREADED_CYCLES", 0)
         for feeds in varied_feeds(graph, sizes, data):
             assert_same(compiled, graph, feeds)
 
@@ -260,6 +260,41 @@ def test_training_with_a_ragged_last_batch(optimizer):
     curves = [tg.train(graph, feeds, optimizer, 5, batch_size=24).loss for graph in (plain, compiled)]
     np.testing.assert_allclose(*curves, rtol=1e-10)
     np.testing.assert_allclose(compiled.weights()["W1"], plain.weights()["W1"], rtol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("optimizer", [tg.Adam(0.1, weight_decay=0.1, clip_norm=1), tg.SGD(0.1)])
+def test_an_optimiser_runs_as_kernels(optimizer, dtype, monkeypatch):
+    random = np.random.default_rng(0)
+    values = {"a": random.normal(size=(1001, 900)).T, "b": 2.0, "c": random.normal(size=5)}
+
+    def weights_after_steps(prepare):
+        graph = prepare(tg.Graph(sum(tg.Sum(tg.Parameter(*each, dtype=dtype)) for each in values.items())))
+        own, first = optimizer.fresh(), graph.nodes["c"].value
+        for names in "abc", "bc", "abc", "ca":  # so their counts of steps differ
+            own.apply(graph, {name: values[name] for name in names})
+            own.weight_decay += 0.01
+        np.testing.assert_equal(first, values["c"].astype(dtype))
+        return graph.weights()
+
+    expected = weights_after_steps(lambda graph: graph)
+    executed, execute = [], machine.Program.execute
+    monkeypatch.setattr(machine.Program, "execute", lambda *args: executed.append(execute(*args)))
+    for name, value in weights_after_steps(tg.Graph.compile).items():
+        np.testing.assert_allclose(value, expected[name], 0, 20 * np.finfo(dtype).eps, strict=True)
+    assert len(executed) == 4
+
+
+def test_a_users_optimiser_runs_as_it_is_written():
+    rates = iter([1, 2])
+
+    class Own(tg.SGD):
+        def update(self, g, rate, t):
+            return (next(rates) * g,)
+
+    graph = tg.Graph(tg.Parameter("w", 0.0) * 1).compile()
+    tg.train(graph, {}, Own(), 2)
+    assert graph.weights()["w"] == -3
 
 
 def test_names_stay_text_in_the_source():

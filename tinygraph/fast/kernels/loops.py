@@ -12,7 +12,7 @@ from ...nodes import Node
 from ...ops.matrix import Broadcast
 from ...symbolic.builder import as_number, elementwise_function
 from ...symbolic.primitives import AsIndices, is_inline
-from .views import Instruction, LoopAxis, View, axes_of_nest, merged
+from .views import Instruction, LoopAxis, Piece, View, axes_of_nest, merged, pieces_of
 
 _ONE_AT_A_TIME = (  # the C library's
     "sin", "cos", "tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh",
@@ -139,18 +139,19 @@ class Loop:
         per_row = (columns.size + 4 * left_over) * per_element + 2 * len(columns.strides) + 12 * len(reduced)
         return math.prod(axis.size for axis in outer) * (_CALL_CYCLES + rows.size * per_row)
 
-    def pieces(self) -> list["Loop"]:
-        return [self]
+    def pieces(self, cycles: float) -> list[Piece]:
+        count = len(self.operands)
+        is_scattered = any(write.rows for write in self.writes)
+        return pieces_of(self.axes, range(count - len(self.writes), count), 0 if is_scattered else cycles)
 
-    def instructions(self, sizes: dict[str, int], dtype: np.dtype[Any]) -> list[Instruction]:
-        *outer, rows, columns = self.axes
+    def instruction(self, piece: Piece, sizes: dict[str, int], dtype: np.dtype[Any]) -> Instruction:
+        *outer, rows, columns = piece.axes
         kernel = _Kernel(rows, columns, sizes, dtype)
         for variable, definition in self.body.items():
             kernel.define(variable, definition)
         for write in self.writes:
             kernel.write(write)
-        own = Instruction(kernel.source(), self.operands, kernel.parameters, outer)
-        return [*(each for loop in self.before for each in loop.instructions(sizes, dtype)), own]
+        return Instruction(kernel.source(), self.operands, kernel.parameters, outer, piece.shifts)
 
 
 def as_bits(number: float, dtype: np.dtype[Any] = FLOAT) -> int:
@@ -160,7 +161,7 @@ def as_bits(number: float, dtype: np.dtype[Any] = FLOAT) -> int:
 class _Kernel:
     """Builds the source. Sizes, strides and most numbers are parameters, so equal loops share a kernel.
 
-    It computes in `dtype`. Integers are read as float64, and stay so while they are only moved or compared.
+    It computes in `dtype`. Integers are read as float64, and what comes from float64 alone stays so.
     """
 
     def __init__(
@@ -177,6 +178,7 @@ class _Kernel:
         self._booleans: set[str] = set()
         self._wide: set[Node] = set()  # those that are float64 where the others aren't
         self._operands = 0
+        self._elements: dict[int, tuple[str, bool]] = {}  # by the id of a view that is read
 
     def source(self) -> str:
         row = [*self._row_start, "for j in range(columns):", *_indented(self._inner), *self._row_end]
@@ -187,6 +189,7 @@ class _Kernel:
         lines = self._inner
         if isinstance(definition, Read):
             text, is_same_along_row = self._element(definition.view, definition.rows)
+            self._elements[id(definition.view)] = text, is_same_along_row
             text = f"float({text})" if definition.view.dtype == INTEGER else text
             if definition.view.dtype.itemsize > self._dtype.itemsize:
                 self._wide.add(variable)
@@ -217,6 +220,8 @@ class _Kernel:
         """The next operand's element (i, j), and whether that is the same for every j."""
         at, (row_stride, stride) = self._operands, self._strides[self._operands]
         self._operands += 1
+        if id(view) in self._elements and not rows:  # LLVM vectorises work in place only through one pointer
+            return self._elements[id(view)]
         array = f"pointer(addresses[{at}], np.{view.dtype.type.__name__})"
         self._setup.append(f"a{at}, row{at} = {array}, {self._parameter(row_stride)}")
         index = f"i * row{at}"
@@ -233,16 +238,17 @@ class _Kernel:
 
     def _expression(self, op: Node) -> str:
         kind, args = operation(op), op.inputs
-        if kind in _COMPARISONS:
-            is_exact = all(x in self._wide or is_inline(x) for x in args) and self._wide.intersection(args)
-            return _COMPARISONS[kind].format(*map(self._exact if is_exact else self._number, args))
+        number = self._number
+        if self._wide.intersection(args) and all(x in self._wide or is_inline(x) for x in args):
+            number = self._exact
+            self._wide |= set() if op.value_type is bool else {op}
         if kind in _LOGIC:
             return _LOGIC[kind].format(*map(self._boolean, args))
         if kind == "where":
-            return f"where({self._boolean(args[0])}, {self._number(args[1])}, {self._number(args[2])})"
+            return f"where({self._boolean(args[0])}, {number(args[1])}, {number(args[2])})"
         if kind == "power" and (exponent := as_number(args[1])) in _POWERS:
-            return _POWERS[exponent].format(self._number(args[0]))
-        return ARITHMETIC[kind].format(*map(self._number, args))
+            return _POWERS[exponent].format(number(args[0]))
+        return (_COMPARISONS.get(kind) or ARITHMETIC[kind]).format(*map(number, args))
 
     def _number(self, operand: Node) -> str:
         text = self._exact(operand)

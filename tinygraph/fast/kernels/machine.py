@@ -28,7 +28,65 @@ _LARGEST_KEPT = 2**28  # bytes of scratch memory that a thread keeps between run
 _scratch = threading.local()
 
 
-class Machine:
+class Program:
+    """Steps on views of the scratch memory, the results, and this many `inputs`."""
+
+    def __init__(
+        self,
+        steps: Sequence[Loop | MatrixProduct],
+        sizes: dict[str, int],
+        dtype: np.dtype[Any],
+        inputs: int,
+        may_share: bool,
+    ) -> None:
+        self._stages = _stages(steps, sizes, dtype, may_share)
+        self.instructions = [each for stage in self._stages for piece in stage for each in piece]
+        self.scratch_bytes = _allocate(self.instructions)
+        self.cycles = sum(step.cycles for step in steps)
+        self.wakes_blas = any(isinstance(step, MatrixProduct) and step.may_use_threads for step in steps)
+        self.kernels = list(dict.fromkeys(each.kernel for each in self.instructions))
+        self.is_too_large = len(self.kernels) > _MAX_KERNELS or any(
+            len(each.operands) > MAX_OPERANDS for each in self.instructions
+        )
+        self._run_format = struct.Struct(f"{1 + 2 * (FIRST_INPUT + inputs)}q")
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why it can't run, or else "". Asking compiles its kernels."""
+        if self.is_too_large:
+            return "the graph would need too many different ones"
+        try:
+            _ = self._compiled
+        except ImportError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def _compiled(self) -> tuple[Any, list[list[bytes]]]:
+        from .cache import kernel_address
+
+        execute = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)  # it releases the GIL
+        tables = [[_table(piece, kernel_address) for piece in stage] for stage in self._stages]
+        return execute(kernel_address("execute")), tables
+
+    def execute(self, results: Any, arrays: Sequence[Any], tiles: int = 1, steps: Sequence[int] = ()) -> None:
+        execute, stages = self._compiled
+        bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
+        run = [0] * (1 + 2 * len(bases))
+        run[0] = tiles
+        run[1::2] = [id(array) + DATA_FIELD for array in bases]
+        if steps:
+            run[2::2] = steps
+        packed = self._run_format.pack(*run)
+        for tables in stages:
+            if len(tables) == 1:
+                execute(tables[0], packed)
+            else:
+                # Each thread's work keeps `bases` alive.
+                list(map_blocks(lambda table: (execute(table, packed), bases), tables))
+
+
+class Machine(Program):
     """`strides` has each input's, in cells. `innermost` is the size whose axis is to be contiguous, if any.
 
     A machine for `tiles` adds to its results instead of setting them, and in float64, for the digits.
@@ -67,37 +125,7 @@ class Machine:
             for result, place in zip(flat.results, places, strict=True):
                 _set_result(lowering, result, place)
         lowering.invalid.buffer.base = RESULTS
-        self._stages = _stages(lowering.steps, sizes, flat.dtype, may_share=not tiles)
-        self.instructions = [each for stage in self._stages for piece in stage for each in piece]
-        self.scratch_bytes = _allocate(self.instructions)
-        self.cycles = sum(step.cycles for step in lowering.steps)
-        self.wakes_blas = any(
-            isinstance(step, MatrixProduct) and step.may_use_threads for step in lowering.steps
-        )
-        self.kernels = list(dict.fromkeys(each.kernel for each in self.instructions))
-        self.is_too_large = len(self.kernels) > _MAX_KERNELS or any(
-            len(each.operands) > MAX_OPERANDS for each in self.instructions
-        )
-        self._run_format = struct.Struct(f"{1 + 2 * (FIRST_INPUT + len(strides))}q")
-
-    @cached_property
-    def obstacle(self) -> str:
-        """Why it can't run, or else "". Asking compiles its kernels."""
-        if self.is_too_large:
-            return "the graph would need too many different ones"
-        try:
-            _ = self._compiled
-        except ImportError as error:
-            return str(error)
-        return ""
-
-    @cached_property
-    def _compiled(self) -> tuple[Any, list[list[bytes]]]:
-        from .cache import kernel_address
-
-        execute = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p)  # it releases the GIL
-        tables = [[_table(piece, kernel_address) for piece in stage] for stage in self._stages]
-        return execute(kernel_address("execute")), tables
+        super().__init__(lowering.steps, sizes, flat.dtype, len(strides), may_share=not tiles)
 
     def run(
         self, arrays: Sequence[Any], tiles: int = 1, steps: Sequence[int] = (), stacks: bool = False
@@ -107,25 +135,13 @@ class Machine:
         From tile to tile each array moves on by its step, in bytes.
         With `stacks`, each tile has results of its own.
         """
-        execute, stages = self._compiled
         results = (
             np.zeros(self.cells * (tiles if stacks else 1))
             if self._tiles
             else np.empty(self.cells, self._dtype)
         )
-        bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
-        run = [0] * (1 + 2 * len(bases))
-        run[0] = tiles
-        run[1::2] = [id(array) + DATA_FIELD for array in bases]
-        if steps:
-            run[2::2] = [0, self.cells * results.itemsize if stacks else 0, *steps]
-        packed = self._run_format.pack(*run)
-        for tables in stages:
-            if len(tables) == 1:
-                execute(tables[0], packed)
-            else:
-                # Each thread's work keeps `bases` alive.
-                list(map_blocks(lambda table: (execute(table, packed), bases), tables))
+        steps = steps and [0, self.cells * results.itemsize if stacks else 0, *steps]
+        self.execute(results, arrays, tiles, steps)
         return results.reshape(tiles, -1) if stacks else results
 
     def unpack(self, results: Any) -> list[Any]:
@@ -149,13 +165,13 @@ class Machine:
 
 
 def _stages(
-    steps: list[Loop | MatrixProduct], sizes: dict[str, int], dtype: np.dtype[Any], may_share: bool
+    steps: Sequence[Loop | MatrixProduct], sizes: dict[str, int], dtype: np.dtype[Any], may_share: bool
 ) -> list[list[list[Instruction]]]:
-    """What to run, one stage after another. A large product is a stage whose pieces run side by side."""
+    """What to run, one stage after another. A large step is a stage whose pieces run side by side."""
     stages: list[list[list[Instruction]]] = []
-    for step in steps:
-        parts = step.pieces() if may_share else [step]
-        pieces = [each.instructions(sizes, dtype) for each in parts]
+    for step in (each for last in steps for each in (*getattr(last, "before", ()), last)):
+        parts = step.pieces(step.cycles if may_share else 0)
+        pieces = [[step.instruction(each, sizes, dtype)] for each in parts]
         if len(pieces) == 1 and stages and len(stages[-1]) == 1:
             stages[-1][0] += pieces[0]
         else:

@@ -1,8 +1,8 @@
 """out += Σ a·b, over any axes and strides, as calls to BLAS."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,13 @@ from ...ops import MatMul, Mul
 from ...ops.matrix import Tensordot
 from ...symbolic.tracing import Slot
 from .loops import Loop, Read, Write, as_bits
-from .views import Instruction, LoopAxis, View, axes_of_nest, merged
+from .views import Instruction, LoopAxis, Piece, View, axes_of_nest, merged, pieces_of
 
 Product = MatMul | Tensordot
 _TERM = Mul(Slot("a", ()), Slot("b", ()))
 OUT, A, B = range(3)
 _UNIT = LoopAxis(1, (0, 0, 0))
 _LARGEST_SIZE = 2**31 - 1  # BLAS counts in 32 bits
-THREADED_CYCLES = 800_000  # below this, waking a thread costs more than it gives
-_PIECE_CYCLES, _MAX_PIECES = 40_000_000, 16
 _CALL_CYCLES, _COPY_CYCLES, _MULTIPLICATIONS_PER_CYCLE = 150, 2, 14
 
 
@@ -33,7 +31,6 @@ class MatrixProduct:
     k: LoopAxis
     outer: list[LoopAxis]
     overwrites: bool = False
-    shifts: tuple[int, ...] = ()
 
     @property
     def volume(self) -> int:
@@ -54,23 +51,15 @@ class MatrixProduct:
     def writes_once(self) -> bool:
         return all(axis.strides[OUT] for axis in self.outer)
 
-    def pieces(self) -> list["MatrixProduct"]:
-        """Parts that write to separate memory, for threads to share. The sizes alone decide them."""
-        *others, cut = sorted([self.m, self.n, *self.outer], key=lambda axis: axis.strides[OUT])
-        is_separate = cut.strides[OUT] > sum((axis.size - 1) * axis.strides[OUT] for axis in others)
-        count = min(2 * math.ceil(self.cycles / _PIECE_CYCLES), _MAX_PIECES, cut.size // 4)
-        if self.cycles < THREADED_CYCLES or count < 2 or not is_separate:
-            return [self]
-        pieces = []
-        for start, stop in pairwise(cut.size * at // count for at in range(count + 1)):
-            part = LoopAxis(stop - start, cut.strides)
-            m, n, *outer = (part if axis is cut else axis for axis in (self.m, self.n, *self.outer))
-            pieces.append(replace(self, m=m, n=n, outer=outer, shifts=tuple(start * x for x in cut.strides)))
-        return pieces
+    def pieces(self, cycles: float) -> list[Piece]:
+        """Each piece reads one factor whole, so the longer of m and n is cut."""
+        sides = sorted([self.m, self.n], key=lambda axis: -axis.size)
+        return pieces_of([*self.outer, *sides], [OUT], cycles)
 
-    def instructions(self, sizes: dict[str, int], dtype: np.dtype[Any]) -> list[Instruction]:
+    def instruction(self, piece: Piece, sizes: dict[str, int], dtype: np.dtype[Any]) -> Instruction:
         """BLAS is column-major, and the output's contiguous axis is m."""
-        m, n, k = self.m, self.n, self.k
+        *outer, m, n = piece.axes
+        (m, n), k = ((m, n) if m.strides[A] else (n, m)), self.k
         alpha, beta = as_bits(1.0, dtype), as_bits(0.0 if self.overwrites else 1.0, dtype)
         flag_a, lead_a = _as_matrix(m, k, A)
         if n.size == 1:
@@ -82,7 +71,7 @@ class MatrixProduct:
             _, lead_out = _as_matrix(m, n, OUT)
             kernel = "gemm"
             parameters = [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
-        return [Instruction(kernel, self.operands, [alpha, beta, *parameters], self.outer, self.shifts)]
+        return Instruction(kernel, self.operands, [alpha, beta, *parameters], outer, piece.shifts)
 
 
 def cheapest_product(

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 MAX_AXES, MAX_OPERANDS = 64, 256  # in one instruction
+THREADED_CYCLES = 800_000  # below this, waking a thread costs more than it gives
+_PIECE_CYCLES, _MAX_PIECES = 40_000_000, 16
 
 
 @dataclass(eq=False)
@@ -98,6 +101,39 @@ def merged(axes: Sequence[LoopAxis]) -> list[LoopAxis]:
     return result
 
 
+def pieces_of(axes: Sequence[LoopAxis], written: Sequence[int], cycles: float) -> list["Piece"]:
+    """Parts of a nest for threads to share, if it is large. The sizes alone decide them.
+
+    They cut the first axis along which none of the `written` operands comes back to the same memory.
+    """
+    for at, cut in enumerate(axes if cycles >= THREADED_CYCLES else ()):
+        count = min(2 * math.ceil(cycles / _PIECE_CYCLES), _MAX_PIECES, cut.size // 4)
+        if count >= 2 and all(_is_separate(axes, cut.strides[each], each) for each in written):
+            return [
+                Piece(
+                    [*axes[:at], LoopAxis(stop - start, cut.strides), *axes[at + 1 :]],
+                    [start * stride for stride in cut.strides],
+                )
+                for start, stop in pairwise(cut.size * part // count for part in range(count + 1))
+            ]
+    return [Piece(list(axes), ())]
+
+
+def _is_separate(axes: Sequence[LoopAxis], cut_stride: int, operand: int) -> bool:
+    """Whether each axis, from that stride up, steps over all that the smaller strides reach."""
+    reach = 0
+    for stride, size in sorted((abs(axis.strides[operand]), axis.size) for axis in axes if axis.size > 1):
+        if abs(cut_stride) <= stride <= reach:
+            return False
+        reach += (size - 1) * stride
+    return True
+
+
+class Piece(NamedTuple):
+    axes: list[LoopAxis]
+    shifts: Sequence[int]  # how far in each operand it starts
+
+
 class Instruction(NamedTuple):
     """`kernel(addresses of the operands, parameters)`, called for each position of the `outer` axes."""
 
@@ -105,4 +141,4 @@ class Instruction(NamedTuple):
     operands: Sequence[View]
     parameters: Sequence[int]
     outer: Sequence[LoopAxis]
-    shifts: Sequence[int] = ()  # for a piece of a larger instruction: how far in each operand it starts
+    shifts: Sequence[int] = ()  # those of its Piece

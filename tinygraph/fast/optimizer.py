@@ -1,0 +1,72 @@
+"""An optimiser's `move`, traced on symbols and run as one loop over each Parameter, in place."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..common.arrays import FLOAT, Array
+from ..common.links import topological_order
+from ..symbolic.symbols import Symbol
+from ..symbolic.tracing import Slot
+from ..training.optimizers import SGD, Adam, Move, Optimizer
+from .kernels.loops import Loop, Read, Write
+from .kernels.machine import FIRST_INPUT, RESULTS, Program
+from .kernels.views import View
+
+# As they are shipped. A subclass or a replacement may do anything.
+_TRACEABLE = {kind: (kind.move, kind.update) for kind in (SGD, Adam)}
+_NOT_TRACED = ("learning_rate", "state")
+
+
+def move_parameters(optimizer: Optimizer, moves: Sequence[Move], scale: float) -> list[Array] | None:
+    """The new values, in the gradients' memory, or None if the optimiser must run as it is written."""
+    kind: Any = type(optimizer)
+    settings = [each for each in vars(optimizer).items() if each[0] not in _NOT_TRACED]
+    are_numbers = all(isinstance(value, int | float | None) for _, value in settings)
+    if not (moves and are_numbers and _TRACEABLE.get(kind) == (kind.move, kind.update)):
+        return None
+    dtype, names = moves[0].parameter.dtype, optimizer.moments
+    program = _program(kind, tuple(settings), dtype, *[move.parameter.value.shape for move in moves])
+    if program.obstacle:
+        return None
+    arrays, numbers = [], []
+    for parameter, grad, rate, state in moves:
+        w = parameter.value
+        arrays += [_like(w, w), _like(w, grad)]
+        for name in names:
+            arrays.append(moment := _like(w, state.moments[name]))
+            state.moments[name] = moment
+        numbers += [scale, rate, state.t + 1]
+    program.execute(np.array(numbers, FLOAT), arrays)
+    return arrays[1 :: 2 + len(names)]
+
+
+def _like(w: Array, x: Any) -> Array:
+    """x, or else a copy: a writeable array in C order, with the shape and the type of w."""
+    fits = type(x) is np.ndarray and x.flags.carray and x.dtype is w.dtype and x.shape == w.shape
+    return x if fits else np.array(np.broadcast_to(x, w.shape), w.dtype, order="C")
+
+
+@lru_cache(16)
+def _program(kind: Any, settings: Any, dtype: np.dtype[Any], *shapes: tuple[int, ...]) -> Program:
+    """The scale, the rate and t are float64, as Python has them. In float32, 1 − βᵗ would lose its digits."""
+    optimizer = kind()
+    vars(optimizer).update(settings)
+    w, g, *moments = arrays = [Slot(name, ("size",)) for name in ("w", "g", *optimizer.moments)]
+    numbers = [Slot(name, ()) for name in ("scale", "rate", "t")]
+    symbols = [Symbol(each, dtype) for each in (w, g, *numbers, *moments)]
+    results = [each.node for each in optimizer.move(*symbols)]
+    ops = {op: op for op in topological_order(results) if op.inputs}
+
+    all_numbers = View.given((len(shapes), len(numbers)), (len(numbers), 1), RESULTS, FLOAT)
+    loops = []
+    for at, size in enumerate(map(math.prod, shapes)):
+        first = FIRST_INPUT + at * len(arrays)
+        views = {x: View.given((size,), (1,), base, dtype) for base, x in enumerate(arrays, first)}
+        views |= {x: View(all_numbers.buffer, all_numbers.model[at, k, ...]) for k, x in enumerate(numbers)}
+        writes = [Write(views[x], new) for x, new in zip([g, *moments], results, strict=True)]
+        loops.append(Loop((size,), (0,), at, {x: Read(view) for x, view in views.items()} | ops, writes))
+    return Program(loops, {}, dtype, len(shapes) * len(arrays), may_share=True)
