@@ -70,13 +70,14 @@ class RowBlocks:
     def cut(self, arrays: Values, sizes: Sizes) -> Cut | None:
         """How to run data like this, or None if it is best run whole."""
         fed = [arrays[x] for x in self._order if x in arrays and self._rows in x.shape]
-        if self._inner.fused and not any(map(is_sparse, fed)):
+        gradients = sum(_cells(x, sizes) for x in self._whole.wrt)
+        if self._inner.fused and gradients < 2 * BLOCK_CELLS and not any(map(is_sparse, fed)):  # in cache
             converts = any(x.dtype not in (self._whole.dtype, np.intp) for x in fed)
             return self._cut_into_tiles(sizes, sum(x[0].size for x in fed), converts)
         on_rows = (x for x in self._order if self._rows in x.shape)
         widest = max(arrays[x].nnz if is_sparse(arrays.get(x)) else _cells(x, sizes) for x in on_rows)
         # Each block gives a full set of gradients, so it must be much larger than they are.
-        cells = max(BLOCK_CELLS, 8 * sum(_cells(x, sizes) for x in self._whole.wrt))
+        cells = max(BLOCK_CELLS, 8 * gradients)
         slices = row_slices(sizes[self._rows], widest * BLOCK_CELLS // cells)
         return (
             Cut([Block(part.start, part.stop - part.start, 1) for part in slices])

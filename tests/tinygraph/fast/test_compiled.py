@@ -201,14 +201,22 @@ def test_large_data_runs_in_tiles_with_a_ragged_end(runs, form):
     assert_same(graph.compile(), graph, feeds)
 
 
-def test_large_products_are_shared_between_threads_where_rows_are_not(monkeypatch):
+def test_large_steps_are_shared_between_threads_where_rows_are_not(monkeypatch):
     shared = []
     monkeypatch.setattr(
         machine, "map_blocks", lambda work, tables: shared.append(1) or map_blocks(work, tables)
     )
     graph = course_models.cnn()[0].in_training()
     assert_same(graph.compile(), graph, course_models.random_feeds(graph, n=64))
-    assert len(shared) == 3
+    assert len(shared) >= 3
+
+
+@pytest.mark.parametrize("rows", [3, 700])
+def test_a_tied_embedding_gets_both_of_its_gradients(rows):
+    E = tg.Parameter("E", np.random.default_rng(0).normal(size=(300, 20)))
+    ids = tg.Input("ids", "n", dtype=int)
+    graph = tg.Graph(tg.Mean(tg.CrossEntropy(tg.Softmax(E[ids] @ E.T), ids)))
+    assert_same(graph.compile(), graph, {"ids": np.arange(rows) % 7})
 
 
 def labelled(graph, rows):

@@ -51,7 +51,7 @@ _COMPARISONS = {
 _LOGIC = {"logical_and": "{0} & {1}", "logical_or": "{0} | {1}", "logical_not": "~{0}"}
 ELEMENTWISE = {*ARITHMETIC, *_COMPARISONS, *_LOGIC, "where"}
 
-_UPDATES = {"sum": "add({0}, {1})", "max": "maximum({0}, {1})", "min": "minimum({0}, {1})"}
+_UPDATES = {"sum": "add({0}, {1})", "max": "larger({0}, {1})", "min": "smaller({0}, {1})"}
 IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
 LONGEST_LOOP = 72  # variables and writes. Longer loops take long to compile, and run out of registers
 LONG_SUM = 512  # more terms than this, one after another, are added up in float64
@@ -130,13 +130,9 @@ class Loop:
         per_element = sum(_CYCLES.get(kind, 0.06) for kind in kinds)
         per_element += sum(_ACCESS_CYCLES.get(stride, 2.0) for stride in columns.strides)
         write_strides = columns.strides[len(columns.strides) - len(self.writes) :]
-        reduced = [
-            write.update for write, stride in zip(self.writes, write_strides, strict=True) if not stride
-        ]
-        if "max" in reduced or "min" in reduced:  # LLVM doesn't vectorise these
-            per_element = 4 * per_element + 3
+        reduced = write_strides.count(0)
         left_over = columns.size % 8
-        per_row = (columns.size + 4 * left_over) * per_element + 2 * len(columns.strides) + 12 * len(reduced)
+        per_row = (columns.size + 4 * left_over) * per_element + 2 * len(columns.strides) + 12 * reduced
         return math.prod(axis.size for axis in outer) * (_CALL_CYCLES + rows.size * per_row)
 
     def pieces(self, cycles: float) -> list[Piece]:

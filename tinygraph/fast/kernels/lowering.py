@@ -93,14 +93,14 @@ class Lowering(Scheduler):
         return self.views[x]
 
     def _compute(self, x: Node) -> View:
-        if isinstance(x, Viewing):
+        if isinstance(x, Viewing) and not self._is_summing(x):
             return self._view_of(x)
         if term := self._term_to_add(x):
             return self._add_into(self.view(x.inputs[0]), term, is_empty=False)
         if x in self._totals:
             return self._add_into(self._totals[x], x, is_empty=False)
         out = self.new(x.shape, FLOAT if isinstance(x, Take) and value_type(x) is int else self.dtype)
-        if isinstance(x, Summing | Max):
+        if self._is_summing(x) or isinstance(x, Max):
             return self._add_into(out, x, is_empty=True)
         if isinstance(x, Concat | Stack):
             ends = np.cumsum(
@@ -144,6 +144,8 @@ class Lowering(Scheduler):
         x, empty = op.inputs[0], out if is_empty else None
         if isinstance(op, Product):
             self._multiply(out, op, is_empty)
+        elif isinstance(op, Transpose):
+            self._add_into(out.through(np.transpose, np.argsort(op.order(x.shape))), x, is_empty)
         elif out.dtype != FLOAT and self._is_long_sum(op):
             self.transfer(self._add_into(self.new(op.shape, FLOAT), op, True), out, None if empty else "sum")
         elif isinstance(op, Sum | Max):
@@ -167,13 +169,10 @@ class Lowering(Scheduler):
     def _reduce(self, op: Node, write: Write, empty: View | None) -> None:
         """Do a write that combines, after giving an `empty` view its starting value."""
         assert write.update is not None
-        if product := self._product_inside(op):
+        if self._product_inside(op):
             if empty:
                 self.fill(empty, 0)
-            target, inner = write.view, write.value
-            if isinstance(inner, Transpose):
-                target = target.through(np.transpose, np.argsort(inner.order(product.shape)))
-            self._multiply(target, product, is_empty=False)
+            self._add_into(write.view, write.value, is_empty=False)
             return
         loop = self.write(write, after=write.view.buffer.last_write + 1)
         if empty:
@@ -211,26 +210,26 @@ class Lowering(Scheduler):
         """Whether it is an op that nothing else uses."""
         return self._uses[x] == 1 and bool(x.inputs)
 
+    def _is_summing(self, x: Node) -> bool:
+        return isinstance(x, Summing) or self._product_inside(x) is not None
+
     def _term_to_add(self, op: Node) -> Node | None:
         """For old + new: `new`, if it can be added into the memory of `old`."""
         if type(op) is not Add or not all(x.shape == op.shape and self._is_only_here(x) for x in op.inputs):
             return None
         old, new = op.inputs
-        return (
-            new
-            if isinstance(new, Summing) and not isinstance(old, Viewing) and value_type(old) is not int
-            else None
-        )
+        owns_floats = self._is_summing(old) or not (isinstance(old, Viewing) or value_type(old) is int)
+        return new if owns_floats and self._is_summing(new) else None
 
     def _first_term(self, x: Node) -> Node | None:
         """For a sum of terms that can all be added into a view: the first of them."""
         while self._is_only_here(x) and self._term_to_add(x):
             x = x.inputs[0]
-        return x if self._is_only_here(x) and isinstance(x, Summing) else None
+        return x if self._is_only_here(x) and self._is_summing(x) else None
 
     def _product_inside(self, op: Node) -> Product | None:
-        """For the sum or the fold of a product: that product, which then needs no memory of its own."""
-        if not isinstance(op, Sum | Fold):
+        """For a sum, fold or transpose of a product: that product, which needs no memory of its own."""
+        if not (isinstance(op, Sum | Fold) or (isinstance(op, Transpose) and len(op.shape) == 2)):
             return None
         x = op.inputs[0]
         if self._is_only_here(x) and isinstance(x, Transpose):

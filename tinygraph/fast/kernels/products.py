@@ -18,6 +18,7 @@ _TERM = Mul(Slot("a", ()), Slot("b", ()))
 OUT, A, B = range(3)
 _UNIT = LoopAxis(1, (0, 0, 0))
 _LARGEST_SIZE = 2**31 - 1  # BLAS counts in 32 bits
+_PIECE_SIDE = 384
 _CALL_CYCLES, _COPY_CYCLES, _MULTIPLICATIONS_PER_CYCLE = 150, 2, 14
 
 
@@ -52,9 +53,9 @@ class MatrixProduct:
         return all(axis.strides[OUT] for axis in self.outer)
 
     def pieces(self, cycles: float) -> list[Piece]:
-        """Each piece reads one factor whole, so the longer of m and n is cut."""
+        """Each piece packs one factor whole, so the longer of m and n is cut, and not finely."""
         sides = sorted([self.m, self.n], key=lambda axis: -axis.size)
-        return pieces_of([*self.outer, *sides], [OUT], cycles)
+        return pieces_of([*self.outer, *sides], [OUT], cycles, 4 if self.outer else _PIECE_SIDE)
 
     def instruction(self, piece: Piece, sizes: dict[str, int], dtype: np.dtype[Any]) -> Instruction:
         """BLAS is column-major, and the output's contiguous axis is m."""

@@ -91,6 +91,17 @@ def _add(context: Any, total: Any, x: Any) -> Any:
     return _instruction(real(real, real), lambda b, total, x, _: b.fadd(total, x, flags=["reassoc"]))
 
 
+def _extreme(name: str) -> Any:
+    """LLVM's own maximum or minimum, which it can reduce with vectors. It keeps NaN."""
+
+    def emit(builder: Any, total: Any, x: Any, result: Any) -> Any:
+        function = builder.module.declare_intrinsic(name, [result], ir.FunctionType(result, [result] * 2))
+        return builder.call(function, [total, x], fastmath=["nsz"])
+
+    return intrinsic(lambda context, total, x: _instruction(total(total, total), emit))
+
+
+larger, smaller = _extreme("llvm.maximum"), _extreme("llvm.minimum")
 format_of, pointer, to_bits, from_bits = map(intrinsic, [_format, _pointer, _to_bits, _from_bits])
 where, multiply_add, add = map(intrinsic, [_where, _multiply_add, _add])
 

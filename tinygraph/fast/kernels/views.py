@@ -101,14 +101,17 @@ def merged(axes: Sequence[LoopAxis]) -> list[LoopAxis]:
     return result
 
 
-def pieces_of(axes: Sequence[LoopAxis], written: Sequence[int], cycles: float) -> list["Piece"]:
+def pieces_of(
+    axes: Sequence[LoopAxis], written: Sequence[int], cycles: float, least: int = 4
+) -> list["Piece"]:
     """Parts of a nest for threads to share, if it is large. The sizes alone decide them.
 
     They cut the first axis along which none of the `written` operands comes back to the same memory.
+    If there are more than two, each is about `least` long.
     """
     for at, cut in enumerate(axes if cycles >= THREADED_CYCLES else ()):
-        count = min(2 * math.ceil(cycles / _PIECE_CYCLES), _MAX_PIECES, cut.size // 4)
-        if count >= 2 and all(_is_separate(axes, cut.strides[each], each) for each in written):
+        count = min(2 * math.ceil(cycles / _PIECE_CYCLES), _MAX_PIECES, 2 * max(1, cut.size // least // 2))
+        if cut.size >= 8 and all(_is_separate(axes, cut.strides[each], each) for each in written):
             return [
                 Piece(
                     [*axes[:at], LoopAxis(stop - start, cut.strides), *axes[at + 1 :]],
