@@ -109,7 +109,7 @@ def pieces_of(
     They cut the first axis along which none of the `written` operands comes back to the same memory.
     If there are more than two, each is about `least` long.
     """
-    for at, cut in enumerate(axes if cycles >= THREADED_CYCLES else ()):
+    for at, cut in enumerate(axes if cycles > THREADED_CYCLES else ()):
         count = min(2 * math.ceil(cycles / _PIECE_CYCLES), _MAX_PIECES, 2 * max(1, cut.size // least // 2))
         if cut.size >= 8 and all(_is_separate(axes, cut.strides[each], each) for each in written):
             return [
