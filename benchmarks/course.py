@@ -1,7 +1,8 @@
 """The course's four models beside their peers.
 
-`python benchmarks/run.py course` times a loss and its gradient. `python benchmarks/course.py` compares the
-gradients with PyTorch's, and trains the CNN on five splits of the digits.
+`python benchmarks/run.py course` times a whole Adam step in float32, a loss and its gradient in float64, and
+batches whose sizes vary. `python benchmarks/course.py` compares the gradients and the steps with the peers',
+and trains the CNN on five splits of the digits.
 """
 
 import sys
@@ -26,9 +27,8 @@ PEERS = {
     "JAX": with_jax.prepare,
     "MyGrad": with_mygrad.prepare,
     "(NumPy by hand)": by_hand.prepare,
-    "(PyTorch, float32)": partial(with_torch.prepare, dtype=np.float32),
-    "(JAX, float32)": partial(with_jax.prepare, dtype=np.float32),
 }
+ADAM_PEERS = {"PyTorch": with_torch.prepare_adam, "JAX": with_jax.prepare_adam}
 
 
 class Task(NamedTuple):
@@ -37,17 +37,23 @@ class Task(NamedTuple):
     batch: int
     settings: dict
 
-    def build(self):
+    def build(self, dtype=np.float64):
         """The graph in training, its feeds, and the arguments for a peer's `prepare`."""
         graph, _ = getattr(course_models, self.model)(**self.settings)
         random = np.random.default_rng(0)
         for parameter in graph.parameters:  # gains of 1 and biases of 0 would hide some mistakes
+            parameter.dtype = np.dtype(dtype)
             parameter.value = parameter.value + random.normal(0, 0.01, parameter.shape)
         classes = self.settings.get("vocabulary", 10)
         feeds = course_models.random_feeds(graph, ids_below=classes, n=self.batch, k=5)
+        feeds = {name: x.astype(dtype) if x.dtype == float else x for name, x in feeds.items()}
         options = {name: self.settings[name] for name in ("rate", "heads") if name in self.settings}
         weights = {parameter.name: parameter.value for parameter in graph.parameters}
-        return graph.in_training(), feeds, {"model": self.model, "weights": weights, **options}
+        return (
+            tg.Graph(graph.output).in_training(),
+            feeds,
+            {"model": self.model, "weights": weights, **options},
+        )
 
 
 WORD2VEC = Task("word2vec, 5,000 words", "word2vec", 256, {"vocabulary": 5000, "width": 50})
@@ -74,15 +80,45 @@ TASKS = [
 
 def jobs():
     for task in TASKS:
+        graph, feeds, arguments = task.build(np.float32)
+        step = partial(tg.train_step, graph.compile(), feeds, tg.Adam())
+        yield f"{task.title}, a float32 Adam step, compiled", step, prepared(ADAM_PEERS, feeds, arguments)
+    for task in TASKS:
         graph, feeds, arguments = task.build()
-        peers = {name: on_first_call(partial(peer, feeds=feeds, **arguments)) for name, peer in PEERS.items()}
-        yield f"{task.title}, plain", partial(graph.value_and_grad, **feeds), peers
-        yield f"{task.title}, compiled", partial(graph.compile().value_and_grad, **feeds), peers
+        peers = prepared(PEERS, feeds, arguments) | {"(plain)": partial(graph.value_and_grad, **feeds)}
+        step = partial(graph.compile().value_and_grad, **feeds)
+        yield f"{task.title}, a float64 gradient, compiled", step, peers
+    yield varied_sizes(
+        "An attention block on 60 lengths", attention(), [{"n": 8, "t": t} for t in range(5, 65)]
+    )
+    long = course_models.lstm(steps=200)[0]
+    yield varied_sizes("An LSTM of 200 steps on 4 batch sizes", long, [{"n": n} for n in (32, 31, 20, 7)])
+
+
+def attention(width=32):
+    random, X = np.random.default_rng(0), tg.Input("X", ("n", "t", width))
+    Q, K, V = (X @ course_models.weights(random, f"W_{name}", width, width) for name in "QKV")
+    return tg.Graph(tg.Mean((tg.Softmax(Q @ K.mT / width**0.5) @ V) ** 2))
+
+
+def varied_sizes(title, graph, sizes):
+    """A gradient at each of the sizes, compiled, beside the plain passes."""
+    batches = [course_models.random_feeds(graph, **each) for each in sizes]
+
+    def run(graph):
+        for feeds in batches:
+            graph.value_and_grad(**feeds)
+
+    return f"{title}, compiled", partial(run, graph.compile()), {"(plain)": partial(run, graph)}
+
+
+def prepared(peers, feeds, arguments):
+    return {name: on_first_call(partial(peer, feeds=feeds, **arguments)) for name, peer in peers.items()}
 
 
 def on_first_call(prepare):
-    prepared = cache(prepare)
-    return lambda: prepared()()
+    step = cache(prepare)
+    return lambda: step()()
 
 
 def largest_error(result, reference):
@@ -112,6 +148,19 @@ def compare_gradients():
         assert np.max(errors) < TOLERANCE
 
 
+def compare_steps(steps=5):
+    """The losses of the first Adam steps, without dropout, show that the peers train the same model."""
+    for task in TASKS[::2]:
+        task = task._replace(settings=task.settings | ({"rate": 0.0} if task.model == "cnn" else {}))
+        graph, feeds, arguments = task.build(np.float32)
+        peers = [peer(feeds=feeds, **arguments) for peer in ADAM_PEERS.values()]
+        ours = partial(tg.train_step, graph.compile(), feeds, tg.Adam())
+        losses = np.array([[step() for _ in range(steps)] for step in (ours, *peers)])
+        error = abs(losses / losses[0] - 1).max()
+        print(f"{task.title}: {steps} float32 Adam steps agree with the peers' to {error:.0e}", flush=True)
+        assert error < 1e-3 and losses[0, -1] < 0.995 * losses[0, 0]
+
+
 def score_cnn(epochs=15):
     """Five-fold cross-validation, so each image is tested once. A fold's number is its seed."""
     digits = load_digits()
@@ -127,4 +176,5 @@ def score_cnn(epochs=15):
 
 if __name__ == "__main__":
     compare_gradients()
+    compare_steps()
     score_cnn()

@@ -56,10 +56,41 @@ def transformer(w, ids, y, heads):
     return cross_entropy(x @ w["U"], y)
 
 
-def prepare(model, weights, feeds, dtype=np.float64, **options):
+def on_device(model, weights, feeds, dtype):
     w = {name: jnp.asarray(array, dtype) for name, array in weights.items()}
     data = {name: jnp.asarray(x, dtype if x.dtype == float else None) for name, x in feeds.items()}
     if model == "cnn":
         data.update(X=data["X"].transpose(0, 2, 3, 1), key=jax.random.key(0))
+    return w, data
+
+
+def prepare_adam(model, weights, feeds, **options):
+    """The gradient and the update are one jitted function, which may reuse the old state's memory."""
+    w, data = on_device(model, weights, feeds, np.float32)
+
+    @partial(jax.jit, donate_argnums=0)
+    def update(state, data):
+        w, m, v, t = state
+        if "key" in data:
+            data = data | {"key": jax.random.fold_in(data["key"], t.astype(np.uint32))}
+        loss, g = jax.value_and_grad(partial(globals()[model], **options))(w, **data)
+        m = {name: 0.9 * m[name] + 0.1 * g[name] for name in w}
+        v = {name: 0.999 * v[name] + 0.001 * g[name] ** 2 for name in w}
+        rate, scale = 0.001 / (1 - 0.9**t), 1 / (1 - 0.999**t)
+        w = {name: w[name] - rate * m[name] / (jnp.sqrt(scale * v[name]) + 1e-8) for name in w}
+        return loss, (w, m, v, t + 1)
+
+    state = w, jax.tree.map(jnp.zeros_like, w), jax.tree.map(jnp.zeros_like, w), jnp.float32(1)
+
+    def step():
+        nonlocal state
+        loss, state = jax.block_until_ready(update(state, data))
+        return float(loss)
+
+    return step
+
+
+def prepare(model, weights, feeds, dtype=np.float64, **options):
+    w, data = on_device(model, weights, feeds, dtype)
     step = jax.jit(jax.value_and_grad(partial(globals()[model], **options)))
     return lambda: jax.block_until_ready(step(w, **data))

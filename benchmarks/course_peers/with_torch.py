@@ -46,14 +46,36 @@ def lstm_layer(w):
     return layer
 
 
-def prepare(model, weights, feeds, dtype=np.float64, **options):
+def build(model, weights, feeds, dtype, options):
+    """The weights by name, and the loss as a function of nothing."""
     w = {name: torch.tensor(array.astype(dtype), requires_grad=True) for name, array in weights.items()}
     data = {name: torch.tensor(x.astype(dtype) if x.dtype == float else x) for name, x in feeds.items()}
     if model == "lstm":
         options["layer"] = lstm_layer(w)
+    return w, lambda: globals()[model](w, **data, **options)
+
+
+def prepare_adam(model, weights, feeds, **options):
+    w, forward = build(model, weights, feeds, np.float32, options)
+    if model == "lstm":  # it has a second bias, which tinygraph's model lacks
+        options["layer"].bias_hh_l0.requires_grad_(False)
+    optimizer = torch.optim.Adam(w.values(), fused=True)
 
     def step():
-        loss = globals()[model](w, **data, **options)
+        optimizer.zero_grad()
+        loss = forward()
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
+
+
+def prepare(model, weights, feeds, dtype=np.float64, **options):
+    w, forward = build(model, weights, feeds, dtype, options)
+
+    def step():
+        loss = forward()
         grads = dict(zip(w, torch.autograd.grad(loss, list(w.values())), strict=True))
         if model == "lstm":
             grads["W"] = torch.cat([grads.pop("W_x"), grads.pop("W_h")], 1).T
