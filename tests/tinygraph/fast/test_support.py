@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from checker_cases import unary
 from scipy import special
 
 import tinygraph as tg
@@ -106,3 +107,40 @@ def test_source_names_what_stands_in_the_way(forward, traceable, reason):
     graph = tg.Graph(op(tg.Input("x", "n")))
     assert f"# It runs without kernels: {reason}" in graph.compile().source
     assert "kernels" not in graph.compile(kernels=False).source
+
+
+def masked_huber(x):
+    out = np.abs(x) - 0.5
+    is_small = np.abs(x) <= 1
+    out[is_small] = 0.5 * x[is_small] ** 2
+    return out
+
+
+K = np.sqrt(2 / np.pi)
+USUAL = {
+    "exact GELU": (
+        lambda x: 0.5 * x * (1 + special.erf(x / np.sqrt(2))),
+        lambda x: special.ndtr(x) + x * np.exp(-0.5 * np.square(x)) / np.sqrt(2 * np.pi),
+    ),
+    "GELU by tanh": (
+        lambda x: 0.5 * x * (1 + np.tanh(K * (x + 0.044715 * np.power(x, 3)))),
+        lambda x: 0.5 * x * K / np.cosh(K * (x + 0.044715 * x**3)) ** 2,
+    ),
+    "Swish": (lambda x: x * special.expit(x), lambda x: (1 + x / (1 + np.exp(x))) / (1 + np.exp(-x))),
+    "Huber": (lambda x: np.where(np.abs(x) <= 1, 0.5 * x**2, np.abs(x) - 0.5), lambda x: np.clip(x, -1, 1)),
+    "Huber by SciPy": (lambda x: special.huber(1.0, x), lambda x: np.copysign(np.minimum(np.fabs(x), 1), x)),
+    "Huber by a mask": (masked_huber, lambda x: np.sign(x) * np.minimum(abs(x), 1)),
+    "Softplus": (lambda x: np.logaddexp(0, x), lambda x: np.exp(special.log_expit(x))),
+    "ELU": (lambda x: np.where(x > 0, x, np.expm1(x)), lambda x: np.heaviside(x, 0) + (x <= 0).astype(float) * np.exp(x)),
+}
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_users_usual_ops_fuse(name):
+    forward, derivative = USUAL[name]
+    op = unary("Mine", forward, lambda grad, out, x: grad * derivative(x))
+    op.traceable = True
+    graph = tg.Graph(tg.Sum(op(tg.Parameter("x", np.linspace(-3, 3, 9)))))
+    assert "It runs as these kernels" in graph.compile().source
+    ours, plain = graph.compile().value_and_grad(), graph.value_and_grad()
+    np.testing.assert_allclose([ours[0], *ours[1]["x"]], [plain[0], *plain[1]["x"]], 1e-12, 1e-14)
