@@ -64,7 +64,7 @@ class Runner:
 
 def _why_not_fused(op: Any) -> str:
     if type(op) is not MethodCall:
-        return f"{getattr(op, 'function', type(op)).__name__} has none"
+        return f"{getattr(op, 'function', type(op)).__name__} has no kernel"
     if not op.op.traceable:
         return f"{type(op.op).__name__} doesn't declare traceable = True"
     try:

@@ -108,7 +108,7 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, list | np.ndarray) or (_is_array(index) and index._value_type is not int):
-            raise TypeError("only indices that are an input have a formula")
+            raise TypeError("only indices that are an input have a formula; for a mask, use np.where")
         return self._build(operator.getitem, (self, index), {})
 
     def __setitem__(self, index: Any, value: Any) -> None:

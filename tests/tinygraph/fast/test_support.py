@@ -99,7 +99,8 @@ def test_assumptions_are_checked(monkeypatch, request, name, value, reason):
             True,
             "Mine.forward can't be traced (a formula can't follow a branch",
         ),
-        (special.j0, True, "j0 has none"),
+        (special.j0, True, "j0 has no kernel"),
+        (lambda x: x + x[x > 0].sum(), True, "Mine.forward can't be traced (only indices"),
     ],
 )
 def test_source_names_what_stands_in_the_way(forward, traceable, reason):
@@ -107,13 +108,6 @@ def test_source_names_what_stands_in_the_way(forward, traceable, reason):
     graph = tg.Graph(op(tg.Input("x", "n")))
     assert f"# It runs without kernels: {reason}" in graph.compile().source
     assert "kernels" not in graph.compile(kernels=False).source
-
-
-def masked_huber(x):
-    out = np.abs(x) - 0.5
-    is_small = np.abs(x) <= 1
-    out[is_small] = 0.5 * x[is_small] ** 2
-    return out
 
 
 K = np.sqrt(2 / np.pi)
@@ -128,10 +122,15 @@ USUAL = {
     ),
     "Swish": (lambda x: x * special.expit(x), lambda x: (1 + x / (1 + np.exp(x))) / (1 + np.exp(-x))),
     "Huber": (lambda x: np.where(np.abs(x) <= 1, 0.5 * x**2, np.abs(x) - 0.5), lambda x: np.clip(x, -1, 1)),
-    "Huber by SciPy": (lambda x: special.huber(1.0, x), lambda x: np.copysign(np.minimum(np.fabs(x), 1), x)),
-    "Huber by a mask": (masked_huber, lambda x: np.sign(x) * np.minimum(abs(x), 1)),
+    "Huber by clipping": (
+        lambda x: x * x.clip(-1, 1) - x.clip(-1, 1) ** 2 / 2,
+        lambda x: np.copysign(np.minimum(np.fabs(x), 1), x),
+    ),
     "Softplus": (lambda x: np.logaddexp(0, x), lambda x: np.exp(special.log_expit(x))),
-    "ELU": (lambda x: np.where(x > 0, x, np.expm1(x)), lambda x: np.heaviside(x, 0) + (x <= 0).astype(float) * np.exp(x)),
+    "ELU": (
+        lambda x: np.where(x > 0, x, np.expm1(x)),
+        lambda x: (x > 0) + (x <= 0).astype(float) * np.exp(x),
+    ),
 }
 
 
