@@ -41,6 +41,8 @@ class Derivative(NamedTuple):
 
 
 def derivative(case: Case, direction: Direction) -> Derivative:
+    if np.isinf(case.x[direction.where]).all():  # no step moves a mask of −∞, so none changes the output
+        return Derivative(0, 0, 0)
     return FiniteDifferences(case, direction, Rounding(case)).derivative
 
 

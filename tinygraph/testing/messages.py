@@ -92,7 +92,7 @@ def _against_differences(case: Case, name: str, direction: Direction) -> Fields:
     is_one = direction.where.size == 1
     if is_one and case.inputs[name].size <= SHOWN and name not in case.tangents:
         derivatives = [derivative(case, Direction.of(index)) for index in range(span.start, span.stop)]
-        if not any(each.is_kink for each in derivatives):
+        if not any(each.is_kink or np.isinf(each.error) for each in derivatives):
             measured = _show(np.reshape([_value(each) for each in derivatives], shape))
             return [("expected", f"{measured}  (measured)"), ("actual", _show(gradient[span].reshape(shape)))]
     elements = ", ".join(_element(case, index) for index in direction.where[:6])
@@ -123,8 +123,6 @@ def _element(case: Case, index: int) -> str:
 
 def _value(derivative: Derivative) -> float:
     middle = (derivative.low + derivative.high) / 2
-    if np.isinf(derivative.error):
-        return np.nan
     return middle if abs(middle) > derivative.error else 0
 
 

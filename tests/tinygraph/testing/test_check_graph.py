@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from checker_cases import binary, unary
@@ -68,6 +70,18 @@ def test_a_network_on_its_kinks_and_with_masked_scores():
     check_graph(
         tg.Graph(tg.Mean(tg.CrossEntropy(tg.Softmax(scores), Y))), X=FEEDS["X"], Y=np.eye(3)[FEEDS["y"]]
     )
+
+
+@pytest.mark.parametrize(
+    ("forward", "x", "expected"),
+    [(np.exp, [0, -np.inf], r"\[[-.\d]+, 0\]"), (np.sqrt, [0.25, 0], r"[-.\d]+")],
+    ids=["masked", "an infinite derivative"],
+)
+def test_a_message_gives_no_nan_for_an_element_that_cannot_be_measured(forward, x, expected):
+    wrong = unary("Wrong", forward, lambda g, out, x: 3 * g * out)
+    with pytest.raises(GradientError) as caught:
+        check_graph(tg.Graph(tg.Sum(wrong(tg.Input("x", 2)))), x=x)
+    assert re.search(rf"expected: +{expected}  \(measured\)", str(caught.value))
 
 
 def test_right_rules_that_chain_into_nan():
