@@ -2,7 +2,7 @@ site_name: tinygraph
 theme:
   name: material
   font: false # the reader's own fonts, since nothing may come from the network
-  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.sections, toc.integrate]
 extra_css: [theme/manual.css]
 extra:
   polyfills: [theme/iframe-worker.js] # the offline plug-in would otherwise fetch it
@@ -49,6 +49,8 @@ nav:
       - lessons/embeddings.md
       - lessons/convolution.md
       - lessons/sequences.md
+      - lessons/second-derivatives.md
+      - lessons/generating.md
   - Graphs: [graphs.md, training.md, ops.md, checking.md, compiling.md, gpt2.md]
   - Pictures: [derivations.md, diagrams.md, plots.md]
   - Models: [models.md, naive-bayes.md, text.md, large-data.md, model-format.md]

@@ -13,7 +13,7 @@ import tinygraph as tg
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-LONG_LESSONS = {"convolution", "sequences"}  # which train networks
+LONG_LESSONS = {"convolution", "sequences", "second-derivatives", "generating"}  # which train networks
 WITH_EXAMPLES = [
     pytest.param(page, marks=[pytest.mark.slow] if page.stem in LONG_LESSONS else [])
     for page in filter(has_examples, PAGES)

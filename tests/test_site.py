@@ -11,6 +11,7 @@ pytestmark = pytest.mark.site
 ROOT = Path(__file__).parents[1]
 SITE = ROOT / "site"
 PAGES = sorted(page.relative_to(ROOT / "docs").with_suffix(".html") for page in ROOT.glob("docs/**/*.md"))
+ARE_CUT = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.textContent)"
 
 
 @pytest.fixture
@@ -62,10 +63,7 @@ def test_pages_formulas_and_the_ops_rules_fit_the_window(tab, width):
     for page in PAGES:
         visit(tab, page)
         assert tab.evaluate("document.documentElement.scrollWidth") <= width, page
-        are_cut = (
-            "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.textContent)"
-        )
-        assert tab.eval_on_selector_all(".arithmatex", are_cut) == [], page
+        assert tab.eval_on_selector_all(".arithmatex", ARE_CUT) == [], page
     visit(tab, "ops.html")
     assert tab.locator("article table").evaluate("table => table.getBoundingClientRect().right") <= width
 
@@ -74,10 +72,12 @@ def test_pages_formulas_and_the_ops_rules_fit_the_window(tab, width):
     "lesson", sorted({*ROOT.glob("docs/lessons/*.md")} - {ROOT / "docs/lessons/index.md"})
 )
 def test_a_lesson_shows_its_outputs_pictures_and_mathematics(tab, lesson):
+    tab.set_viewport_size({"width": 1280, "height": 768})
     visit(tab, f"lessons/{lesson.stem}.html")
     key_pictures = sum(block.picture is not None for block in blocks(lesson))
     assert tab.locator("article img").count() == tab.locator(".output img").count() >= key_pictures > 0
     assert tab.locator(".output pre").count() > 0
+    assert tab.eval_on_selector_all(".highlight code", ARE_CUT) == []
     assert (
         tab.locator(".arithmatex:has(math)").count() == lesson.read_text(encoding="utf-8").count("$$") / 2 > 0
     )
