@@ -49,7 +49,7 @@ class Conv2d(Op):
         return correlate_over_batch(x, grad, shape=kernel.shape, **self.geometry())
 
 
-class ConvTranspose2d(Op):
+class ConvTranspose2d(Conv2d):
     """out = x ∗ K, which is Conv2d's rule for its input. With a stride, it enlarges the images.
 
     Each pixel x[n, c, i, j] adds its multiple of K[c] at (i·stride, j·stride), and the padding is cut off.
@@ -58,11 +58,6 @@ class ConvTranspose2d(Op):
 
     traceable = rowwise = True
     signature = "(n,c,h,w),(c,f,u,v)->(n,f,(h-1)*stride-2*padding+u,(w-1)*stride-2*padding+v)"
-    stride: Any = 1
-    padding: Any = 0
-
-    def geometry(self) -> dict[str, Pair]:
-        return {"stride": as_pair(self.stride, "stride", 1), "padding": as_pair(self.padding, "padding", 0)}
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         x, kernel = shapes

@@ -13,6 +13,7 @@ from ..shapes.domains import Indices
 from ..shapes.fitting import Shape, ShapeError, axes_of
 from ..shapes.indexing import ALL, basic_index, indexed_shape
 from ..shapes.sizes import Size, as_size, evaluate, has_named_size
+from .activations import AlongAxis
 from .matrix import Rearrangement
 from .notation import formula, named
 
@@ -121,20 +122,17 @@ def _inside(width: Widths) -> tuple[slice, ...]:
     return tuple(slice(before or None, -after or None) for before, after in width)
 
 
-class Gather(Rearrangement):
+class Gather(Rearrangement, AlongAxis):
     """out = the element of x that `ids` picks along `axis`, so ids has one axis fewer: outᵢ = x[i, idsᵢ].
 
     Only that element moves the output, so ∂L/∂x is g there and 0 elsewhere: g ⊙ onehot(ids).
     """
 
     traceable = True
+    rowwise = property(AlongAxis.keeps_rows_apart)
     signature = "(...,k),(...)->(...)"
     domain = {"ids": Indices("k")}
-    axis = -1
-
-    @property
-    def rowwise(self) -> bool:
-        return 0 not in axes_of(self.inputs[0].shape, self.axis)
+    axis: int = -1
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         x, ids = shapes
