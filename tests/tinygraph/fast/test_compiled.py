@@ -112,6 +112,19 @@ def test_the_courses_models(model, settings, rows, dtype, runs):
     assert runs
 
 
+@pytest.mark.parametrize(("stride", "padding"), [(2, 1), (3, 0)])
+def test_strided_windows_are_packed_into_one_matrix(stride, padding):
+    random = np.random.default_rng(0)
+    x, kernel = (
+        tg.Parameter("x", random.normal(size=(16, 3, 13, 12)), shape=("n", 3, 13, 12)),
+        tg.Parameter("K", random.normal(size=(8, 3, 3, 3))),
+    )
+    graph = tg.Graph(
+        tg.SumOfSquares(tg.Conv2d(x + tg.Input("u", x.shape), kernel, stride=stride, padding=padding))
+    )
+    assert_same(graph.compile(), graph, {"u": x.value})
+
+
 @pytest.mark.parametrize("in_tiles", [False, True])
 @pytest.mark.parametrize("shape", [("n",), ("n", 3), (3, "n")])
 def test_long_float32_sums_keep_their_digits(shape, in_tiles, runs):

@@ -182,8 +182,8 @@ class Lowering(Scheduler):
     def _multiply(self, out: View, op: Product, is_empty: bool) -> None:
         """out += a product. `out` may have size 1 along axes that are summed too, and may overlap itself."""
         views = [out, *(self._floats(x) for x in op.inputs)]
-        product, (target, *factors) = cheapest_product(op, self.numbers(op.shape), views)
-        for given, factor in zip(views[1:], factors, strict=True):
+        product, (out, *originals), (target, *factors) = cheapest_product(op, self.numbers(op.shape), views)
+        for given, factor in zip(originals, factors, strict=True):
             if factor is not given:
                 self.transfer(given, factor)
         starts_empty = is_empty or target is not out

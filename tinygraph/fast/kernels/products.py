@@ -19,6 +19,7 @@ OUT, A, B = range(3)
 _UNIT = LoopAxis(1, (0, 0, 0))
 _LARGEST_SIZE = 2**31 - 1  # BLAS counts in 32 bits
 _PIECE_SIDE = 384
+_PACK_CYCLES = 0.5  # for a cell of a copy that keeps the contiguous axis
 _CALL_CYCLES, _COPY_CYCLES, _MULTIPLICATIONS_PER_CYCLE = 150, 2, 14
 
 
@@ -77,29 +78,41 @@ class MatrixProduct:
 
 def cheapest_product(
     op: Product, shape: tuple[int, ...], views: list[View]
-) -> tuple[MatrixProduct | Loop, list[View]]:
+) -> tuple[MatrixProduct | Loop, list[View], list[View]]:
     """How to add the product `op`, of this shape, to a view. `views` are that one and the two factors.
 
-    It may be quicker on copies with other strides, so the views to use are returned too.
+    It may be quicker on copies with other strides, so the views given and those to use are returned too.
     """
-    smaller = min((A, B), key=lambda at: views[at].model.size)
-    sizes, dtype = views[smaller].model.shape, views[smaller].dtype
+    nest, given = _as_nest(op, views)
+    smaller = min((A, B), key=lambda at: given[at].model.size)
+    sizes, dtype = given[smaller].model.shape, given[smaller].dtype
     longest_innermost = View.new(sizes, sorted(range(len(sizes)), key=sizes.__getitem__), dtype)
-    in_c_order = [
-        View.new(each, range(len(each)), dtype)
-        for each in (shape, views[A].model.shape, views[B].model.shape)
-    ]
-    choices = [views, [*views[:smaller], longest_innermost, *views[smaller + 1 :]], in_c_order]
+    shapes = shape, views[A].model.shape, views[B].model.shape
+    _, in_c_order = _as_nest(op, [View.new(each, range(len(each)), dtype) for each in shapes])
+    choices: list[tuple[dict[int, View], float]] = [({}, 0), ({smaller: longest_innermost}, _COPY_CYCLES)]
+    choices.append((dict(enumerate(in_c_order)), _COPY_CYCLES))
+    if len(nest) > 5:  # as with windows, whose many axes would make many small products
+        largest = max((OUT, A, B), key=lambda at: given[at].model.size)
+        choices.append(({largest: _packed(given, largest, nest)}, _PACK_CYCLES))
 
     options: list[tuple[float, MatrixProduct | Loop, list[View]]] = []
-    for chosen in choices:
-        copied = sum(new.model.size for new, old in zip(chosen, views, strict=True) if new is not old)
-        nest, (out, a, b) = _as_nest(op, chosen)
+    for copies, per_cell in choices:
+        out, a, b = chosen = [copies.get(at, view) for at, view in enumerate(given)]
+        copying = per_cell * sum(view.model.size for view in copies.values())
         ways: list[MatrixProduct | Loop] = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
-        ways.append(_as_loop(out, a, b, nest))
-        for way in ways:
-            options.append((way.cycles + _COPY_CYCLES * copied, way, chosen))
-    return min(options, key=lambda option: option[0])[1:]
+        options += [(way.cycles + copying, way, chosen) for way in (*ways, _as_loop(out, a, b, nest))]
+    _, way, chosen = min(options, key=lambda option: option[0])
+    return way, given, chosen
+
+
+def _packed(views: list[View], at: int, shape: tuple[int, ...]) -> View:
+    """Room for an operand as one matrix, as in im2col: the axes that it shares with another run as there."""
+    own, (first, second) = views[at], (view.strides_in(shape) for view in views[:at] + views[at + 1 :])
+    added = len(shape) - own.model.ndim
+    long_axes = [axis for axis in own.memory_order if own.model.shape[axis] > 1]
+    outer, inner = (second, first) if long_axes and first[added + long_axes[-1]] else (first, second)
+    order = sorted(range(own.model.ndim), key=lambda axis: (-outer[added + axis], -inner[added + axis]))
+    return View.new(own.model.shape, order, own.dtype)
 
 
 def _as_loop(out: View, a: View, b: View, shape: tuple[int, ...]) -> Loop:

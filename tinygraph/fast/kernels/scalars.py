@@ -10,7 +10,7 @@ from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import from_dtype, njit, typeof, types
 from numba.extending import intrinsic
 
@@ -101,7 +101,6 @@ def _extreme(name: str) -> Any:
     return intrinsic(lambda context, total, x: _instruction(total(total, total), emit))
 
 
-larger, smaller = _extreme("llvm.maximum"), _extreme("llvm.minimum")
 format_of, pointer, to_bits, from_bits = map(intrinsic, [_format, _pointer, _to_bits, _from_bits])
 where, multiply_add, add = map(intrinsic, [_where, _multiply_add, _add])
 
@@ -119,6 +118,11 @@ def maximum(a: float, b: float) -> Any:
 @_inline
 def minimum(a: float, b: float) -> Any:
     return where((a < b) | (a != a), a, b)
+
+
+# For a reduction. An older LLVM has no code for its own on x86.
+_is_recent = binding.llvm_version_info >= (17,)
+larger, smaller = (_extreme("llvm.maximum"), _extreme("llvm.minimum")) if _is_recent else (maximum, minimum)
 
 
 @_inline
