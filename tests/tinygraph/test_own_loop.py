@@ -12,9 +12,11 @@ import tinygraph as tg
 DATA = {"X": np.random.default_rng(0).normal(5, 2, (40, 2)), "y": np.arange(40) % 2}
 
 
-@pytest.fixture(params=["plain", "compiled"])
+@pytest.fixture(params=["plain", "straight-line", "kernels"])
 def prepared(request):
-    return tg.Graph.compile if request.param == "compiled" else lambda graph: graph
+    return lambda graph: (
+        graph if request.param == "plain" else graph.compile(kernels=request.param == "kernels")
+    )
 
 
 def model(dtype=float):
@@ -64,6 +66,17 @@ def test_train_is_a_loop_of_steps(prepared):
     assert [tg.train_step(stepped, DATA, optimizer) for _ in range(5)] == tg.train(
         whole, DATA, adam(), 5
     ).loss
+
+
+def test_every_route_takes_the_same_steps(prepared):
+    graphs = model(), prepared(model())
+    for graph in graphs:
+        optimizer = adam()
+        tg.train(graph, DATA, optimizer, 3)
+        optimizer.apply(graph, {"w": [1, 2]})  # which puts it a step ahead of the others
+        tg.train(graph, DATA, optimizer, 3)
+    for name, expected in graphs[0].weights().items():
+        np.testing.assert_allclose(graphs[1].weights()[name], expected, rtol=1e-10)
 
 
 def test_each_call_draws_a_fresh_mask():

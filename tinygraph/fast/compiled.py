@@ -13,7 +13,7 @@ from ..graph import Graph, Nodes
 from ..passes import Values
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
-from .optimizer import move_parameters
+from .optimizer import move_parameters, move_together
 from .parallel import BLOCK_CELLS
 from .row_blocks import TILED_CYCLES, Cut, RowBlocks
 from .runner import Runner
@@ -35,6 +35,7 @@ class CompiledGraph(Graph):
     """It runs as straight-line NumPy."""
 
     kernels = False
+    move_parameters = staticmethod(move_together)
 
     @property
     def source(self) -> str:
@@ -78,12 +79,7 @@ class Routes:
     """
 
     def __init__(
-        self,
-        outputs: Nodes,
-        wrt: Nodes,
-        dtype: np.dtype[Any],
-        kernels: bool,
-        has_upstream: bool,
+        self, outputs: Nodes, wrt: Nodes, dtype: np.dtype[Any], kernels: bool, has_upstream: bool
     ) -> None:
         self.whole = Runner(outputs, wrt, dtype, kernels, has_upstream)
         self._shapes = Counter(node.shape for node in (*self.whole.flat.leaves, *self.whole.flat.ops))

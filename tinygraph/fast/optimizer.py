@@ -1,8 +1,9 @@
-"""An optimiser's `move`, traced on symbols and run as one loop over each Parameter, in place."""
+"""Quicker ways to run an optimiser's own `move`: as kernels, or once for many small Parameters."""
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,32 @@ from .kernels.views import View
 # As they are shipped. A subclass or a replacement may do anything.
 _TRACEABLE = {kind: (kind.move, kind.update) for kind in (SGD, Adam)}
 _NOT_TRACED = ("learning_rate", "state")
+_LARGEST_JOINED = 30_000  # numbers in all. With more, copying them costs more than the calls that it saves
+
+
+def move_together(optimizer: Optimizer, moves: Sequence[Move], scale: float) -> list[Array] | None:
+    """The new values of small Parameters, which NumPy moves as one vector. None if they aren't alike."""
+    kind: Any = type(optimizer)
+    values = [move.parameter.value for move in moves]
+    ends = list(accumulate([w.size for w in values], initial=0))
+    is_one_step = len({move.state.t for move in moves}) == 1
+    if ends[-1] > _LARGEST_JOINED or not is_one_step or _TRACEABLE.get(kind) != (kind.move, kind.update):
+        return None
+    columns = [values, [move.grad for move in moves]]
+    columns += [[move.state.moments[name] for move in moves] for name in optimizer.moments]
+    w, g, *moments = [np.concatenate(arrays, axis=None) for arrays in columns]
+    w, *moments = optimizer.move(w, g, scale, moves[0].rate, moves[0].state.t + 1, *moments)
+    named = list(zip(optimizer.moments, moments, strict=True))
+    for at, move in enumerate(moves):
+        part = slice(ends[at], ends[at + 1])
+        values[at] = w[part].reshape(move.state.shape)
+        for name, moment in named:
+            move.state.moments[name] = moment[part].reshape(move.state.shape)
+    return values
 
 
 def move_parameters(optimizer: Optimizer, moves: Sequence[Move], scale: float) -> list[Array] | None:
-    """The new values, in the gradients' memory, or None if the optimiser must run as it is written."""
+    """The new values, from one loop over each Parameter, in place. None if `move` can't be traced."""
     kind: Any = type(optimizer)
     settings = [each for each in vars(optimizer).items() if each[0] not in _NOT_TRACED]
     are_numbers = all(isinstance(value, int | float | None) for _, value in settings)

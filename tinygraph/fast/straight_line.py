@@ -69,9 +69,8 @@ class StraightLine(Listing):
             results = self._function(sizes, *inputs)
         except _InvalidInput:
             return None
-        return [
-            np.array(result, self.flat.dtype) for result in results
-        ]  # one may be an input, or a view of another
+        # One may be an input, or a view of another.
+        return [np.array(result, self.flat.dtype) for result in results]
 
     def _read_size(self, size: str) -> str:
         self.names[size] = self.module.identifier(size)

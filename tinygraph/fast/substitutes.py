@@ -14,7 +14,7 @@ from ..symbolic.builder import as_number
 def substitute_for(op: Any, types: list[type]) -> Callable[..., Any] | None:
     """A function with the inputs and the result of this primitive, if there is a quicker one."""
     ranks = [len(each.shape) for each in op.inputs]
-    if type(op) is Where and types[0] is bool and len(op.shape) > 1:
+    if type(op) is Where and types[0] is bool and len(op.shape) > 1 and op.shape[-1] != 1:
         for kept, other in (1, 2), (2, 1):
             is_zero = repr(as_number(op.inputs[other])) == "0.0"
             if is_zero and types[kept] is float and op.inputs[kept].shape == op.shape:

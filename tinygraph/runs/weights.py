@@ -25,6 +25,7 @@ class State:
 
     t: int = 0
     moments: dict[str, Array] = field(default_factory=dict)
+    shape: tuple[int, ...] = ()  # the Parameter's at the time, which may have named sizes
 
 
 def stored_nodes(nodes: Mapping[str, Node]) -> dict[str, Stored]:
@@ -112,7 +113,7 @@ def _states(
             moments = {part: training[f"{part}/{name}"].astype(node.dtype) for part in optimizer.moments if t}
         except KeyError as error:
             raise ValueError(f"the file doesn't fit the graph and the optimiser: it lacks {error}") from None
-        states[node] = steps, State(t, moments)
+        states[node] = steps, State(t, moments, node.value.shape)
     return states
 
 

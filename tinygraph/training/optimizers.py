@@ -99,15 +99,19 @@ class Optimizer:
         """Move each Parameter, and use up `grads`. They are finite, of this `norm`, and nobody else's.
 
         A compiled graph may offer `move_parameters(optimizer, moves, scale)`, which does `move` for each.
-        It changes the moments in place and returns the new values, or does nothing and returns None.
+        It changes the moments and returns the new values, or does nothing and returns None.
         It may write to a gradient that is writeable, but never to a Parameter's old value.
         """
         scale = 1.0 if self.clip_norm is None else min(1.0, self.clip_norm / (norm or 1))
-        states = [self._state_of(parameter) for parameter in grads]
-        rates = {t: self.rate_at(t) for t in {state.t for state in states}}
-        moves = [
-            Move(x, grads.pop(x), rates[state.t], state) for x, state in zip(list(grads), states, strict=True)
-        ]
+        names, rates, moves = self.moments, dict[int, float](), []
+        for parameter in list(grads):
+            grad, state = grads.pop(parameter), self.state.get(parameter)
+            if state is None or state.shape != grad.shape or len(state.moments) != len(names):
+                zeros = {name: np.zeros(grad.shape, parameter.dtype) for name in names}
+                state = self.state[parameter] = State(state.t if state else 0, zeros, grad.shape)
+            if state.t not in rates:
+                rates[state.t] = self.rate_at(state.t)
+            moves.append(Move(parameter, grad, rates[state.t], state))
         fused = getattr(graph, "move_parameters", None)
         values = fused and fused(self, moves, scale)
         while moves:  # one at a time, so that each gradient's memory is free for the next
@@ -115,9 +119,9 @@ class Optimizer:
             if values:
                 value = values.pop()
             else:
-                old = [state.moments[name] for name in self.moments]
+                old = [state.moments[name] for name in names]
                 value, *new = self.move(parameter.value, grad, scale, rate, state.t + 1, *old)
-                state.moments.update(zip(self.moments, map(np.asarray, new), strict=True))
+                state.moments.update(zip(names, map(np.asarray, new), strict=True))
             parameter.step_to(value)
             state.t += 1
 
@@ -133,13 +137,6 @@ class Optimizer:
         other = copy.copy(self)
         other.state = {}
         return other
-
-    def _state_of(self, parameter: Parameter) -> State:
-        state = self.state.get(parameter) or self.state.setdefault(parameter, State())
-        for name in self.moments:
-            if name not in state.moments or state.moments[name].shape != parameter.value.shape:
-                state.moments[name] = np.zeros(parameter.value.shape, parameter.dtype)
-        return state
 
 
 def squared_norms(grads: Mapping[Parameter, Array]) -> list[float]:
