@@ -61,8 +61,10 @@ class Listing:
         self.assigned: list[Any] = []
         uses = Counter(x for op in flat.ops for x in op.inputs)
         self._lengths: dict[Node, int] = {}  # of the ops that are written where they are used
+        conditions = {op.inputs[0] for op in flat.ops if type(op) is Where}
         for op in flat.ops:
-            self._types[op] = self._result_type(op)
+            is_used_as_numbers = type(op) is Mask and uses[op] > 2 and op not in conditions  # convert it once
+            self._types[op] = float if is_used_as_numbers else self._result_type(op)
             length = 1 + sum(self._lengths.get(x, 1) for x in op.inputs)
             if uses[op] == 1 and length <= _LONGEST_INLINE and op not in kept and type(op) is not MethodCall:
                 self._lengths[op] = length
@@ -108,7 +110,12 @@ class Listing:
     def expression(self, op: Any) -> str:
         function = elementwise_function(op)
         if function is not None:
-            return self._elementwise(op, function)
+            text = self._elementwise(op, function)
+            return (
+                f"np.asarray({text}, {self.float})"
+                if self._types[op] is not bool and type(op) is Mask
+                else text
+            )
         if type(op) in SOURCES:
             return SOURCES[type(op)].format(*map(self.as_floats, op.inputs), op=op)
         x, shape = self.value(op.inputs[0]), op.inputs[0].shape
@@ -207,7 +214,7 @@ class Listing:
     def _elementwise(self, op: Any, function: Any) -> str:
         """Every value in a graph is a float. NumPy has other ideas of whole numbers, and of masks alone."""
         args = [self.value(x) for x in op.inputs]
-        if self._types[op] is float:
+        if self._types[op] is float and type(op) is not Mask:
             first = 1 if type(op) is Where else 0
             has_floats = any(self.type_of(x) in (float, int) for x in op.inputs[first:])
             for at, x in list(enumerate(op.inputs))[first:]:

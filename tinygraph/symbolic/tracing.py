@@ -10,6 +10,7 @@ import numpy as np
 from ..common.arrays import FLOAT
 from ..nodes import Node
 from ..op import Op
+from ..ops.checks import IndexCheck
 from ..shapes import Indices, Shape, format_shape
 from ..shapes.declarations import own_state
 from .calls import method_calls
@@ -35,7 +36,8 @@ def slots(op: Op, method: str) -> list[Slot]:
     inputs = []
     for position, source in enumerate(op.inputs):
         name = op.input_name(position)
-        value_type = int if isinstance(op.domain.get(name), Indices) else float
+        is_checked_as_fed = isinstance(op, IndexCheck) and source.value_type is int
+        value_type = int if is_checked_as_fed or isinstance(op.domain.get(name), Indices) else float
         if op.is_variadic and name == op.input_names[-1]:
             name = f"{name.removesuffix('s') or name}{position - len(op.input_names) + 2}"  # x1, x2, ...
         inputs.append(Slot(name, source.shape, value_type))
