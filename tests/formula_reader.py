@@ -8,6 +8,7 @@ import re
 import numpy as np
 
 import tinygraph as tg
+from tinygraph.formulas import Board, Text
 from tinygraph.formulas.expressions import as_index
 from tinygraph.ops.selection import one_hot, place, sum_by_index
 
@@ -78,7 +79,7 @@ _MARKS = {"⊙": "*", "·": "*", "−": "-", "^": "**", "ᵀ": ".T", "[": "(", "
 _BELOW = r"(?:[₀-₉][₀-₉,]*(?<!,)|_\{[^}]*\})"
 _TOKEN = re.compile(
     rf"(?P<function>(?:(?:{'|'.join(FUNCTIONS)}|repeat){_BELOW}?|Σ{_BELOW})(?=\())|(?P<ones>𝟙{_BELOW}?)"
-    r"|(?P<index>\[(?:None|:)[None:, ]*\])|axis=|(?P<name>(?:∂L/∂)?[A-Za-z][0-9₀-₉]*)"
+    r"|(?P<index>\[(?:None|:)[None:, ]*\])|axis=|(?P<name>(?:∂L/∂)?[A-Za-zπ][0-9₀-₉]*)"
     r"|(?P<number>[0-9.]+(?:e[-+][0-9]+)?)|(?P<power>[⁻⁰¹²³⁴-⁹]+)|\S"
 )
 
@@ -101,7 +102,7 @@ def read(text, known):
             }.get(kind)
             or {"Σ": "Prefix(np.sum) **", "√": "Prefix(np.sqrt) **", **_MARKS}.get(word, word)
         )
-    return np.asarray(eval(" ".join(pieces), globals() | {"known": known}).array)
+    return np.asarray(eval(" ".join(pieces), globals() | {"known": {"π": np.pi} | known}).array)
 
 
 def numbers_below(word, known):
@@ -159,3 +160,28 @@ def assert_formulas_hold(trace):
         expected = known[derivation.gradient_symbol(step)]
         for formula in filter(None, [step.gradient, step.closed_form]):
             np.testing.assert_allclose(evaluate(formula, known), expected, 1e-8, 1e-10, strict=True)
+
+
+def assert_every_line_holds(explanation, trace, titles=("Forward", "Backward", "Gradients")):
+    for notation in (Text, Board):
+        assert_every_line_holds_in(notation, explanation, trace, titles)
+
+
+def assert_every_line_holds_in(notation, explanation, trace, titles):
+    """Read each printed equation back. Those for one path of a shared node must add up to its gradient."""
+    derivation, write = explanation.derivation, notation().write
+    known = dict(trace.sizes)
+    for step in derivation.steps:
+        key = trace.graph.names[step.node]
+        known |= {step.name: trace.values[key], f"∂L/∂{step.name}": trace.grads.get(key)}
+    for title in titles:
+        for line in (each for each in explanation.sections.get(title, ()) if each.right):
+            if line.number and "Forward" not in titles:
+                continue
+            value = read(write(line.right), known)
+            if line.left:
+                left = Text().write(*line.left)
+                expected = value if " (via " in left else known.setdefault(left, value)  # it may name a term
+            np.testing.assert_allclose(
+                value, expected, 1e-8, 1e-10, strict=True, err_msg=f"{left} = {write(line.right)}"
+            )

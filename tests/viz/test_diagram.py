@@ -126,7 +126,7 @@ def test_a_trace_adds_small_arrays_in_full_and_summaries_of_large_ones():
         ([1, 2], {}),
         ([-1, 2], {"root": "⚠ NaN first arises here, in Power"}),
         ([np.inf, 2], {"x": "⚠ ∞ first arises here"}),
-        ([1e6, 2], {"t₁": "⚠ ∞ first arises here, in Exp"}),
+        ([1e6, 2], {"L": "⚠ ∞ first arises here, in Exp"}),
         ([0, 2], {"scaled": "⚠ ∞ first arises in this gradient"}),
     ],
 )

@@ -2,7 +2,8 @@
 
 One op:   rules picks the formula for each method, and paper rewrites it from NumPy's terms.
 A graph:  steps writes the forward pass, and derivation the backward one, helped by algebra and composites.
-To read:  lines says what to show; notation, board and typeset write it; layouts arranges it.
+To read:  lines says what to show, and repeats what to say only once; notation, board and typeset write it;
+          layouts arranges it.
 """
 
 from .board import Board

@@ -1,6 +1,7 @@
 """What one does to a gradient on paper: cancel, collect like terms, and move constants to the outside."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -9,7 +10,7 @@ from itertools import product as cartesian_product
 from ..shapes import Shape
 from . import expressions as ex
 from .expressions import ONE, Expr, apply, number
-from .paper import is_brief, is_matrix_times_vector, repeated, size_formula
+from .paper import PI, as_root, is_brief, is_matrix_times_vector, repeated, size_formula
 
 _MAX_TERMS = 8  # brackets are multiplied out only up to this many terms
 
@@ -38,9 +39,16 @@ class Product:
                 self.times(args[0], power * exponent)
             else:  # √(x²) is not x, so the base stays whole
                 self.powers[args[0]] = self.powers.get(args[0], 0) + power * exponent
+        elif kind == "add" and (opposite := self._opposite(expr)):  # so that p − 1 cancels 1 − p
+            self.times(apply("negative", opposite), power)
         elif kind != "ones":
             self.powers[expr] = self.powers.get(expr, 0) + power
         return self
+
+    def _opposite(self, total: Expr) -> Expr | None:
+        """The base that is minus this sum, if there is one."""
+        sums = (base for base in self.powers if base.kind == "add" and total not in self.powers)
+        return next((x for x in sums if Counter(x.args) == Counter(map(_negated, total.args))), None)
 
     def take(self, wanted: Callable[[Expr], object]) -> "Product":
         """Remove the factors whose base is `wanted`, and return them."""
@@ -55,26 +63,47 @@ class Product:
             top, bottom = top / common, bottom / common
         elif is_brief(top / bottom):
             top, bottom = top / bottom, 1.0
+        if (top, bottom) == (0.5, 1) and any(p < 0 and b.kind == "size" for b, p in self.powers.items()):
+            top, bottom = 1.0, 2.0  # x/(2n)
         above = [number(top)] if top != 1 else []
         below = [number(bottom)] if bottom != 1 else []
         for base, power in sorted(self.powers.items(), key=lambda item: _place(item[0])):
             if power:
                 factor = base if abs(power) == 1 else apply("power", base, number(abs(power)))
                 (above if power > 0 else below).append(factor)
-        result = _multiplied(above)
+        result, is_negative = _multiplied(above), self.top < 0
+        if (
+            is_negative
+            and result.kind == "add"
+            and result.args[-1].kind == "negative"
+            and len(result.args) == 2
+        ):
+            result, is_negative = (
+                apply("add", *map(_negated, reversed(result.args))),
+                False,
+            )  # p − 1, not −(1 − p)
         if shape is not None and apply("multiply", result, *below).shape != shape:
             result = repeated(result, shape)
         if below:
             result = apply("divide", result, _multiplied(below))
-        return apply("negative", result) if self.top < 0 else result
+        return apply("negative", result) if is_negative else result
+
+
+def _negated(term: Expr) -> Expr:
+    return term.args[0] if term.kind == "negative" else apply("negative", term)
 
 
 def _place(factor: Expr) -> int:
-    """Scalars go first, and a product such as Xv goes last."""
+    """Numbers and other scalars go first, and a product such as Xv goes last."""
+    if factor.kind == "number":
+        return -1
     return 2 if is_matrix_times_vector(factor) else int(bool(factor.shape))
 
 
 def _is_moderate(value: float, power: float) -> bool:
+    """Whether it may be multiplied into the other numbers. 3·√(2π) would no longer be recognised."""
+    if (root := as_root(value)) and PI in ex.parts(root):
+        return False
     return abs(power * math.log10(value)) < 20 if value else power >= 0
 
 
@@ -107,6 +136,12 @@ def add(terms: Sequence[Expr]) -> Expr:
     total = left[0] if len(left) == 1 else apply("add", *left)
     shape = apply("add", *terms).shape
     return total if total.shape == shape else Product().times(total).expr(shape)
+
+
+def without_ones(terms: Sequence[Expr]) -> Expr:
+    """The sum as it stands, but an array of ones is left out where other terms give the shape."""
+    total, short = apply("add", *terms), apply("add", *(Product().times(each).expr() for each in terms))
+    return short if short.shape == total.shape else total
 
 
 def gathered(total: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """The chain rule on formulas: each step's local rules, and the closed forms that they lead to."""
 
 from collections.abc import Iterator
-from itertools import chain, count
+from itertools import chain, count, groupby
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Derivation:
 
     def __init__(self, source: Graph | Trace, *, fold: bool = True) -> None:
         self.graph = graph = source.graph if isinstance(source, Trace) else source
-        self.rules = Rules()
+        self.rules, self.fold = Rules(), fold
         self._has_gradient = set(gradient_nodes(graph.output, graph.wrt))
         self._source = source
         self._composites = find_composites(graph, self._has_gradient, self.rules)
@@ -130,7 +130,8 @@ class Derivation:
         for composite in (each for each in self._composites if each.source is step.node):
             step.shortcuts.append(self._shortcut(composite))
             paths = [path for path in paths if path.start.node not in composite.ops] + step.shortcuts[-1:]
-        step.gradient = add([self.term(path) for path in paths])
+        by_start = groupby(paths, lambda path: path.start)
+        step.gradient = add([gathered(add([self.term(path) for path in own])) for _, own in by_start])
         if all(path.working for path in paths):
             total = add([path.working[-1][0] for path in paths])
             total = gathered(total) if len(paths) > 1 else total

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..shapes import Shape, Size, as_size, broadcast
 from ..shapes.fitting import matmul_shape, reduced_shape
+from .vocabulary import MASKS
 
 
 class Expr(NamedTuple):
@@ -102,9 +103,21 @@ def parts(expr: Expr) -> Iterator[Expr]:
 
 
 def with_args(expr: Expr, args: Sequence[Expr]) -> Expr:
-    return (
-        transposed(args[0]) if expr.kind == "transpose" else build(expr.kind, args, expr.shape, expr.detail)
-    )
+    if (expr.kind, *args[1:]) in (("equal", ONE), ("not_equal", ZERO)) and is_mask(args[0]):
+        return args[0]
+    if expr.kind in ("transpose", "inv"):
+        return transposed(args[0]) if expr.kind == "transpose" else inverted(args[0])
+    return build(expr.kind, args, expr.shape, expr.detail)
+
+
+def is_mask(expr: Expr) -> bool:
+    return is_mask(expr.args[0]) if expr.kind == "transpose" else expr.kind in MASKS
+
+
+def name_in(expr: Expr) -> str | None:
+    """x, for x itself and for ∂L/∂x."""
+    name: str | None = expr.detail[1] if expr.kind == "gradient" else expr.detail
+    return name if expr.kind in ("name", "gradient") else None
 
 
 def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:

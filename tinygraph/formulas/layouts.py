@@ -13,6 +13,7 @@ Sections = Mapping[str, list[Line]]
 Names = Collection[str]
 
 _WIDEST_COLUMN = 56  # one long formula doesn't push every other line's remarks away
+_WIDEST_SUM = 90  # a wider one has a line for each term
 _PAGE_WIDTH = 62  # letters, in the 345 pt that LaTeX's article class allows on A4
 _WIDEST_LEFT_SIDE = 20
 _MAX_ROWS = 12  # in one align*, which LaTeX keeps on one page
@@ -62,6 +63,11 @@ def _text_rows(lines: list[Line], text: Text) -> str:
         equation = left if line.left else ""
         if line.right:
             equation = f"{left} = {text.write(line.right)}"
+        if line.right and line.right.kind == "add" and width(equation) > _WIDEST_SUM:
+            first, *others = text.terms(line.right.args)
+            *above, equation = [f"{left} = {first}", *(" " * (width(left) + 2) + each for each in others)]
+            rows += [[(margin if at == 0 else "  ") + each] for at, each in enumerate(above)]
+            margin = "  "
         cells = [cell for cell in (equation, line.shapes, text.write(*line.remark)) if cell]
         rows.append([margin + cells[0], *cells[1:]])
     for column in (0, 1):

@@ -2,7 +2,8 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from ..common.text import printable
@@ -10,10 +11,12 @@ from ..nodes import Constant, Node
 from ..shapes import format_shape
 from ..symbolic.gradients import Gradient
 from . import expressions as ex
+from .algebra import without_ones
 from .board import repetition
 from .derivation import Derivation
 from .expressions import Expr
 from .notation import Text
+from .repeats import Repeat, Terms, find_repeats
 from .steps import Path, Remark, Step
 from .vocabulary import MEANINGS
 
@@ -29,28 +32,57 @@ class Line(NamedTuple):
 
 
 def sections(derivation: Derivation) -> dict[str, list[Line]]:
-    steps, output = derivation.steps, derivation.output
+    terms, repeats = Terms(derivation), find_repeats(derivation) if derivation.fold else []
+    left_out = {step: repeat for repeat in repeats for step in repeat.steps}
+    steps = [step for step in derivation.steps if step not in left_out]
+    forward = {step: _shortened([forward_line(step)], terms, step.formula) for step in steps if step.formula}
     found = {
-        "Given": [_given_line(derivation, step) for step in steps if step.formula is None],
-        "Forward": [forward_line(step) for step in steps if step.formula],
-        "Where": list(_definitions(derivation)),
+        "Given": list(dict.fromkeys(_given_line(derivation, step) for step in steps if step.formula is None)),
+        "Forward": [line for lines in forward.values() for line in lines],
+        "Where": [x for line in _definitions(derivation) for x in _shortened([line], terms, line.right)],
+        "Backward": list(_backward_section(derivation, terms, left_out)),
+        "Gradients": _shortened(result_lines(derivation, left_out), terms),
     }
-    if not derivation.wrt:
-        remark: Remark = (output.symbol, " depends on no parameter, so there are no gradients")
-        found["Backward"] = [Line(remark=remark)]
-    else:
-        remark = ()
-        if output.node.shape:
-            remark = (f"the upstream gradient, from a later loss {derivation.loss_name}",)
-        shape = format_shape(output.node.shape)
-        found["Backward"] = [Line((derivation.gradient_symbol(output),), derivation.upstream, shape, remark)]
-        for step in derivation.backward:
-            found["Backward"] += [Line((step.symbol,), step.formula, number=step.number)]
-            found["Backward"] += backward_lines(derivation, step)
-        found["Gradients"] = result_lines(derivation)
     formulas = [line.right for lines in found.values() for line in lines if line.right]
     found["Notation"] = _notation(formulas)
+
+    # A repeated block is one line, which must account for each of its names that is used elsewhere.
+    lefts = [x for lines in found.values() for line in lines for x in line.left if isinstance(x, Expr)]
+    used = {ex.name_in(part) for formula in formulas + lefts for part in ex.parts(formula)}
+    used |= {x.name for step in left_out for x in step.sources if left_out.get(x) is not left_out[step]}
+    for repeat in repeats:
+        forward[repeat.steps[-1]] = [Line(remark=repeat.described(used))]
+    found["Forward"] = [line for step in derivation.steps for line in forward.get(step, ())]
     return {title: lines for title, lines in found.items() if lines}
+
+
+def _shortened(lines: list[Line], terms: Terms, *formulas: Expr | None) -> list[Line]:
+    """The lines with the names of terms, after the definitions of the new ones that these formulas need."""
+    new = terms.define([each for each in formulas if each])
+    definitions = [Line((name,), term, format_shape(term.shape)) for name, term in new]
+    return definitions + [line._replace(right=line.right and terms.shortened(line.right)) for line in lines]
+
+
+def _backward_section(derivation: Derivation, terms: Terms, left_out: dict[Step, Repeat]) -> Iterator[Line]:
+    output = derivation.output
+    if not derivation.wrt:
+        yield Line(remark=(output.symbol, " depends on no parameter, so there are no gradients"))
+        return
+    shape = output.node.shape
+    remark = (f"the upstream gradient, from a later loss {derivation.loss_name}",) if shape else ()
+    yield Line((derivation.gradient_symbol(output),), derivation.upstream, format_shape(shape), remark)
+    for repeat, steps in groupby(derivation.backward, left_out.get):
+        if repeat:
+            yield Line(remark=(f"{repeat.name}: the same steps as for {repeat.original}",))
+        for step in steps:
+            if not repeat:
+                yield from _shortened([Line((step.symbol,), step.formula, number=step.number)], terms)
+                rules = map(derivation.term, step.paths_out)
+                yield from _shortened(list(backward_lines(derivation, step)), terms, *rules)
+                continue
+            for end in step.completed:
+                if any(left_out.get(path.start) is not repeat for path in end.paths_in):
+                    yield from _shortened(list(_total_lines(derivation, end)), terms)
 
 
 def _notation(formulas: list[Expr]) -> list[Line]:
@@ -100,9 +132,11 @@ def gradient_line(derivation: Derivation, step: Step) -> Line:
     return Line((derivation.gradient_symbol(step),), formula, shape_check(formula))
 
 
-def result_lines(derivation: Derivation) -> list[Line]:
+def result_lines(derivation: Derivation, left_out: Mapping[Step, Repeat] = {}) -> list[Line]:
     """The gradients that were asked for, and what they assume."""
-    lines = [gradient_line(derivation, step) for step in derivation.wrt]
+    lines = [gradient_line(derivation, step) for step in derivation.wrt if step not in left_out]
+    repeats = dict.fromkeys((left_out[x].name, left_out[x].original) for x in derivation.wrt if x in left_out)
+    lines += [Line(remark=(f"{name}: the same formulas as for {original}",)) for name, original in repeats]
     return lines + [Line(remark=("as ", *each)) for each in derivation.assumptions]
 
 
@@ -123,7 +157,7 @@ def _total_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
     if len(step.paths_in) == 1 and not step.shortcuts:
         return
     symbol = derivation.gradient_symbol(step)
-    last = ex.apply("add", *map(derivation.term, step.paths_in))
+    last = without_ones([derivation.term(path) for path in step.paths_in])
     if len(step.paths_in) > 1:
         yield Line((symbol,), last, format_shape(last.shape), (f"the sum of its {len(step.paths_in)} paths",))
     if step.shortcuts and step.gradient:
@@ -151,7 +185,9 @@ def shape_check(formula: Expr) -> str:
         part = stack.pop()
         if part.kind == "matmul" and part.shape == formula.shape and (part.shape or part is formula):
             return f"{shape} = {' @ '.join(format_shape(each.shape) for each in part.args)}"
-        if part.kind in ("add", "negative", "multiply", "divide"):
+        if part.kind in ("negative", "multiply", "divide"):  # a sum in brackets is not what makes it
+            stack += reversed([each for each in part.args if each.kind != "add"])
+        elif part.kind == "add":
             stack += reversed(part.args)
     return shape
 

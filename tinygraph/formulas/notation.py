@@ -9,7 +9,7 @@ from ..common.text import printable
 from ..shapes import Shape, axes_of
 from ..shapes.indexing import format_index
 from .expressions import ONE, Expr, apply, as_index, as_number, build, transposed
-from .paper import is_matrix_times_vector, size_formula, square_of
+from .paper import as_root, is_matrix_times_vector, size_formula
 from .vocabulary import NAMES, REDUCTIONS, RELATIONS
 
 
@@ -111,8 +111,8 @@ class Text:
     def _write(self, expr: Expr) -> Written:
         kind, args, detail = expr.kind, expr.args, expr.detail
         match kind:
-            case "number" if square := square_of(detail):
-                return self.root(Expr("number", detail=float(square))), Binding.POWER
+            case "number" if root := as_root(detail):
+                return self._write(root)
             case "number":
                 return self.number(detail), Binding.PRODUCT if "e" in f"{detail:.15g}" else Binding.ATOM
             case "name" | "slot" | "size":
@@ -121,7 +121,7 @@ class Text:
             case "gradient":
                 return self.gradient(*detail)
             case "add":
-                return self._sum(args), Binding.SUM
+                return "".join(self.terms(args)), Binding.SUM
             case "negative":
                 return self.operator("−") + self._operand(args[0], Binding.FRACTION), Binding.NEGATIVE
             case "multiply":
@@ -172,15 +172,19 @@ class Text:
                 return self.brackets(self._condition(expr), "[]"), Binding.ATOM
         return self._application(expr), Binding.ATOM
 
-    def _sum(self, terms: tuple[Expr, ...]) -> str:
+    def terms(self, terms: tuple[Expr, ...]) -> list[str]:
+        """The terms of a sum, each but the first after its sign."""
         pieces = [self._operand(terms[0], Binding.SUM if terms[0].kind == "add" else Binding.NEGATIVE)]
         for term in terms[1:]:
             mark, term = (" − ", term.args[0]) if term.kind == "negative" else (" + ", term)
-            pieces += [self.operator(mark), self._operand(term, Binding.FRACTION)]
-        return "".join(pieces)
+            pieces.append(self.operator(mark) + self._operand(term, Binding.FRACTION))
+        return pieces
 
     def _product(self, factors: list[Expr]) -> Written:
-        """⊙ stands between arrays and · beside a scalar. Only 2x, 2(a + b) and p(1 − p) go without."""
+        """⊙ stands between arrays and · beside a scalar. Only 2x, 2(a + b) and p(1 − p) go without.
+
+        A matrix product among arrays has brackets, except in p(1 − p) ⊙ Xv.
+        """
         if factors[0].kind == "negative":
             rest, _ = self._product([*_factors(factors[0].args[0]), *factors[1:]])
             is_double = factors[0].args[0].kind == "negative"
@@ -193,8 +197,8 @@ class Text:
             if binding == Binding.SIGMA:
                 is_clear = at == len(factors) - 1
             elif binding == Binding.MATRIX_PRODUCT:
-                ends_the_product = at == len(factors) - 1 and factors[at - 1].kind == "add"
-                is_clear = not among_arrays or (ends_the_product and is_matrix_times_vector(factor))
+                is_plain = at == len(factors) - 1 and sum(has_array) == 3 and is_matrix_times_vector(factor)
+                is_clear = not among_arrays or (is_plain and _is_juxtaposed(*factors[at - 2 : at]))
             else:
                 is_clear = binding >= Binding.PRODUCT or (factor.kind == "gradient" and among_arrays)
             if at and not _is_juxtaposed(factors[at - 1], factor):
@@ -312,5 +316,7 @@ def _is_plain_pair(left: Expr, right: Expr) -> bool:
     while start.kind in ("transpose", "inv"):
         start = start.args[0]
     if left.kind in (*bracketed, "transpose", "inv"):
-        return start.kind in (*bracketed, "name", "slot")  # but not a function's name
+        if start.kind in ("name", "slot"):  # W2 and W_Q may follow at once, but not a word
+            return bool(re.fullmatch(r".\u0302?\d*(_\w+)?", start.detail))
+        return start.kind in bracketed
     return is_letter(left) and (is_letter(start) or start.kind in bracketed)

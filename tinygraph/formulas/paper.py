@@ -22,8 +22,8 @@ from ..symbolic.symbols import Helper, new_axes
 from ..symbolic.tracing import Slot
 from . import expressions as ex
 from .expressions import ONE, ZERO, Call, Expr, apply, build, number
-from .vocabulary import DIAGONALS, RELATIONS
 
+PI = ex.size("π")  # like a size, it is told apart from a node of that name
 _LONGEST = 5000  # parts. A rule with a loop in it can double its formula at every turn
 
 
@@ -71,10 +71,6 @@ def diagonals_formula(node: Diagonals) -> Expr:
     return build(node.function.__name__, [size_formula(each) for each in arguments], node.shape)
 
 
-def _is_mask(expr: Expr) -> bool:
-    return _is_mask(expr.args[0]) if expr.kind == "transpose" else expr.kind in (*RELATIONS, *DIAGONALS)
-
-
 def _elementwise(node: Node, args: list[Expr]) -> Expr | None:
     function = elementwise_function(node)
     if function is None:
@@ -85,12 +81,10 @@ def _elementwise(node: Node, args: list[Expr]) -> Expr | None:
     args = [_with_all_axes(each, len(node.shape)) for each in _without_needless_axes(args)]
     if kind == "subtract":
         return apply("add", args[0], apply("negative", args[1]))
-    if kind == "not_equal" and _is_mask(args[0]) and args[1] == ZERO:
-        return args[0]
-    if kind == "where" and _is_mask(args[0]) and args[2] == ZERO:
+    if kind == "where" and ex.is_mask(args[0]) and args[2] == ZERO:
         is_all_ones = args[1] == ones(args[0].shape)
         return args[0] if is_all_ones else apply("multiply", args[1], args[0])
-    return build(kind, args, node.shape)
+    return ex.with_args(Expr(kind, shape=node.shape), args)
 
 
 def _other(node: Node, args: list[Expr]) -> Expr | None:
@@ -238,7 +232,25 @@ def is_brief(value: float) -> bool:
     return f"{value:.6g}" == f"{value:.15g}"
 
 
-def square_of(value: float) -> int | None:
-    """3 for 1.7320508…, which is better written √3."""
-    square = round(value**2) if 1 < value < 1000 and value % 1 else 0
-    return square if square and math.isclose(math.sqrt(square), value, rel_tol=1e-15) else None
+def has_many_digits(value: float) -> bool:
+    """Whether it is a fraction with no short way to write it."""
+    return value % 1 > 0 and not (is_brief(value) or as_root(value))
+
+
+def as_root(value: float) -> Expr | None:
+    """√3 for 1.7320508…, and likewise √(2π), √(2/π) and 1/√(2π)."""
+    if not (0.001 < value < 1000 and value % 1):
+        return None
+    square, half = value**2, number(0.5)
+    if whole := _as_whole(square):
+        return apply("power", whole, half)
+    if whole := _as_whole(square * math.pi):
+        return apply("power", apply("divide", whole, PI), half)
+    if whole := _as_whole(square / math.pi) or _as_whole(1 / square / math.pi):
+        root = apply("power", PI if whole == ONE else apply("multiply", whole, PI), half)
+        return root if value > 1 else apply("divide", ONE, root)
+    return None
+
+
+def _as_whole(value: float) -> Expr | None:
+    return number(round(value)) if math.isclose(value, round(value), rel_tol=2e-15) else None

@@ -1,13 +1,15 @@
 """The forward pass as it would be written down: one equation for each node that deserves a name."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import reduce
 from itertools import count
 from typing import NamedTuple
 
 from ..common.blocks import number_blocks, numbered
+from ..common.links import topological_order
 from ..graph import Graph
 from ..nodes import Constant, Node
 from ..op import Op, SizeValue
@@ -20,11 +22,12 @@ from ..symbolic.primitives import is_inline
 from . import expressions as ex
 from .algebra import simplify
 from .expressions import Expr
-from .paper import diagonals_formula, is_brief, size_formula, square_of
+from .paper import diagonals_formula, has_many_digits, size_formula
 from .rules import Rules, applied, slots
 
 _LONGEST = 30  # parts in one equation
 _LONGEST_REPEATED = 8  # parts in an unnamed value that a backward rule writes out again
+VALUE_LETTERS, CONSTANT_LETTERS = "tuvqr", "ckm"
 Remark = tuple[str | Expr, ...]
 
 
@@ -130,6 +133,7 @@ def _nodes_to_show(
         shown.update(each for each in node.inputs if each.inputs and each.made_in != node.made_in)
     lengths: dict[Node, int] = {}
     is_function: set[Node] = set()
+    derived = _made_by_grad(graph)  # these are simplified together, which shortens them
 
     def length_of(node: Node) -> int:
         return 1 if node in shown else lengths.get(node, 1)
@@ -145,18 +149,26 @@ def _nodes_to_show(
         folded = {slot: source for slot, source in zip(inputs, op.inputs, strict=True) if source.inputs}
         for slot, source in folded.items():
             is_bulky = source in is_function or length_of(source) > _LONGEST_REPEATED
-            if written[slot] != 1 or read[grad] > 1 or (read[slot] and is_bulky):
+            if written[slot] != 1 or read[grad] > 1 or (read[slot] and is_bulky and source not in derived):
                 shown.add(source)
         for source in sorted(folded.values(), key=length_of, reverse=True):
             if forward.length + sum(length_of(each) - 1 for each in folded.values()) > _LONGEST:
                 shown.add(source)
-        lengths[op] = max(forward.length, 2) + sum(length_of(each) - 1 for each in folded.values())
-        if forward.kind in ("call", "tanh", "exp"):
+        own_length = max(forward.length, 2) + len(op.shape) * (forward.kind in ("reshape", "permute"))
+        lengths[op] = own_length + sum(length_of(each) - 1 for each in folded.values())
+        if forward.kind in ("call", "tanh") or (forward.kind == "exp" and lengths[op] > 2):
             is_function.add(op)
         is_bulky = op in is_function or lengths[op] > _LONGEST_REPEATED
         if read[grad] > 1 or (op.is_variadic and not elementwise_function(op)) or (read[out] and is_bulky):
             shown.add(op)
     return shown
+
+
+def _made_by_grad(graph: Graph) -> set[Node]:
+    gradients = [node.inputs for node in graph.order if isinstance(node, Gradient)]
+    return {*topological_order([g for g, *_ in gradients])} - {
+        *topological_order([L for _, L, _ in gradients])
+    }
 
 
 def _is_as_short_as_a_name(op: Node) -> bool:
@@ -170,8 +182,14 @@ def _needs_a_name(leaf: Node) -> bool:
     """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
     if leaf.shape or not isinstance(leaf, Constant):
         return not isinstance(leaf, SizeValue | Diagonals)
-    value = abs(float(leaf.value))
-    return value % 1 > 0 and not (is_brief(value) or square_of(value))
+    return has_many_digits(abs(float(leaf.value)))
+
+
+def spare_names(letters: str, taken: Collection[object]) -> Iterator[str]:
+    """t1, t2 and so on, with the first of the letters that is in no name such as t, t1 or h_t."""
+    words = {word for name in taken for word in re.findall("[A-Za-z]+", str(name))}
+    letter = next((each for each in letters if each not in words), letters[0])
+    return (f"{letter}{at}" for at in count(1) if f"{letter}{at}" not in taken)
 
 
 def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
@@ -187,22 +205,27 @@ def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
             preferred.setdefault(node.inputs[1], "L")
             preferred.setdefault(node, "g")
 
-    @cache
-    def unused(letter: str) -> Iterator[str]:
-        return (f"{letter}{at}" for at in count(1) if f"{letter}{at}" not in taken)
-
-    names = {}
-    symbols = Counter(getattr(node, "symbol", "") for node in shown if not node.inputs)
+    names: dict[Node, str] = {}
+    symbols = Counter(getattr(node, "symbol", "c") for node in shown if not node.inputs)
+    spare = {letter: spare_names(letter, taken) for letter in symbols}
+    spare |= {"t": spare_names(VALUE_LETTERS, taken), "c": spare_names(CONSTANT_LETTERS, taken)}
+    firsts: dict[object, Node] = {}  # an array that is used twice became two constants
     for node in (node for node in graph.order if node in shown):
         letter = "t" if node.inputs else getattr(node, "symbol", "c")
         if letter not in ("t", "c") and symbols[letter] == 1:
             preferred[node] = letter
+        is_plain_constant = type(node) is Constant and node not in given and node not in graph.wrt
+        first = (
+            firsts.setdefault((node.shape, node.value_at({}).tobytes()), node) if is_plain_constant else node
+        )
         if node in given:
             names[node] = given[node]
+        elif first is not node:
+            names[node] = names[first]
         elif node in preferred and preferred[node] not in taken:
             names[node] = preferred[node]
         else:
-            names[node] = next(unused(letter))
+            names[node] = next(spare[letter])
         taken.add(names[node])
     return names
 

@@ -7,7 +7,7 @@ RELATIONS = {
     "greater": ">", "greater_equal": "≥", "less": "<", "less_equal": "≤", "equal": "=", "not_equal": "≠",
     "logical_and": "∧", "logical_or": "∨",
 }  # fmt: skip
-DIAGONALS = ("identity", "eye", "tri")
+MASKS = (*RELATIONS, "identity", "eye", "tri")
 REDUCTIONS = ("sum", "max", "min")
 NAMES = {
     "absolute": "abs", "maximum": "max", "minimum": "min", "logical_not": "not", "permute": "transpose",
@@ -21,7 +21,7 @@ MEANINGS = {
     "greater": "[a > b] is 1 where that holds, and 0 elsewhere",
     "equal": "[a = b] is 1 where they are equal, and 0 elsewhere",
     "sum": "Σ with an axis below it sums along that axis only",
-    "inv": "A⁻¹ is the inverse of a matrix, and A⁻ᵀ is the transpose of that",
+    "inv": " is the inverse of the matrix x",
     "identity": " is the identity matrix",
     "eye": "eye(n, m, k) is an n×m matrix with 1 on diagonal k, and 0 elsewhere",
     "tri": "tri(n) is 1 on and below the diagonal, and 0 above; tri(n, m, k) is n×m, with diagonal k",

@@ -5,13 +5,12 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pytest
 from example_graphs import assert_export_matches, layers, logistic, network
-from formula_reader import assert_formulas_hold, read
+from formula_reader import assert_every_line_holds, assert_formulas_hold
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_graphs import feeds_for, random_graphs
 
 import tinygraph as tg
-from tinygraph.formulas import Board, Text
 
 SIZES = [{"n": 5, "d": 3, "k": 2}, {"n": 1, "d": 4, "k": 4}]
 
@@ -22,29 +21,6 @@ def with_labels_that_sum_to_one(graph, feeds):
             labels = abs(feeds[node.inputs[1].name])
             feeds[node.inputs[1].name] = labels / labels.sum(-1, keepdims=True)
     return feeds
-
-
-def assert_every_line_holds(explanation, trace):
-    for notation in (Text, Board):
-        assert_every_line_holds_in(notation, explanation, trace)
-
-
-def assert_every_line_holds_in(notation, explanation, trace):
-    """Read each printed equation back. Those for one path of a shared node must add up to its gradient."""
-    derivation, write = explanation.derivation, notation().write
-    known = dict(trace.sizes)
-    for step in derivation.steps:
-        key = trace.graph.names[step.node]
-        known |= {step.name: trace.values[key], f"∂L/∂{step.name}": trace.grads.get(key)}
-    for title in ("Forward", "Backward", "Gradients"):
-        for line in (each for each in explanation.sections.get(title, ()) if each.right):
-            value = read(write(line.right), known)
-            if line.left:
-                left = Text().write(*line.left)
-                expected = value if " (via " in left else known[left]
-            np.testing.assert_allclose(
-                value, expected, 1e-8, 1e-10, strict=True, err_msg=f"{left} = {write(line.right)}"
-            )
 
 
 @settings(max_examples=45)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from example_graphs import (
     AWKWARD_NAMES,
+    assert_export_matches,
     chain,
     layers,
     logistic,
@@ -22,6 +23,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tinygraph as tg
 from tinygraph.models import GaussianNB, LogisticRegression
+from tinygraph.viz import draw
 
 
 def text_of(graph, **options):
@@ -145,8 +147,8 @@ def test_unnamed_nodes_fold_unless_asked_not_to():
 def test_made_up_names_and_sizes_keep_clear_of_the_users():
     h = tg.Parameter("t1", 1.0) * tg.Mean(tg.Input("n", ("n",))) + tg.Parameter("L", 1.0)
     text = text_of(tg.Graph(h * h))
-    assert "t2 = t1·(Σn/#n) + L" in text
-    assert "t3 = t2·t2" in text
+    assert "u1 = t1·(Σn/#n) + L" in text
+    assert "u2 = u1·u1" in text
 
 
 def test_a_name_that_looks_like_a_formula_is_bracketed():
@@ -249,3 +251,68 @@ def test_latex_fits_an_a4_page_and_breaks_across_pages(tmp_path):
     (tmp_path / "all.tex").write_text(source, "utf-8")
     run = subprocess.run(["pdflatex", "-halt-on-error", "all"], cwd=tmp_path, capture_output=True, check=True)
     assert b"Overfull" not in run.stdout
+
+
+def test_only_a_product_that_makes_the_result_annotates_its_shape():
+    u, H, v = weights("u", 5), weights("H", 5, 16), weights("v", 16)
+    text = text_of(tg.Graph(tg.SumOfSquares(u + H @ v)))
+    assert "∂L/∂u = 2(u + Hv) (5,)\n" in text
+    assert "∂L/∂v = 2Hᵀ(u + Hv) (16,) = (16, 5) @ (5,)\n" in text
+
+
+def test_an_array_has_one_name_however_often_it_is_used():
+    c1, array = weights("c1", 2), np.array([1.0, 2.0])
+    graph = tg.Graph(tg.Sum((c1 * array + array) / array - array[::-1]))
+    text = text_of(graph)
+    assert "L = Σ((c1 ⊙ k1 + k1)/k1 − k2)" in text
+    assert text.count("k1 (2,) Constant") == 1
+    assert_export_matches(graph)
+    assert "<svg" in draw(graph.trace()).svg()
+
+
+@pytest.mark.parametrize(
+    "x", [tg.Input("x", ("t",)), tg.Input("t", 2), tg.Input("x_t", 2), tg.Input("t7", 2)]
+)
+def test_a_made_up_name_does_not_pass_for_time(x):
+    assert re.search(r"u1 = tanh\(\w+\)", text_of(tg.Graph(tg.Sum(tg.Tanh(x)), x)))
+
+
+def test_the_kl_term_of_a_vae():
+    s, mu = (tg.Input(name, ("n", 2)) for name in "sμ")
+    text = text_of(tg.Graph(tg.Mean(-0.5 * tg.Sum(1 + s - mu**2 - tg.Exp(s), axis=1)), [s, mu]))
+    assert "Gradients\n ∂L/∂s = (exp(s) − 1)/(2n) (n, 2)\n ∂L/∂μ = μ/n " in text
+    assert "∂L/∂s = −1/(2n) + exp(s)/(2n) " in text
+
+
+def test_a_label_of_one_cancels():
+    text = text_of(tg.Graph(tg.Mean(tg.BCE(tg.Sigmoid(tg.Parameter("z", [1.0], ("n",))), 1))))
+    assert "∂L/∂p = −1/(n·p) " in text
+    assert "∂L/∂z = (p − 1)/n " in text
+
+
+@pytest.mark.parametrize("name", ["h.0.mlp.c_fc.weight", "kernel"])
+def test_a_long_name_is_set_apart(name):
+    U = (weights("X", 2, 2) @ weights(name, 2, 2)).named("U")
+    assert f"∂L/∂X = (∂L/∂U) @ {name}ᵀ " in text_of(tg.Graph(tg.Sum(tg.Tanh(U))))
+
+
+def test_a_hessian_vector_product_stays_whole():
+    graph = logistic()
+    w = graph.nodes["w"]
+    product = tg.grad(tg.Sum(tg.grad(graph.output, w) * tg.Input("v", 3)), w).named("Hv")
+    text = text_of(tg.Graph(product))
+    assert "Hv = Xᵀ(p(1 − p) ⊙ Xv)/n " in text
+    assert "(1 − 2p) ⊙ (XG) ⊙ (Xv)" in text
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        (2.506628274631, "√(2π)"),
+        ((2 / np.pi) ** 0.5, "√(2/π)"),
+        ((2 * np.pi) ** -0.5, "1/√(2π)"),
+        (2.5066, "2.5066"),
+    ],
+)
+def test_roots_of_pi(value, written):
+    assert f"L = x + {written} " in text_of(tg.Graph(tg.Parameter("x", 1.0) + value))

@@ -125,6 +125,18 @@ def test_attention_as_one_op(size):
     assert_right_everywhere(tg.Sum(tg.Sin(Attention(Q, K, V))), Q)
 
 
+def test_attention_reads_as_on_the_board():
+    Q, K, V = (tg.Input(name, ("t", "d")) for name in "QKV")
+    text = str(tg.explain(tg.Graph(Attention(Q, K, V), wrt=[Q, K, V])))
+    for line in [
+        "u1 = softmax₁(where(tri(t), QKᵀ/√d, −∞)) ",
+        "u2 = u1 ⊙ (GVᵀ − Σ₁((GVᵀ) ⊙ u1)[:, None]) ",
+        "∂L/∂K = u2ᵀQ/√d ",
+        "∂L/∂V = u1ᵀG ",
+    ]:
+        assert line in text
+
+
 def test_a_triangle_of_many_rows_is_not_started_again_in_each_block():
     X = tg.Input("X", ("n", 4))
     graph, rows = tg.Graph(tg.Sum(np.tril(X * tg.Parameter("w", np.ones(4))))), np.ones((600_000, 4))
@@ -140,3 +152,8 @@ def test_no_module_is_changed_while_a_rule_is_traced():
 
     assert "⊙ I" in str(tg.explain(tg.Graph(op(lambda x: x * np.eye(len(x)), rule)(matrix("A")))))
     assert seen == {id(eye)}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_latex_needs_no_unicode(rule):
+    assert tg.explain(tg.Graph(RULES[rule](matrix("A")))).latex().isascii()
