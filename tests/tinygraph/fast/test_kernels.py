@@ -19,7 +19,7 @@ POINTS = np.concatenate(
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("function", [np.exp, np.log, np.log1p, np.tanh, np.sign, special.erf])
+@pytest.mark.parametrize("function", [np.exp, np.log, np.log1p, np.tanh, np.sign])
 @np.errstate(all="ignore")
 def test_functions_are_right_to_the_last_bits(function, dtype):
     op = type("Function", (tg.Op,), {"forward": lambda self, x: function(x), "traceable": True})
@@ -30,6 +30,15 @@ def test_functions_are_right_to_the_last_bits(function, dtype):
     is_finite = np.isfinite(expected)
     np.testing.assert_equal(ours[~is_finite], expected[~is_finite])
     np.testing.assert_array_max_ulp(ours[is_finite], expected[is_finite], 4)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("function", [special.erf, special.erfc])
+def test_the_error_functions_keep_their_digits_in_the_tails(function, dtype):
+    graph = tg.Graph(function(tg.Input("x", "n")) * tg.Parameter("one", 1, dtype=dtype)).compile()
+    assert f"= {function.__name__}(t" in graph.source.split("these kernels")[1]
+    x = np.array([*np.linspace(-9, 9, 5000), 1e-30, -1e30, np.inf, -np.inf, np.nan], dtype)
+    np.testing.assert_allclose(graph.forward(x=x), function(x.astype(float)), 100 * np.finfo(dtype).eps)
 
 
 SCRIPT = """

@@ -30,9 +30,8 @@ ARITHMETIC = {
     "copysign": "math.copysign({0}, {1})",
     "log_expit": "where({0} < ZERO, {0}, ZERO) - log1p(exp(-abs({0})))",
     **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "rint", "trunc", *_ONE_AT_A_TIME)},
-    **{name: f"math.{name}({{0}})" for name in ("erf", "erfc")},
-    "ndtr": "HALF * math.erfc(-{0} * format_of({0}).sqrt_half)",
-    **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "sign")},
+    "ndtr": "HALF * erfc(-{0} * format_of({0}).sqrt_half)",
+    **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "erf", "erfc", "sign")},
     **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "logaddexp")},
     "copy": "{0}",
 }
@@ -60,7 +59,7 @@ LONG_SUM = 512  # more terms than this, one after another, are added up in float
 _CALL_CYCLES = 40
 _ACCESS_CYCLES = {0: 0.0, 1: 0.15}  # by stride
 _CYCLES = {"exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6}
-_CYCLES |= dict.fromkeys([*_ONE_AT_A_TIME, "erf", "erfc", "ndtr"], 20.0)
+_CYCLES |= dict.fromkeys(["erf", "erfc", "ndtr"], 4.0) | dict.fromkeys(_ONE_AT_A_TIME, 20.0)
 
 
 def operation(node: Node) -> str:

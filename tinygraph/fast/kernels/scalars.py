@@ -2,6 +2,7 @@
 
 The C library's exp, log and tanh take one number at a time. These have no branches or calls, so LLVM
 vectorises the loops that use them. They keep NaN, infinities and subnormal numbers, and are right to 3 ulp.
+erf is right to 5, and erfc to about 16 + x².
 """
 
 import math
@@ -13,6 +14,8 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import from_dtype, njit, typeof, types
 from numba.extending import intrinsic
+from numpy.polynomial import chebyshev
+from scipy.special import erfcx
 
 _inline: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
 # A float64 would widen the float32 that it meets, and these do no harm to a float64.
@@ -32,23 +35,34 @@ class _Format(NamedTuple):
     exp_limit: Any  # beyond this, exp is 0 or ∞
     exp_series: Any
     log_series: Any
+    erf_series: Any
+    erfc_series: Any  # of (x + 3)·exp(x²)·erfc x, in (x − 3)/(x + 3)
 
 
-def _format_for(real: Any, exp_degree: int, log_degree: int) -> _Format:
+def _format_for(real: Any, exp_degree: int, log_degree: int, erfc_degree: int) -> _Format:
     info, ln2 = np.finfo(real), Decimal(2).ln(Context(40))
     high = round(ln2 * 2 ** (info.nmant - 11)) / 2 ** (info.nmant - 11)
     low, limit = float(ln2 - Decimal(high)), 1 - math.log(info.smallest_subnormal)
     numbers = info.maxexp - 1, 1.5 * 2**info.nmant, 1 / math.log(2), high, low, math.sqrt(0.5), limit
-    exp_series = tuple(real(1 / math.factorial(n)) for n in range(exp_degree, 1, -1))
-    log_series = tuple(real(2 / n) for n in range(log_degree, 1, -2))
-    return _Format._make([info.nmant, *map(real, numbers), exp_series, log_series])
+    u = chebyshev.chebpts1(200)
+    scaled_erfc = chebyshev.chebfit(u, 6 / (1 - u) * erfcx(3 * (1 + u) / (1 - u)), erfc_degree)
+    series: list[Any] = [
+        [1 / math.factorial(n) for n in range(exp_degree, 1, -1)],
+        [2 / n for n in range(log_degree, 1, -2)],
+        [(-1) ** n / math.factorial(n) / (n + 0.5) / math.sqrt(math.pi) for n in range(exp_degree, -1, -1)],
+        chebyshev.cheb2poly(scaled_erfc)[::-1],
+    ]
+    return _Format._make([info.nmant, *map(real, numbers), *(tuple(map(real, each)) for each in series)])
 
 
-_FORMATS = {types.float32: _format_for(np.float32, 7, 9), types.float64: _format_for(np.float64, 13, 21)}
+_FORMATS = {
+    types.float32: _format_for(np.float32, 7, 9, 10),
+    types.float64: _format_for(np.float64, 13, 21, 21),
+}
 
 
 def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
-    """One LLVM instruction, `emit(builder, *arguments, the result's type)`, for an intrinsic to return."""
+    """LLVM's code, `emit(builder, *arguments, the result's type)`, for an intrinsic to return."""
     return signature, lambda context, builder, _, values: emit(
         builder, *values, context.get_value_type(signature.return_type)
     )
@@ -78,11 +92,16 @@ def _where(context: Any, mask: Any, a: Any, b: Any) -> Any:
     return _instruction(real(types.boolean, real, real), lambda b, *values: b.select(*values[:3]))
 
 
-def _multiply_add(context: Any, a: Any, b: Any, c: Any) -> Any:
-    def emit(builder: Any, a: Any, b: Any, c: Any, result: Any) -> Any:
-        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+def _polynomial(context: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, written out, since a loop that LLVM doesn't unroll would stop the vectors."""
 
-    return _instruction(a(a, a, a), emit)
+    def emit(builder: Any, values: Any, x: Any, _: Any) -> Any:
+        total, *others = (builder.extract_value(values, at) for at in range(len(coefficients)))
+        for each in others:
+            total = builder.fadd(builder.fmul(total, x, flags=["contract"]), each, flags=["contract"])
+        return total
+
+    return _instruction(x(coefficients, x), emit)
 
 
 def _add(context: Any, total: Any, x: Any) -> Any:
@@ -102,12 +121,17 @@ def _extreme(name: str) -> Any:
 
 
 format_of, pointer, to_bits, from_bits = map(intrinsic, [_format, _pointer, _to_bits, _from_bits])
-where, multiply_add, add = map(intrinsic, [_where, _multiply_add, _add])
+where, polynomial, add = map(intrinsic, [_where, _polynomial, _add])
 
 
 @_inline
 def integers(address: int) -> Any:
     return pointer(address, np.int64)
+
+
+@_inline
+def multiply_add(a: Any, b: Any, c: Any) -> Any:
+    return polynomial((a, c), b)
 
 
 @_inline
@@ -137,20 +161,12 @@ def index_below(x: float, count: int) -> Any:
 
 
 @_inline
-def _polynomial(coefficients: tuple[float, ...], x: float) -> Any:
-    total = coefficients[0]
-    for at in range(1, len(coefficients)):
-        total = multiply_add(total, x, coefficients[at])
-    return total
-
-
-@_inline
 def _split_exponent(x: float) -> Any:
     """k and eʳ − 1, where x = k·ln 2 + r."""
     f = format_of(x)
     k = multiply_add(x, f.log2_e, f.rounder) - f.rounder
     r = multiply_add(k, -f.ln2_low, multiply_add(k, -f.ln2_high, x))
-    return k, multiply_add(r * r, _polynomial(f.exp_series, r), r)
+    return k, multiply_add(r * r, polynomial(f.exp_series, r), r)
 
 
 @_inline
@@ -164,7 +180,7 @@ def exp(x: float) -> Any:
     f = format_of(x)
     is_zero = x < -f.exp_limit  # an underflow takes some processors 100 cycles, and masks are full of −∞
     k, minus_one = _split_exponent(where(is_zero, ZERO, where(x > f.exp_limit, f.exp_limit, x)))
-    half = multiply_add(k, HALF, f.rounder) - f.rounder  # 2ᵏ in two factors, so that neither is out of range
+    half = (k * HALF + f.rounder) - f.rounder  # 2ᵏ in two factors, so that neither is out of range
     return where(is_zero, ZERO, (ONE + minus_one) * _two_to_the(half) * _two_to_the(k - half))
 
 
@@ -186,7 +202,7 @@ def log(x: Any) -> Any:
     m = from_bits(bits - (exponent << f.digits), x)
     k = from_bits(to_bits(f.rounder) + exponent, x) - f.rounder - where(is_tiny, np.float32(64), ZERO)
     s = (m - ONE) / (m + ONE)
-    small = multiply_add(s * s * s, _polynomial(f.log_series, s * s), k * f.ln2_low)
+    small = multiply_add(s * s * s, polynomial(f.log_series, s * s), k * f.ln2_low)
     result = multiply_add(k, f.ln2_high, TWO * s + small)
     return where((x > 0) & (x < INF), result, where(x == 0, -INF, where(x < 0, NAN, x)))
 
@@ -201,3 +217,17 @@ def log1p(x: Any) -> Any:
 @_inline
 def logaddexp(a: Any, b: Any) -> Any:
     return maximum(a, b) + log1p(exp(where(a == b, ZERO, -abs(a - b))))  # ∞ − ∞ would be NaN
+
+
+@_inline
+def erfc(x: Any) -> Any:
+    three = ONE + TWO
+    share = ONE / (abs(x) + three)
+    tail = exp(-x * x) * share * polynomial(format_of(x).erfc_series, ONE - TWO * three * share)
+    return where(x < 0, TWO - tail, tail)
+
+
+@_inline
+def erf(x: Any) -> Any:
+    near_zero = x * polynomial(format_of(x).erf_series, x * x)
+    return where(abs(x) < 0.625, near_zero, math.copysign(ONE - erfc(abs(x)), x))
