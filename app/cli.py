@@ -11,8 +11,9 @@ from typing import Annotated
 
 import typer
 
-from . import arguments as arg
-from .options import Overrides, ReadOptions
+from tinygraph.common.files import replacing
+
+from .options import File, Json, Model, Overrides, ReadOptions, Seed, Target, TrainOptions, grouped, option
 
 app = typer.Typer(
     help="Train, explain and serve a model from a spreadsheet, or check your own gradient rules.",
@@ -26,7 +27,7 @@ app = typer.Typer(
 
 @app.command()
 def demo(
-    out: Annotated[Path, arg.option("DIR", "Where to write the diagram and the report.")] = Path("demo"),
+    out: Annotated[Path, option("DIR", "Where to write the diagram and the report.")] = Path("demo"),
 ) -> None:
     """Train the cancer and spam examples, and draw the graph."""
     from .demo import run_demo
@@ -35,47 +36,28 @@ def demo(
 
 
 @app.command()
-@arg.grouped
+@grouped
 def train(
-    file: arg.File,
-    target: arg.Target,
+    file: File,
+    target: Target,
     model: Annotated[
         str | None,
-        arg.option(
-            "NAME", "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."
-        ),
+        option("NAME", "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."),
     ] = None,
-    out: Annotated[Path | None, arg.option("MODEL", "Save the model, with its preprocessing, here.")] = None,
-    report: Annotated[Path | None, arg.option("HTML", "Write a page with the plots here.")] = None,
-    test: Annotated[Path | None, arg.option("FILE", "Train on every row, and evaluate on this file.")] = None,
-    positive: Annotated[str | None, arg.option("LABEL", "The class that costs most to miss.")] = None,
-    threshold: Annotated[
-        float | None, arg.option("P", "Predict --positive from this probability up.")
-    ] = None,
-    C: Annotated[
-        float | None,
-        typer.Option(
-            "--C", metavar="C", help="For logistic: a smaller C is a stronger penalty; inf is none."
-        ),
-    ] = None,
-    class_weight: Annotated[
-        str | None, typer.Option(metavar="balanced", help="Make each class count equally.")
-    ] = None,
-    refit: Annotated[
-        bool, typer.Option("--refit", help="After evaluating, train again on all rows.")
-    ] = False,
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
+    out: Annotated[Path | None, option("MODEL", "Save the model, with its preprocessing, here.")] = None,
+    report: Annotated[Path | None, option("HTML", "Write a page with the plots here.")] = None,
     *,
+    settings: TrainOptions,
+    seed: Seed = 0,
+    as_json: Json = False,
     overrides: Overrides,
     options: ReadOptions,
 ) -> None:
     """Train a model on a table, and say how well it does."""
     from .terminal import progress, say
 
-    arg.check_outputs([out, report], [file, test])
+    _check_outputs([out, report], [file, settings.test])
     with progress("Reading", steps=4) as step, ExitStack() as drafts:
-        from tinygraph.common.files import replacing
         from tinygraph.models import save
 
         from . import dataset
@@ -83,19 +65,7 @@ def train(
         from .reports import printing
 
         data = dataset.load_dataset(file, target, options, overrides)
-        result = training.train(
-            data,
-            model,
-            test=test,
-            options=options,
-            positive=positive,
-            threshold=threshold,
-            C=C,
-            class_weight=class_weight,
-            refit=refit,
-            seed=seed,
-            step=step,
-        )
+        result = training.train(data, model, options=options, seed=seed, step=step, **vars(settings))
         step("Writing")
         if report:  # it takes its place last, so that a failure leaves both files as they were
             from .reports.report import write_report
@@ -114,25 +84,21 @@ def train(
 
 
 @app.command()
-@arg.grouped
+@grouped
 def predict(
-    model: arg.Model,
-    file: arg.File,
-    out: Annotated[Path | None, arg.option("CSV", "Write here instead of to standard output.")] = None,
-    keep: Annotated[
-        list[str] | None, arg.option("COLUMNS", "Copy these, such as an id, to the output.")
-    ] = None,
+    model: Model,
+    file: File,
+    out: Annotated[Path | None, option("CSV", "Write here instead of to standard output.")] = None,
+    keep: Annotated[list[str] | None, option("COLUMNS", "Copy these, such as an id, to the output.")] = None,
     *,
     options: ReadOptions,
 ) -> None:
     """Write a prediction and the probabilities for each row, as CSV."""
-    from tinygraph.common.files import replacing
-
     from .learning.adapting import load_model
     from .learning.predicting import predict_file, to_csv
     from .terminal import print_notes
 
-    arg.check_outputs([out], [model, file])
+    _check_outputs([out], [model, file])
     predictions, notes = predict_file(load_model(model), file, options, keep or ())
     content = to_csv(predictions)
     print_notes(notes, stderr=True)
@@ -144,12 +110,12 @@ def predict(
 
 
 @app.command()
-@arg.grouped
+@grouped
 def compare(
-    file: arg.File,
-    target: arg.Target,
-    seed: arg.Seed = 0,
-    as_json: arg.Json = False,
+    file: File,
+    target: Target,
+    seed: Seed = 0,
+    as_json: Json = False,
     *,
     overrides: Overrides,
     options: ReadOptions,
@@ -169,11 +135,11 @@ def compare(
 
 
 @app.command()
-@arg.grouped
+@grouped
 def explain(
-    model: arg.Model,
-    file: arg.File,
-    row: Annotated[int, arg.option("N", "The row to explain, from 1, not counting the header.")] = 1,
+    model: Model,
+    file: File,
+    row: Annotated[int, option("N", "The row to explain, from 1, not counting the header.")] = 1,
     *,
     options: ReadOptions,
 ) -> None:
@@ -193,15 +159,13 @@ def explain(
 def check(
     files: Annotated[list[str], typer.Argument(metavar="MODULE_OR_FILE...", help="These are run.")],
     reference: Annotated[
-        str | None, arg.option("SOLUTION", "Hold each file's ops to this one's classes of the same name.")
+        str | None, option("SOLUTION", "Hold each file's ops to this one's classes of the same name.")
     ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Require a rule for every input that isn't an index.")
     ] = False,
-    timeout: Annotated[
-        int, typer.Option(min=1, max=86400, metavar="SECONDS", help="The wait for one import or one call.")
-    ] = 30,
-    as_json: arg.Json = False,
+    timeout: Annotated[int, option("SECONDS", "The wait for one import or one call.", min=1, max=86400)] = 30,
+    as_json: Json = False,
 ) -> None:
     """Check the backward rules of every op in modules or files, or mark them against a solution."""
     from .check import check_ops
@@ -213,10 +177,8 @@ def check(
 @app.command()
 def serve(
     model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="A file that train saved.")] = None,
-    export_space: Annotated[
-        Path | None, arg.option("DIR", "Write a Hugging Face Space here instead.")
-    ] = None,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, metavar="N", help="The port to use.")] = None,
+    export_space: Annotated[Path | None, option("DIR", "Write a Hugging Face Space here instead.")] = None,
+    port: Annotated[int | None, option("N", "The port to use.", min=1, max=65535)] = None,
 ) -> None:
     """Start a local web app for a model, or for the examples."""
     from . import web
@@ -224,7 +186,7 @@ def serve(
     if export_space:
         web.export_space(model, export_space)
     else:
-        web.serve(model, port)
+        web.serve_models(web.load_models([model]) if model else web.example_models(), port=port)
 
 
 def main() -> None:
@@ -242,6 +204,20 @@ def main() -> None:
 
         say(plain("Error: ", "bold red"), _message(error), stderr=True)
         sys.exit(1)
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Refuse, before any work is done, to write over another file of the same command or into no folder."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        is_link = path.exists() and any(other.exists() and path.samefile(other) for other in taken)
+        if is_link or path.resolve() in taken:
+            raise ValueError(f"This command already uses {path}. Give the output another name.")
+        if path.is_dir():
+            raise ValueError(f"Can't write {path}: it is a folder.")
+        if not path.resolve().parent.is_dir():
+            raise ValueError(f"Can't write {path}: no such folder.")
+        taken.append(path.resolve())
 
 
 def _message(error: Exception) -> str:

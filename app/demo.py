@@ -12,9 +12,9 @@ from tinygraph.testing import check_graph
 
 from .examples import EMAILS, EPOCHS, NEW_EMAIL, POSITIVE, Tumours, spam_filter
 from .reports.pages import write_page
-from .reports.printing import print_evaluation
+from .reports.printing import percent, print_evaluation
 from .reports.report import evaluation_plots
-from .terminal import print_table, say
+from .terminal import print_heading, print_table, say
 
 PAIR = ["mean texture", "radius error"]  # two columns of very different sizes, to show what scaling does
 
@@ -38,21 +38,15 @@ def run_demo(out: Path) -> None:
     print_evaluation(evaluation, POSITIVE)
 
     bayes = tumours.fit(GaussianNB())
-    rivals = [
-        [
-            name,
-            *(f"{share:.1%}" for share in (each.accuracy, each.scores[1].precision, each.scores[1].recall)),
-        ]
-        for name, each in [("LogisticRegression", evaluation), ("GaussianNB", tumours.evaluate(bayes))]
-    ]
-    say()
-    say(f"Beside naive Bayes, on the same rows (precision and recall for {POSITIVE})", style="bold")
+    rivals = []
+    for name, each in [("LogisticRegression", evaluation), ("GaussianNB", tumours.evaluate(bayes))]:
+        rivals.append([name, *map(percent, (each.accuracy, each.scores[1].precision, each.scores[1].recall))])
+    print_heading(f"Beside naive Bayes, on the same rows (precision and recall for {POSITIVE})")
     print_table(["model", "accuracy", "precision", "recall"], rivals)
 
     spam = spam_filter()
     working = explain(spam, NEW_EMAIL)
-    say()
-    say(f'Naive Bayes on four emails: is "{NEW_EMAIL}" spam?', style="bold")
+    print_heading(f'Naive Bayes on four emails: is "{NEW_EMAIL}" spam?')
     print_table(working.header, working.rows)
     say(working.verdict)
 

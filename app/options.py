@@ -1,9 +1,16 @@
-"""What a user can say about a file and its columns, where the guesses won't do. Each field is an option."""
+"""The arguments and options that are declared once for several commands, or for a command and its function.
 
-from dataclasses import dataclass
+Each field of a dataclass is an option.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
-from .arguments import option
+import typer
 
 _NONE: Any = ()  # the default of an option that may be repeated
 _CHARACTERS = {
@@ -18,9 +25,20 @@ _CHARACTERS = {
 _LINES = {"none": "0", "no": "0", "yes": "1"}
 
 
+def option(metavar: str, purpose: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=purpose, **limits)
+
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or TSV file, or a workbook.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train saved.")]
+Target = Annotated[str, option("COLUMN", "The column to predict: a name, or a number from 1.")]
+Seed = Annotated[int, option("N", "Decides how the rows are split.", min=0, max=2**32 - 1)]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
+
+
 @dataclass
 class ReadOptions:
-    """None means: work it out."""
+    """What a user can say about a file, where the guesses won't do. None means: work it out."""
 
     sep: Annotated[str | None, option("CHARACTER", "What separates the cells, such as ';' or tab.")] = None
     decimal: Annotated[str | None, option("MARK", "What starts a fraction: '.' or ','.")] = None
@@ -50,3 +68,47 @@ class Overrides:
     numeric: Annotated[list[str], option("COLUMNS", "Treat these as numbers.")] = _NONE
     categorical: Annotated[list[str], option("COLUMNS", "Treat these as categories.")] = _NONE
     text: Annotated[list[str], option("COLUMNS", "Treat these as free text.")] = _NONE
+
+
+@dataclass
+class TrainOptions:
+    """How a model is fitted and tested, and how it decides."""
+
+    test: Annotated[Path | None, option("FILE", "Train on every row, and evaluate on this file.")] = None
+    positive: Annotated[str | None, option("LABEL", "The class that costs most to miss.")] = None
+    threshold: Annotated[float | None, option("P", "Predict --positive from this probability up.")] = None
+    C: Annotated[
+        float | None, option("C", "For logistic: a smaller C is a stronger penalty; inf is none.", "--C")
+    ] = None
+    class_weight: Annotated[str | None, option("balanced", "Make each class count equally.")] = None
+    refit: Annotated[bool, typer.Option("--refit", help="After evaluating, train again on all rows.")] = False
+
+    def __post_init__(self) -> None:
+        if self.C is not None and not self.C > 0:
+            raise ValueError(f"--C must be above 0, or inf for no penalty, got {self.C:g}.")
+        if self.class_weight not in (None, "balanced"):
+            raise ValueError(f"--class-weight must be balanced, got {self.class_weight!r}.")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise ValueError(f"--threshold is a probability from 0 to 1, not {self.threshold}.")
+        if self.threshold is not None and self.positive is None:
+            raise ValueError("--threshold needs --positive, to say which class it is for.")
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each field of the command's dataclasses as an option, and hand it those objects."""
+    groups: dict[str, Any] = {}
+    shown: list[inspect.Parameter] = []
+    for name, each in inspect.signature(command).parameters.items():
+        if is_dataclass(each.annotation):
+            groups[name] = each.annotation
+        shown += inspect.signature(each.annotation).parameters.values() if name in groups else [each]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(*map(given.pop, inspect.signature(group).parameters))
+        command(**given)
+
+    shown = [each.replace(kind=each.KEYWORD_ONLY) for each in shown]
+    run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]  # what Typer reads
+    return run

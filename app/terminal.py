@@ -23,6 +23,11 @@ def say(*parts: object, style: str = "", stderr: bool = False) -> None:
     Console(stderr=stderr).print(line, soft_wrap=True)
 
 
+def print_heading(title: str) -> None:
+    say()
+    say(title, style="bold")
+
+
 def print_notes(notes: Iterable[str], stderr: bool = False) -> None:
     for note in notes:
         say(plain("Note: ", "yellow"), note, stderr=stderr)

@@ -1,4 +1,4 @@
-"""What a table means: its columns' kinds (kinds), their values (reading, notes), its classes (labels), and
+"""What a table means: its columns' kinds (kinds), their values (reading), its classes (labels), and
 which rows may be tested on (splitting, leaks).
 """
 

@@ -20,8 +20,7 @@ from ..tables import Table, read_table
 from .kinds import Role, sort_columns
 from .labels import check_classes, read_labels
 from .leaks import leak_notes, words_predict
-from .notes import Finding, by_kind, odd_numbers, outliers
-from .reading import naming_options
+from .reading import Finding, by_kind, naming_options, odd_numbers, outliers
 from .splitting import find_originals
 
 

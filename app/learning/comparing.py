@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 from ..dataset import Dataset
-from ..dataset.notes import review
+from ..dataset.reading import review
 from ..dataset.splitting import split_folds
 from ..hints import recording_warnings
 from .catalog import CATALOG, build_pipeline, why_unsuited

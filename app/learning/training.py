@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ from tinygraph.models import ThresholdPipeline, WrongVariantWarning
 
 from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values, read_labels
-from ..dataset.notes import review
+from ..dataset.reading import review
 from ..dataset.splitting import split_rows
 from ..hints import noted, recording_warnings
-from ..options import ReadOptions
+from ..options import ReadOptions, TrainOptions
 from .adapting import with_label_names
 from .catalog import build_pipeline, default_model, find_model, why_unsuited
 from .evaluation import Evaluation
@@ -76,21 +76,17 @@ def train(
     data: Dataset,
     model: str | None = None,
     *,
-    test: Path | None = None,
     options: ReadOptions | None = None,
-    positive: str | None = None,
-    threshold: float | None = None,
-    C: float | None = None,
-    class_weight: str | None = None,
-    refit: bool = False,
     seed: int = 0,
     step: Callable[[str], None] = lambda doing: None,
+    **settings: Any,
 ) -> TrainingResult:
     """Fit a model on 80% of the rows and evaluate it on the rest, or on all of them and a `test` file.
 
     `options` say how to read that file. With `refit`, the result holds a second model, fitted on all rows.
-    `step` is told as each stage begins.
+    `settings` are the fields of TrainOptions, and `step` is told as each stage begins.
     """
+    test, positive, threshold, C, class_weight, refit = astuple(TrainOptions(**settings))
     cells, labels = data.features.cells, data.labels
     values = label_values(data.labels)
     notes = list(data.notes)
@@ -102,9 +98,10 @@ def train(
         if fatal:
             raise ValueError(f"{reason} Pick another model, or leave the column out with --drop.")
         notes.append(f"{reason} `tinygraph compare` shows which models suit the table.")
-    _check_settings(name, C, class_weight)
+    if C is not None and name != "logistic":
+        raise ValueError(f"--C sets the penalty of --model logistic, and {name} has no such setting.")
     pipeline = build_pipeline(name, data, seed)
-    label = _positive_label(positive, threshold, labels)
+    label = None if positive is None else find_label(positive, labels)
     if name == "logistic":
         pipeline[-1].set_params(C=1.0 if C is None else C, class_weight=class_weight)
     if threshold is not None:
@@ -143,23 +140,6 @@ def train(
     return TrainingResult(
         data, len(training), pipeline, fitted_on, evaluation, notes, source, label, threshold, refit
     )
-
-
-def _check_settings(name: str, C: float | None, class_weight: str | None) -> None:
-    if C is not None and name != "logistic":
-        raise ValueError(f"--C sets the penalty of --model logistic, and {name} has no such setting.")
-    if C is not None and not C > 0:
-        raise ValueError(f"--C must be above 0, or inf for no penalty, got {C:g}.")
-    if class_weight not in (None, "balanced"):
-        raise ValueError(f"--class-weight must be balanced, got {class_weight!r}.")
-
-
-def _positive_label(positive: str | None, threshold: float | None, labels: pd.Series) -> Any:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise ValueError(f"--threshold is a probability from 0 to 1, not {threshold}.")
-    if threshold is not None and positive is None:
-        raise ValueError("--threshold needs --positive, to say which class it is for.")
-    return None if positive is None else find_label(positive, labels)
 
 
 def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[Any, Any, Any, list[str]]:

@@ -10,7 +10,7 @@ from ..hints import listed
 from ..learning.comparing import Comparison
 from ..learning.evaluation import Evaluation
 from ..learning.training import TrainingResult
-from ..terminal import plain, print_notes, print_table, say
+from ..terminal import plain, print_heading, print_notes, print_table, say
 
 MAX_MATRIX = 12  # with more classes than this, the commonest mistakes stand in for the confusion matrix
 
@@ -52,7 +52,7 @@ def print_evaluation(evaluation: Evaluation, positive: Any = None) -> None:
         ([s.label, *map(percent, (s.precision, s.recall, s.f1)), f"{s.rows:,}"] for s in evaluation.scores),
     )
     _print_confusion(evaluation)
-    _heading("Least certain rows")
+    print_heading("Least certain rows")
     print_table(
         ["row", "actual", "predicted", "P(predicted)"],
         ([*row[:3], percent(row.probability)] for row in evaluation.least_certain),
@@ -63,7 +63,7 @@ def print_evaluation(evaluation: Evaluation, positive: Any = None) -> None:
 def print_comparison(data: Dataset, comparison: Comparison) -> None:
     _print_data(data)
     print_notes(comparison.notes)
-    _heading(f"{comparison.folds}-fold cross-validation (majority baseline {comparison.baseline:.1%})")
+    print_heading(f"{comparison.folds}-fold cross-validation (majority baseline {comparison.baseline:.1%})")
     print_table(
         ["--model", "estimator", "accuracy", "macro F1", "AUC", "log loss"],
         (
@@ -80,7 +80,7 @@ def print_comparison(data: Dataset, comparison: Comparison) -> None:
         left=2,
     )
     if comparison.unsuited:
-        _heading("Not tried")
+        print_heading("Not tried")
         for reason in comparison.unsuited.values():
             say(" ", reason)
 
@@ -124,21 +124,16 @@ def _print_data(data: Dataset) -> None:
 def _print_confusion(evaluation: Evaluation) -> None:
     classes, counts = evaluation.classes, evaluation.confusion.tolist()
     if len(classes) <= MAX_MATRIX:
-        _heading("Confusion matrix")
+        print_heading("Confusion matrix")
         rows = ([label, *(f"{n:,}" for n in row)] for label, row in zip(classes, counts, strict=True))
         print_table(["actual \\ predicted", *classes], rows)
         return
-    _heading("Commonest mistakes (--json gives the whole confusion matrix)")
+    print_heading("Commonest mistakes (--json gives the whole confusion matrix)")
     mistakes = [(n, a, p) for a, row in enumerate(counts) for p, n in enumerate(row) if n and a != p]
     commonest = sorted(mistakes, reverse=True)[:MAX_MATRIX]
     print_table(
         ["actual", "predicted", "rows"], ([classes[a], classes[p], n] for n, a, p in commonest), left=2
     )
-
-
-def _heading(title: str) -> None:
-    say()
-    say(title, style="bold")
 
 
 def _decimals(score: float | None) -> str:

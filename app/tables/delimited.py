@@ -4,7 +4,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,16 +16,26 @@ from tinygraph.models.features.cells import name_key
 
 from ..options import ReadOptions
 from .encoding import to_utf_8
-from .grid import MAX_CELLS, Grid
 from .header import SAMPLE_ROWS, TOP_ROWS, count_names
 
 SEPARATORS = "\t;,| "  # in a tie the earlier wins: "1,5;2,5" has decimal commas
 ONE_COLUMN = "\x1f"  # a separator that never occurs
 BARE = "\x1e"  # marks each empty line, which Arrow would not tell from a row of empty cells
+MAX_CELLS = 10**8  # in a sheet, or to fill out a text file's shorter rows
 MAX_ROW_BYTES = 2**24
 SAMPLE_BYTES = 2**20
 
 _UNPAIRED = 'The quotes on line {} do not pair up. Write a quote inside a cell as "".'
+
+
+class Grid(NamedTuple):
+    """A file's rows of cells, before anything is known of where its table starts and ends."""
+
+    cells: pd.DataFrame  # as wide as the longest row. An empty cell is missing
+    lengths: np.ndarray  # how many cells each row was written with
+    notes: list[str]
+    sep: str = ""  # a workbook has none
+    guessed_encoding: str | None = None
 
 
 def read_delimited(content: bytes, options: ReadOptions, names: Sequence[str], lone: bool) -> Grid:

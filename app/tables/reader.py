@@ -13,8 +13,7 @@ from tinygraph.models.features.cells import match_names
 
 from ..hints import suggest
 from ..options import ReadOptions
-from .delimited import read_delimited
-from .grid import Grid
+from .delimited import Grid, read_delimited
 from .header import SAMPLE_ROWS
 from .names import assume_columns, find_header, name_columns
 from .trimming import trim_rows

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from .grid import MAX_CELLS, Grid
+from .delimited import MAX_CELLS, Grid
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, which is a zip archive, and xls
 MAX_XML_BYTES = 2 * 10**9

@@ -17,13 +17,8 @@ from .training import add_training
 from .upload import MAX_MEGABYTES, add_upload
 
 
-def serve(model: Path | None = None, port: int | None = None) -> None:
-    """Serve a model file, or else the examples, to this computer only, until Ctrl+C."""
-    serve_models(load_models([model]) if model else example_models(), port=port)
-
-
 def serve_models(models: Mapping[str, Any], host: str | None = "127.0.0.1", port: int | None = None) -> None:
-    """Serve until Ctrl+C or a signal to stop, and then delete all uploads."""
+    """Serve, by default to this computer only, until Ctrl+C or a signal to stop. Then delete all uploads."""
     for stop in signal.Signals:  # Windows has no SIGHUP, and nohup ignores it
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
