@@ -16,16 +16,18 @@ from tinygraph.fast.threads import single_threaded_blas
 
 from ..base import Classifier
 from ..explanation import Working, linear_working
-from ..graph_model import require_two_classes
-from ..inputs import Array, Matrix, check_choice, check_number, column_name
+from ..graph_model import require_two_classes, shown_loss
+from ..inputs import Array, Matrix, check_choice, check_count, check_number, column_name
 from ..probabilities import class_scores
 from ..rows import Rows
-from .graphs import fitted_graph, scores
+from .graphs import linear, scores
 from .objective import Objective
 from .outliers import extreme_cell
-from .settings import check_settings, effective_C
 from .solver import descend, minimise
 from .summary import NoStandardErrors, against_first_class, coefficient_table, standard_errors
+
+# scikit-learn's solvers minimise the same objective as "newton", so their names stand for it.
+SOLVERS = ("newton", "gd", "lbfgs", "newton-cg", "newton-cholesky", "sag", "saga", "liblinear")
 
 
 class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
@@ -70,8 +72,8 @@ class LogisticRegression(Classifier):
         With weights there is also the Input s: each row's weight over the mean weight.
         """
         check_is_fitted(self)
-        intercept = self.intercept_ if self.fit_intercept else None
-        return fitted_graph(self.coef_.T, intercept, self.l2_strength_, self.weighted_)
+        z, w = linear(self.coef_.T, self.intercept_ if self.fit_intercept else None)
+        return shown_loss(z, self.weighted_, self.l2_strength_, [w])
 
     def decision_function(self, X: Any) -> Any:
         """Return the scores Xw + b: (rows,) for two classes, and otherwise (rows, classes)."""
@@ -124,8 +126,8 @@ class LogisticRegression(Classifier):
     def _fit(self, rows: Rows) -> None:
         class_weights = self._class_weights(rows)
         require_two_classes(rows.classes, rows.class_totals * (1 if class_weights is None else class_weights))
-        check_settings(self, len(rows.classes))
-        objective = Objective(rows, class_weights, effective_C(self), bool(self.fit_intercept))
+        self._check_settings(len(rows.classes))
+        objective = Objective(rows, class_weights, self._effective_C(), bool(self.fit_intercept))
         with single_threaded_blas(), np.errstate(all="ignore"):  # a step that overflows is only rejected
             theta, losses = self._descend(objective) if self.solver == "gd" else self._solve(objective)
         self.coef_ = theta[: rows.n_features].T.copy()
@@ -138,6 +140,39 @@ class LogisticRegression(Classifier):
         if self.verbose:
             for step, loss in enumerate(losses, start=1):
                 print(f"Step {step}, loss = {loss:.10g}")
+
+    def _check_settings(self, n_classes: int) -> None:
+        """Refuse those of scikit-learn's settings that can't be honoured. None is ever ignored."""
+        check_count("max_iter", self.max_iter)
+        check_number("tol", self.tol, 0, 1)
+        check_choice("solver", self.solver, SOLVERS)
+        check_choice("fit_intercept", self.fit_intercept, (True, False))
+        if self.penalty not in ("l2", None, "none") or self.l1_ratio not in (0, None):
+            raise ValueError(
+                f"penalty={self.penalty!r} with l1_ratio={self.l1_ratio!r} is not supported: there is no L1 "
+                "or elastic-net penalty. Use penalty='l2' or None, with l1_ratio=0."
+            )
+        if self.solver == "liblinear" and (self.fit_intercept or n_classes > 2):
+            raise ValueError(
+                "solver='liblinear' is not supported: it penalises the intercept and fits one class against "
+                "the rest, so its optimum is another. Leave `solver` out."
+            )
+        if self.multi_class not in ("auto", "ovr" if n_classes == 2 else "multinomial"):
+            raise ValueError(
+                f"multi_class={self.multi_class!r} is not supported for {n_classes} classes: two are fitted "
+                "by a sigmoid, and more by a softmax. Leave it out, or wrap the model in OneVsRestClassifier."
+            )
+        for name, only in {"dual": False, "intercept_scaling": 1, "warm_start": False}.items():
+            check_choice(name, getattr(self, name), (only,))
+
+    def _effective_C(self) -> float:
+        """The inverse of the penalty's strength: infinite for no penalty."""
+        C = np.inf if np.inf == self.C else check_number("C", self.C, 1e-300)
+        if self.penalty == "l2":
+            return C
+        if C not in (1, np.inf):
+            warnings.warn(f"penalty=None means no penalty, so C={C:g} has no effect.", stacklevel=4)
+        return np.inf
 
     def _solve(self, objective: Objective) -> tuple[Array, list[float]]:
         if objective.intercept:

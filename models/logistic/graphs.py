@@ -10,12 +10,12 @@ import numpy as np
 
 import tinygraph as tg
 
-from ..graph_model import ROW_WEIGHTS, shown_loss, training_feeds, training_loss
+from ..graph_model import ROW_WEIGHTS, training_feeds, training_loss
 from ..inputs import Array, Matrix
 from ..rows import Block
 
 
-def _linear(weights: Array, intercept: Array | None) -> tuple[tg.Node, tg.Node]:
+def linear(weights: Array, intercept: Array | None) -> tuple[tg.Node, tg.Node]:
     """z = Xw + b, and w. `weights` is (features, scores)."""
     if weights.shape[1] == 1:
         w = tg.Parameter("w", weights[:, 0], ("d",))
@@ -38,11 +38,6 @@ def _parameter_feeds(weights: Array, intercept: Array | None) -> dict[str, Array
 def split(theta: Array, n_features: int) -> tuple[Array, Array | None]:
     """The weights and the intercept in θ."""
     return theta[:n_features], theta[-1] if len(theta) > n_features else None
-
-
-def fitted_graph(weights: Array, intercept: Array | None, strength: float, weighted: bool) -> tg.Graph:
-    z, w = _linear(weights, intercept)
-    return shown_loss(z, weighted, strength, [w])
 
 
 def scores(X: Matrix, weights: Array, intercept: Array | None) -> Array:
@@ -80,4 +75,4 @@ def _loss_graph(is_binary: bool, has_intercept: bool, is_penalised: bool, is_wei
 
 def _blank_linear(is_binary: bool, has_intercept: bool) -> tuple[tg.Node, tg.Node]:
     zeros = np.zeros((1, 1 if is_binary else 2))
-    return _linear(zeros, zeros[0] if has_intercept else None)
+    return linear(zeros, zeros[0] if has_intercept else None)

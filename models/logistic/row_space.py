@@ -4,7 +4,7 @@ If XXᵀ = LLᵀ, then X = LQᵀ for a Q with orthonormal columns. The weights w
 norm of v, so fitting L, which has no more columns than rows, is the same problem.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg
@@ -15,22 +15,11 @@ from ..rows import Block
 from .objective import Objective
 
 
-class RowSpace(NamedTuple):
-    objective: Objective  # of v
-    X: Array
-    basis: Array  # (rank,): the numbers of independent rows of X
-    root: Array  # (rank, rank): their rows of L, which are triangular
+def row_space(objective: Objective) -> tuple[Objective, Callable[[Array], Array]] | None:
+    """The problem of v, and the function from its θ to that of the wide problem. None on overflow.
 
-    def expand(self, theta: Array) -> Array:
-        """The θ of the wide problem, given that of the small one."""
-        v, intercept = np.split(theta, [len(self.root)])
-        amounts = np.zeros((len(self.X), theta.shape[1]))  # of each row in the weights
-        amounts[self.basis] = linalg.solve_triangular(self.root, v, "T", lower=True, check_finite=False)
-        return np.vstack([(amounts.T @ self.X).T, intercept])
-
-
-def row_space(objective: Objective) -> RowSpace | None:
-    """XXᵀ squares the condition number, so the small problem's optimum is only a start. None on overflow."""
+    XXᵀ squares the condition number, so the small problem's optimum is only a start.
+    """
     blocks: list[Block] = objective.total(lambda batch: [batch.block], list.__add__)
     X = blocks[0].X if len(blocks) == 1 else np.vstack([block.X for block in blocks])
     gram = X @ X.T
@@ -42,4 +31,11 @@ def row_space(objective: Objective) -> RowSpace | None:
     y = np.concatenate([block.y for block in blocks])
     weights = [block.weights for block in blocks if block.weights is not None]
     small = Block(L, y, np.concatenate(weights) if weights else None, 0)
-    return RowSpace(objective.on([small]), X, order[:rank], factor[:rank])
+
+    def expand(theta: Array) -> Array:
+        v, intercept = np.split(theta, [rank])
+        amounts = np.zeros((len(X), theta.shape[1]))  # of each independent row in the weights
+        amounts[order[:rank]] = linalg.solve_triangular(factor[:rank], v, "T", lower=True, check_finite=False)
+        return np.vstack([(amounts.T @ X).T, intercept])
+
+    return objective.on([small]), expand

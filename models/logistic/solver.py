@@ -74,10 +74,11 @@ def _in_row_space(objective: Objective, tol: float, max_iter: int) -> Solution |
     space = row_space(objective)
     if space is None:
         return None
-    small = minimise(space.objective, tol / 100, max_iter)
+    small_objective, expand = space
+    small = minimise(small_objective, tol / 100, max_iter)
     if small.outcome != "converged":
         return None
-    theta = space.expand(small.theta)
+    theta = expand(small.theta)
     is_same = math.isclose(objective.at(theta).loss, small.losses[-1], rel_tol=1e-3)
     return Solution(theta, small.losses, "unfinished") if is_same else None
 

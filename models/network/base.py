@@ -70,7 +70,19 @@ class MiniBatchClassifier(Classifier):
         """Change the graph's weights in place. `seed` is for dropout."""
         kernels = self._is_worth_kernels(batches)
         loss = loss.compile(kernels=kernels)
-        stop = _Stopping(loss, batches if self.early_stopping else None, self.tol, self.n_iter_no_change)
+        losses: list[float] = []  # on the held-out rows, if there are any
+        best_weights: dict[str, Array] = {}
+        best, waited = np.inf, 0
+
+        def has_settled(history: tg.History) -> bool:
+            nonlocal best, waited
+            losses.append(batches.held_out_loss(loss.forward) if self.early_stopping else history.loss[-1])
+            if self.early_stopping and losses[-1] < best:
+                best_weights.update(loss.weights())
+            waited = 0 if losses[-1] < best - self.tol else waited + 1
+            best = min(best, losses[-1])
+            return waited > self.n_iter_no_change
+
         is_small = batches.size * sum(parameter.value.size for parameter in loss.parameters) < SMALL_STEP
         with single_threaded_blas() if is_small or kernels else nullcontext():  # kernels bring threads
             history = tg.train(
@@ -79,15 +91,15 @@ class MiniBatchClassifier(Classifier):
                 optimizer,
                 self.max_iter,
                 seed=seed,
-                after_epoch=stop,
+                after_epoch=has_settled,
                 progress=bool(self.verbose),
             )
-        if stop.best_weights:
-            loss.set_weights(stop.best_weights)
+        if best_weights:
+            loss.set_weights(best_weights)
         self.loss_curve_: list[float] = history.loss
         self.n_iter_ = len(history.loss)
-        self.validation_losses_ = stop.losses if self.early_stopping else None
-        if not (stop.has_settled or history.overflowed):
+        self.validation_losses_ = losses if self.early_stopping else None
+        if waited <= self.n_iter_no_change and not history.overflowed:
             is_slow = history.diagnosis in ("converging", "flat")
             advice = "Longer or faster training might fit better." if is_slow else history.advice
             message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
@@ -97,27 +109,3 @@ class MiniBatchClassifier(Classifier):
         """It depends on the job alone, so that the same fit gives the same bits, whatever ran before."""
         is_large = batches.cells >= LARGE_DATA and batches.cells * self.max_iter >= LARGE_JOB
         return is_large or self.max_iter * batches.n_rows / batches.size >= MANY_STEPS
-
-
-class _Stopping:
-    """Called after each epoch, it says whether to stop. With held-out rows it keeps the best weights."""
-
-    def __init__(self, graph: tg.Graph, held_out: Batches | None, tol: float, patience: int) -> None:
-        self._graph = graph
-        self._held_out = held_out
-        self._tol = tol
-        self._patience = patience
-        self._best, self._waited = np.inf, 0
-        self.losses: list[float] = []
-        self.best_weights: dict[str, Array] = {}
-        self.has_settled = False
-
-    def __call__(self, history: tg.History) -> bool:
-        loss = self._held_out.held_out_loss(self._graph.forward) if self._held_out else history.loss[-1]
-        if self._held_out and loss < self._best:
-            self.best_weights = self._graph.weights()
-        self._waited = 0 if loss < self._best - self._tol else self._waited + 1
-        self._best = min(self._best, loss)
-        self.losses.append(loss)
-        self.has_settled = self._waited > self._patience
-        return self.has_settled
