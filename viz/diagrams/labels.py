@@ -6,6 +6,7 @@ import textwrap
 from itertools import accumulate
 from typing import NamedTuple
 
+from tinygraph.common.text import printable
 from tinygraph.formulas import Board, width
 
 _DOWN, _UP = "\x0e", "\x0f"  # around a subscript. No name has them, since `printable` writes their codes
@@ -43,12 +44,9 @@ def markup(text: str) -> str:
 
 
 def font(row: Row) -> str:
-    text = markup(row.text).replace("\\", "\\\\")
-    # XML can't hold these characters, or Graphviz drops them, so they are shown by their codes.
-    text = re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", lambda found: "\\" + ascii(found[0])[1:-1], text)
-    return (
-        f'<font point-size="{row.size}" color="{row.colour}">{f"<b>{text}</b>" if row.bold else text}</font>'
-    )
+    text = printable(markup(row.text)).replace("\\", "\\\\")  # XML can't hold control characters
+    text = f"<b>{text}</b>" if row.bold else text
+    return f'<font point-size="{row.size}" color="{row.colour}">{text}</font>'
 
 
 def extent(rows: list[Row]) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """The step-through page: one frame for each step of the two passes, beside a diagram that never changes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,7 +100,7 @@ class _Frames:
             )
 
     def backward(self) -> Iterator[Frame]:
-        derivation = self._derivation
+        derivation, box_of = self._derivation, self._picture.boxes.box_of
         for step in derivation.backward:
             read = {part for path in step.paths_out for part in parts(path.rule)}
             values = [self._value(x) for x in dict.fromkeys([*step.sources, step]) if x.symbol in read]
@@ -111,7 +111,7 @@ class _Frames:
                 [*values, self._gradient(step)],
                 self._boxes[step] + self._arrows_back[step],
                 self._faults([step, *step.completed], gradient=True),
-                self._own_boxes([step, *step.completed]),
+                [box_of[each].id for each in (step, *step.completed) if each in box_of],
                 [box for each in step.completed if not each.formula for box in self._boxes[each]],
             )
         boxes = list(dict.fromkeys(box for step in derivation.wrt for box in self._boxes[step]))
@@ -121,13 +121,9 @@ class _Frames:
     def _subject(self, step: Step) -> str:
         return ", in ".join([kinds(step), *map(self._picture.block_title, reversed(step.node.made_in))])
 
-    def _own_boxes(self, steps: Iterable[Step]) -> list[str]:
-        box_of = self._picture.boxes.box_of
-        return [box_of[step].id for step in steps if step in box_of]
-
     def _faults(self, steps: list[Step], gradient: bool = False) -> list[str]:
         found = {step.name: self._picture.faults[step] for step in steps if step in self._picture.faults}
-        return [f"{name}: {fault.text}" for name, fault in found.items() if fault.is_in_gradient == gradient]
+        return [f"{name}: {fault.what}" for name, fault in found.items() if fault.is_in_gradient == gradient]
 
     def _value(self, step: Step) -> Entry:
         name = markup(self._notation.name(step.name))

@@ -109,7 +109,7 @@ class Picture:
                 rows += [Row(line, 14, INK, fill=LOOKS[role].fillcolor) for line in lines]
         for step in self.faulty_steps(box):
             whose = f"{self._notation.name(step.name)}: " if box.closed or step in box.tabs else ""
-            rows.append(Row(f"⚠ {whose}{self.faults[step].text}", 13, FAULT, bold=True))
+            rows.append(Row(f"⚠ {whose}{self.faults[step].what}", 13, FAULT, bold=True))
         return rows
 
     def _number_rows(self, lines: list[str], colour: str) -> list[Row]:

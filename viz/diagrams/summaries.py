@@ -1,14 +1,14 @@
 """A trace's numbers in words: small arrays in full, summaries of large ones, and where trouble starts."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tinygraph import Indices, Node, Op, Trace
 from tinygraph.common.arrays import is_sparse
 from tinygraph.formulas import Derivation, Path, Step
-from tinygraph.runs.faults import first_faults
+from tinygraph.runs.faults import Fault, first_faults
 from tinygraph.symbolic.tracing import scratch_copy
 
 LARGEST_IN_FULL = (4, 6)  # rows and columns
@@ -50,11 +50,6 @@ def _is_in_full(array: Any, largest: tuple[int, int] = LARGEST_IN_FULL) -> bool:
 def _number(value: Any) -> str:
     text = f"{value + 0.0:.0f}" if 999.5 <= abs(value) < 1e6 else f"{value + 0.0:.3g}"
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
-
-
-class Fault(NamedTuple):
-    text: str
-    is_in_gradient: bool
 
 
 class Numbers:
@@ -111,20 +106,17 @@ class Numbers:
         return np.asarray(result[position - len(op.input_names) + 1] if op.gives_list(method) else result)
 
     def first_faults(self, backward: bool) -> dict[Step, Fault]:
-        """The steps where a NaN or an infinity comes out of finite numbers."""
+        """The steps where a NaN or an infinity comes out of finite numbers, with `what` as a sentence."""
         step_of: dict[Node, Step] = {}
         for step in self._derivation.steps:
             for node in (step.node, *(source for op in step.ops for source in op.inputs)):
                 step_of.setdefault(node, step)
         faults: dict[Step, Fault] = {}
         for node, (what, is_in_gradient) in first_faults(self._trace).items():
-            where = f"here, in {type(node).__name__}" if node.inputs else "here"
+            kind = type(node).__name__
+            where = f"here, in {kind}" if node.inputs else "here"
             if is_in_gradient:
-                where = (
-                    "in this gradient"
-                    if step_of[node].node is node
-                    else f"in {type(node).__name__}'s gradient"
-                )
+                where = "in this gradient" if step_of[node].node is node else f"in {kind}'s gradient"
             if backward or not is_in_gradient:
                 faults.setdefault(step_of[node], Fault(f"{what} first arises {where}", is_in_gradient))
         return faults

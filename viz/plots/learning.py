@@ -34,8 +34,12 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     marker = "o" if len(loss) <= 30 else ""
     (training,) = ax.plot(loss, color=shade, linewidth=thickness, marker=marker, ms=4)
     both = np.ma.masked_invalid([*history.loss, *history.validation_loss])
-    if history.validation_loss:
-        legend(ax, [(training, "training"), _plot_validation(ax, history.validation_loss)])
+    if held_out := history.validation_loss:  # its curve starts at 1, since it follows each epoch
+        finite = np.ma.masked_invalid(held_out)
+        epochs, lowest = np.arange(1, len(held_out) + 1), int(finite.argmin())
+        (curve,) = ax.plot(epochs, finite, "--D", color=GREY, linewidth=2, markevery=[lowest])
+        label = f"validation (lowest: {held_out[lowest]:.4g}, after epoch {lowest + 1})"
+        legend(ax, [(training, "training"), (curve, label)])
     if loss.count():
         first, last = loss.compressed()[[0, -1]]
         ax.set_title(f"{first:.4g} → {last:.4g}", loc="right", fontsize="medium", color=GREY)
@@ -50,14 +54,6 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid(alpha=0.25)
     return ax
-
-
-def _plot_validation(ax: Axes, losses: list[float]) -> tuple[Any, str]:
-    """Draw the curve, and return its entry for the legend. It starts at 1, since it follows each epoch."""
-    finite = np.ma.masked_invalid(losses)
-    epochs, lowest = np.arange(1, len(losses) + 1), int(finite.argmin())
-    (curve,) = ax.plot(epochs, finite, "--D", color=GREY, linewidth=2, markevery=[lowest])
-    return curve, f"validation (lowest: {losses[lowest]:.4g}, after epoch {lowest + 1})"
 
 
 def _as_history(source: Any) -> History:
