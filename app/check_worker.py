@@ -71,35 +71,28 @@ def _messages(job: Job, start: int) -> Iterator[list[str] | OpResult]:
     solutions = _solutions_in(job.reference) if job.reference else []
     ops = _ops_in(job.file)
     yield [op.__name__ for op in solutions or ops]
-    if not solutions:
-        yield from (_check(job, op) for op in ops[start:])
     by_name = {op.__name__: op for op in ops}
-    for solution in solutions[start:]:
-        name = solution.__name__
-        missing = f"{name} is missing: the file's own ops are {', '.join(by_name)}"
-        yield (
-            _check(job, by_name[name], solution)
-            if name in by_name
-            else OpResult(job.file, name, False, message=missing)
-        )
+    for op in (solutions or ops)[start:]:
+        name = op.__name__
+        try:
+            if solutions and name not in by_name:
+                raise GradientError(f"{name} is missing: the file's own ops are {', '.join(by_name)}")
+            yield _check(job, by_name[name], op) if solutions else _check(job, op)
+        except (Exception, SystemExit) as error:  # one broken op mustn't hide the results of the others
+            is_verdict = isinstance(error, GradientError)
+            message = str(error) if is_verdict else f"{name} could not be checked: {error!r}"
+            yield OpResult(job.file, name, False, message=message)
 
 
 def _check(job: Job, op: type[Op], solution: type[Op] | None = None) -> OpResult:
-    try:
-        model = solution or op
-        required = [  # by position, since homework may name its inputs otherwise
-            own
-            for own, name in zip(op.input_names, model.input_names, strict=False)
-            if job.strict or (solution and hasattr(solution, f"backward_{name}"))
-            if not isinstance(model.domain.get(name), Indices)
-        ]
-        report = check_op(op, reference=solution, require=required)
-    except GradientError as error:
-        return OpResult(job.file, op.__name__, False, message=str(error))
-    except (Exception, SystemExit) as error:  # one broken op mustn't hide the results of the others
-        return OpResult(
-            job.file, op.__name__, False, message=f"{op.__name__} could not be checked: {error!r}"
-        )
+    model = solution or op
+    required = [  # by position, since homework may name its inputs otherwise
+        own
+        for own, name in zip(op.input_names, model.input_names, strict=False)
+        if job.strict or (solution and hasattr(solution, f"backward_{name}"))
+        if not isinstance(model.domain.get(name), Indices)
+    ]
+    report = check_op(op, reference=solution, require=required)
     rules = {name: report.judged.get(name) for name in op.input_names}
     return OpResult(job.file, op.__name__, True, report.examples, rules)
 

@@ -19,8 +19,8 @@ import numpy as np
 
 import tinygraph as tg
 from tinygraph.testing import GradientError, check_op, op_check, search, values
-from tinygraph.testing.example import positions_with_rules
-from tinygraph.testing.space import Space, example_of, ordinary_sources
+from tinygraph.testing.example import example_of, ordinary_sources
+from tinygraph.testing.strategies import Space
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from checker_cases import built_in_ops, fresh, held_out, unseen
@@ -41,10 +41,10 @@ def typical_passes(op, seed):
         return sum(abs(math.prod(shape) - 12) + 10 * (1 in shape or len(shape) > 2) for shape in shapes)
 
     strategy, random, rng = Space(op, {}).nodes(vary=False), Random(0), np.random.default_rng(seed)
-    node = min((each.value for each in search.draws(strategy, random, 20)), key=oddness)
+    node = min((node for node, _ in search.draws(strategy, random, 20)), key=oddness)
     for reach in (2, 0):  # a logarithm with no declared domain needs positive numbers
         example = example_of(node, ordinary_sources(node, rng, reach), np.ones(node.shape))
-        case = example.case(positions_with_rules(node))
+        case = example.case()
         if np.isfinite(case.out).all():
             break
 

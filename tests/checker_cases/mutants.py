@@ -97,7 +97,7 @@ def changes_the_result(mutant):
 def _grid(op):
     """Examples with moderate numbers, on which the two rules are compared directly."""
     strategy, random = strategies.examples(op), Random(12345)
-    examples = [each.value for each in search.draws(strategy, random, 60)]
+    examples = [example for example, _ in search.draws(strategy, random, 60)]
     return [each for each in examples if all(abs(x).max() < 10 for x in each.inputs)]
 
 

@@ -1,9 +1,9 @@
 """Checks of backward rules against finite differences. Start reading at differences.py.
 
-- Measuring a derivative, with an error bar: differences, rounding.
-- Checking the rules at one point: case, calls, compare, confirm, reference.
-- Drawing an op's examples with Hypothesis: space (from options, shapes and values), strategies, search.
-- Explaining a failure: messages, causes (samples, steps, and the searches in paths, factors, corrections).
+- Measuring a derivative, with an error bar: differences.
+- Checking the rules at one point: case, calls, compare, confirm.
+- Drawing examples with Hypothesis: strategies (from declarations, options, shapes and values), search.
+- Explaining a failure: messages, causes (samples, steps, and the searches in paths and corrections).
 """
 
 from . import strategies

@@ -1,6 +1,6 @@
 """One thing to check: a forward pass and its rules, at one point, with one upstream gradient."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +9,6 @@ import numpy as np
 
 from ..common.arrays import FLOAT, Array, Integers, Result, is_sparse, read_only
 from ..ops import Op
-from ..shapes.fitting import one_for_each
 
 EVERYWHERE = (-np.inf, np.inf)
 
@@ -43,13 +42,6 @@ class Case:
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     tangents: Mapping[str, Array] = field(default_factory=dict)
     op: Op | None = None
-
-    @classmethod
-    def of(cls, op: Op, arrays: Iterable[Any], upstream: Array, positions: Iterable[int]) -> "Case":
-        """A case for the rules of the inputs at these `positions`."""
-        labels = input_labels(op)
-        rules = {labels[position]: _rule(op, position) for position in positions}
-        return cls(op.forward, rules, dict(zip(labels, arrays, strict=True)), upstream, op=op)
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -118,9 +110,6 @@ class Case:
         ]
         return replace(self, rules=dict.fromkeys(names, self.forward))
 
-    def rescaled(self, factor: float) -> "Case":
-        return replace(self, upstream=np.asarray(self.upstream * factor))
-
     @cached_property
     def bounds(self) -> Array:
         """The lowest and the highest value of each element of `x`."""
@@ -160,17 +149,6 @@ def input_labels(op: Op) -> list[str]:
 
 def name_of(label: str) -> str:
     return label.partition("[")[0]
-
-
-def _rule(op: Op, position: int) -> Callable[..., Any]:
-    method = f"backward_{op.input_name(position)}"
-    rule: Callable[..., Any] = getattr(op, method)
-    first = len(op.input_names) - 1
-    if not op.is_variadic or position < first:
-        return rule
-    return lambda *arguments: one_for_each(rule(*arguments), op.inputs[first:], op, method)[position - first][
-        1
-    ]
 
 
 def random_weights(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -15,8 +15,7 @@ from .case import Case, Direction
 from .compare import UPSTREAM_SCALES
 from .corrections import correction_cause
 from .differences import derivative
-from .factors import factor_cause
-from .paths import path_cause
+from .paths import factor_cause, path_cause
 from .samples import MAX_ELEMENTS, Sample, holds, samples_for
 
 MIN_WRONG = 3

@@ -1,17 +1,17 @@
-"""Do the rules agree with finite differences at one point?"""
+"""At one point, do the rules agree with finite differences, and the forward pass with a reference?"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
 from .calls import Failure, Inconclusive, call_forward, call_rules
 from .case import Case, Direction, random_weights
 from .confirm import is_between_nearby_values, is_lost_in_rounding, is_rounding_misread, is_staircase
-from .differences import Derivative, FiniteDifferences, central_difference, derivative
-from .rounding import EPSILON, Rounding
+from .differences import EPSILON, Derivative, FiniteDifferences, Rounding, central_difference, derivative
 
 TOLERANCE = 1e-6  # relative
 LARGEST_ERROR = 1e-2  # a derivative with a larger relative error bar decides nothing
@@ -35,7 +35,7 @@ def compare(case: Case, few: int = 32, kinks: bool = True) -> dict[str, Counter[
     outcomes = first.outcomes()
     # A rule is linear in the upstream gradient. Where it seems not to be, that gradient is checked too.
     for factor in UPSTREAM_SCALES:
-        scaled = case.rescaled(factor)
+        scaled = replace(case, upstream=np.asarray(case.upstream * factor))
         gradient = scaled.gradient_at(case.x) / factor
         if not np.array_equal(gradient, first.gradient, equal_nan=True) and np.isfinite(gradient).all():
             GradientComparison(scaled, few, kinks).outcomes()
@@ -45,6 +45,30 @@ def compare(case: Case, few: int = 32, kinks: bool = True) -> dict[str, Counter[
 def is_conclusive(outcomes: Counter[Outcome]) -> bool:
     """Whether enough directions were measured for a pass at one point to mean something."""
     return 2 * outcomes[Outcome.UNKNOWN] <= outcomes.total() > 0
+
+
+def compare_forward(case: Case, reference: Callable[..., Any]) -> None:
+    """Raise a Failure unless the outputs agree, or Inconclusive if the reference has none here."""
+    ours = replace(case.with_all_moving(), upstream=np.ones(case.upstream.shape))
+    theirs = replace(ours, forward=reference)
+    try:
+        expected = np.asarray(reference(*theirs.arguments(theirs.x.copy())), float)
+    except Exception:
+        raise Inconclusive("the reference refuses the inputs") from None
+    if not np.isfinite(expected).all():
+        raise Inconclusive("the reference is not finite")
+    try:
+        actual = call_forward(case)
+    except Inconclusive as reason:
+        raise Failure(case, None, str(reason).removeprefix("the forward pass "), expected=expected) from None
+    if actual.shape == expected.shape:
+        excess = (abs(actual - expected) - TOLERANCE * abs(expected)).ravel()
+        if (excess <= 0).all():
+            return
+        if (excess <= np.nan_to_num(Rounding(ours).bound) + np.nan_to_num(Rounding(theirs).bound)).all():
+            return
+    cause = "" if np.isfinite(actual).all() else "an overflow or 0/0 that the reference avoids"
+    raise Failure(case, None, "differs from the reference", cause, expected=expected)
 
 
 class GradientComparison:
@@ -66,7 +90,7 @@ class GradientComparison:
             if name in self.case.tangents:
                 outcomes[name] = Counter(map(self._check, self._tangents(name)))
                 continue
-            outcomes[name] = counts = Counter(map(self._check_narrowing, self._directions(span)))
+            outcomes[name] = counts = Counter(self._check(by, narrow=True) for by in self._directions(span))
             if counts[Outcome.UNKNOWN] and self.case.inputs[name].size > self.few:
                 # One element on a kink can spoil a whole direction, so try some alone.
                 sample = self.rng.integers(span.start, span.stop, min(self.few, 32))
@@ -107,26 +131,20 @@ class GradientComparison:
             if np.isfinite(self.gradient[x == value]).all():  # infinite derivatives could cancel
                 yield Direction.of(*np.flatnonzero(x == value))
 
-    def _check_narrowing(self, direction: Direction) -> Outcome:
-        """`_check`, on as few of a direction's elements as still mismatch, found by halving."""
+    def _check(self, direction: Direction, narrow: bool = False) -> Outcome:
+        """The outcome. A mismatch raises a Failure if it is confirmed, and is UNKNOWN if not.
+
+        To `narrow` is to take as few of the direction's elements as still mismatch, found by halving.
+        """
         outcome = self._outcome(direction)
         if outcome is not Outcome.MISMATCH:
             return outcome
-        if direction.where.size == 1:
-            return self._check(direction)
         middle = direction.where.size // 2
-        for part in (slice(middle), slice(middle, None)):
+        for part in (slice(middle), slice(middle, None)) if narrow and middle else ():
             by = direction.by[part]
             half = Direction(direction.where[part], by / by[abs(by).argmax()])
             if self._outcome(half) is Outcome.MISMATCH:
-                return self._check_narrowing(half)
-        return self._check(direction)
-
-    def _check(self, direction: Direction) -> Outcome:
-        """The outcome. A mismatch raises a Failure if it is confirmed, and is UNKNOWN if not."""
-        outcome = self._outcome(direction)
-        if outcome is not Outcome.MISMATCH:
-            return outcome
+                return self._check(half, narrow)
         if not self._is_confirmed(direction):
             return Outcome.UNKNOWN
         name = self.case.owner(direction.where[0])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .case import Case, Direction
+from .declarations import has_default_shapes
 from .differences import Derivative, FiniteDifferences, central_difference
-from .inspection import has_default_shapes
 
 
 def is_rounding_misread(
@@ -94,7 +94,8 @@ def is_between_nearby_values(
     samples = np.clip(min(40 * case.x.size, 10**6 // case.x.size), 8, 1000)
     # The ties that this direction breaks can be too many to sample. Then it is enough that the rule jumps.
     ties = np.count_nonzero(case.x == case.x[direction.where[0]])
-    has_many_ties = ties > max(2, samples / 20, direction.where.size) and not _is_elementwise(case)
+    is_elementwise = case.op is not None and has_default_shapes(type(case.op))
+    has_many_ties = ties > max(2, samples / 20, direction.where.size) and not is_elementwise
     low, high, jumps = np.inf, -np.inf, False
     for sample in range(samples):
         gradient = case.gradient_at(case.x + case.inward(case.x, reach * rng.normal(size=reach.size)))
@@ -108,7 +109,3 @@ def is_between_nearby_values(
         if sample == 8 and not jumps:
             break
     return False
-
-
-def _is_elementwise(case: Case) -> bool:
-    return case.op is not None and has_default_shapes(type(case.op))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..shapes import unbroadcast
-from .inspection import numeric_options
+from .declarations import numeric_options
 from .samples import Sample, holds
 from .steps import RESULT, Edit, Place, Step
 

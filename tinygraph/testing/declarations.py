@@ -1,20 +1,25 @@
-"""Checks what an op's class declares, before anything is run."""
+"""What the checker reads from an op's class: its rules, its options, and the constants in its code."""
 
 import difflib
-from collections.abc import Mapping
+import dis
+import inspect
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
+from numbers import Real
+from types import CodeType
 from typing import Any
 
-from ..common.arrays import FLOAT
+import numpy as np
+
+from ..common.arrays import FLOAT, INTEGER
 from ..ops import Op
 from ..shapes.domains import Indices
-from .example import has_rule, input_type
-from .inspection import names_used
 from .messages import GradientError
 
 
-def check_declarations(op: type[Op], required: list[str]) -> None:
-    """Raise GradientError if the class lacks a forward pass or rules, or has a malformed domain."""
+def check_declarations(op: type[Op], required: list[str], options: Mapping[str, Any]) -> None:
+    """Raise GradientError for a malformed domain, or a missing forward pass, rule or reference's option."""
     title, names = op.__name__, op.input_names
     if not names:
         raise GradientError(f"{title} needs a forward method that names its inputs: forward(self, x)")
@@ -27,7 +32,7 @@ def check_declarations(op: type[Op], required: list[str]) -> None:
     floats = [name for name in names if input_type(op, name) == FLOAT]
     missing = [f"backward_{name}" for name in floats if not has_rule(op, name)]
     rules = [f"backward_{name}" for name in names]
-    known = {*rules, *names_used(op)}  # a method that the code calls is a helper
+    known = set(rules).union(*(code.co_names for code in _code(op)))  # a method that is called is a helper
     others = [
         each for each in dir(op) if each not in known and each[0] != "_" and callable(getattr(op, each))
     ]
@@ -47,14 +52,10 @@ def check_declarations(op: type[Op], required: list[str]) -> None:
             raise GradientError(f"{title}.backward_{name} is missing, and it is required")
     if floats and len(missing) == len(floats):
         raise GradientError(f"{title} has no rule to check: write {' and '.join(missing)}")
-
-
-def check_options(op: type[Op], required: Mapping[str, Any]) -> None:
-    """Raise GradientError if the class lacks one of a reference's options."""
-    for name, default in required.items():
+    for name, default in options.items():
         if not hasattr(op, name):
             raise GradientError(
-                f"{op.__name__} lacks the reference's option `{name}`: give the class `{name} = {default!r}`"
+                f"{title} lacks the reference's option `{name}`: give the class `{name} = {default!r}`"
             )
 
 
@@ -64,3 +65,73 @@ def _is_domain(domain: Any) -> bool:
     with suppress(TypeError, ValueError):
         return len(domain) == 2 and bool(domain[0] <= domain[1])
     return False
+
+
+def input_type(op: type[Op] | Op, name: str) -> np.dtype[Any]:
+    return INTEGER if isinstance(op.domain.get(name), Indices) else FLOAT
+
+
+def has_rule(op: type[Op], name: str) -> bool:
+    """Whether a graph would ever call a rule for this input."""
+    return hasattr(op, f"backward_{name}") and input_type(op, name) == FLOAT
+
+
+def has_default_shapes(op: type[Op]) -> bool:
+    """Whether it is elementwise, with broadcasting."""
+    return op.signature == "elementwise" and op.infer_shape is Op.infer_shape
+
+
+def default_options(op: type[Op]) -> dict[str, Any]:
+    """Its class attributes that hold plain values. A name in capitals is a constant, and _name is private."""
+    values = {name: getattr(op, name) for name in op.option_names() if not name.isupper() or len(name) == 1}
+    return {name: x for name, x in values.items() if isinstance(x, Real | str | tuple | slice | None)}
+
+
+def numeric_options(op: Op | None) -> dict[str, Any]:
+    """The values of a node's options that are quantities."""
+    values = {name: getattr(op, name) for name in default_options(type(op))} if op else {}
+    return {name: x for name, x in values.items() if type(x) in (int, float) and name not in ("axis", "dim")}
+
+
+def numbers_in(op: type[Op], options: Mapping[str, Any]) -> list[float]:
+    """The numbers in its code and options, without signs. Kinks and special cases are likely to be there."""
+    parts = _walk([*_own_members(op), *options.values()])
+    numbers = {abs(float(part)) for part in parts if isinstance(part, Real)}
+    return sorted(number for number in numbers | {0.0, 1.0} if np.isfinite(number))
+
+
+def words_for(op: type[Op], option: str) -> list[str]:
+    """The words that its code compares an option with, as in `self.reduction == "sum"`."""
+    pairs = (pair for code in _code(op) for pair in pairwise(dis.get_instructions(code)))
+    constants = [then.argval for load, then in pairs if load.argval == option and then.opname == "LOAD_CONST"]
+    return [word for word in _walk(constants) if isinstance(word, str)]
+
+
+def _code(op: type[Op]) -> list[CodeType]:
+    return [part for part in _walk(_own_members(op)) if isinstance(part, CodeType)]
+
+
+def _own_members(op: type[Op]) -> list[Any]:
+    classes = [cls for cls in reversed(op.__mro__) if cls not in Op.__mro__]
+    members = {name: x for cls in classes for name, x in vars(cls).items() if not name.startswith("__")}
+    return list(members.values())
+
+
+def _walk(thing: Any, depth: int = 7) -> Iterator[Any]:
+    """`thing`, and all that is inside it or that its code uses. A library's functions are left out."""
+    yield thing
+    if not depth:
+        return
+    parts: Any = ()
+    if isinstance(thing, tuple | list):
+        parts = thing[:100]
+    elif isinstance(thing, staticmethod | classmethod):
+        parts = [thing.__func__]
+    elif isinstance(thing, CodeType):
+        parts = thing.co_consts
+    elif inspect.isfunction(thing):
+        used, home = inspect.getclosurevars(thing), thing.__globals__
+        local = [each for each in used.globals.values() if getattr(each, "__globals__", home) is home]
+        parts = [thing.__code__, thing.__defaults__, *used.nonlocals.values(), *local]
+    for part in parts:
+        yield from _walk(part, depth - 1)

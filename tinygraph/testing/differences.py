@@ -5,17 +5,24 @@ ones the rounding, and no one length suits every function. So `derivative` tries
 and takes the longest whose result agrees, within rounding, with all the shorter ones.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.arrays import Array
+from ..common.arrays import Array, Result
 from .case import Case, Direction
-from .rounding import Rounding
 
 STEP_RATIO = 4.0
 ORDER = 3  # how many steps are extrapolated into one estimate
+EPSILON = float(np.finfo(float).eps)
+SPREAD = 1e-5  # of the points, relative to x
+
+# Samples this close lie on a cubic, except for their rounding. Even spacing could fall in step with it.
+_OFFSETS = np.sqrt([2, 7, 19, 31, 53, 79, 107, 139, 173, 223]) / 15
+_CUBICS = np.vander(_OFFSETS, 4)
+_RESIDUALS = np.eye(len(_OFFSETS)) - _CUBICS @ np.linalg.pinv(_CUBICS)
 
 
 def central_difference(case: Case, direction: Direction, h: float) -> float:
@@ -49,7 +56,7 @@ def derivative(case: Case, direction: Direction) -> Derivative:
 class FiniteDifferences:
     """(f(x + h) − f(x))/h for many steps h, backward and forward. It is NaN outside the domain."""
 
-    def __init__(self, case: Case, direction: Direction, rounding: Rounding) -> None:
+    def __init__(self, case: Case, direction: Direction, rounding: "Rounding") -> None:
         self.rounding = rounding
         self.steps = _steps(abs(case.x[direction.where]).max())
         self.quotients = np.full((2, len(self.steps)), np.nan)
@@ -109,3 +116,56 @@ def _best_estimate(estimates: Array, rounding_errors: Array, steps: Array) -> tu
     # If only short steps agree, the estimates may still be converging slowly, as for x^1.1 at 0.
     safety = 10 if steps[best] < 1e-5 else 1.2
     return estimates[best], safety * errors[best]
+
+
+class Rounding:
+    """The rounding error in each term of upstream·forward(x), measured at points very close together."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+
+    @cached_property
+    def bound(self) -> Array:
+        """How large it may be at this x."""
+        return self._weighted(3 * np.maximum(_noise(self.case, self.case.x), self._noise_elsewhere))
+
+    @cached_property
+    def usual(self) -> Array:
+        """How large it is where the function is well conditioned."""
+        return self._weighted(self._noise_elsewhere)
+
+    def _weighted(self, noise: Array) -> Result:
+        return abs(self.case.upstream.ravel()) * np.maximum(noise, EPSILON * abs(self.case.out))
+
+    @cached_property
+    def _noise_elsewhere(self) -> Result:
+        """Rounding that need not show at x: log(1 + eˣ) is exactly 0 all around x = −40.
+
+        It is measured at ordinary points, and scaled by the inputs, which may multiply it. An input with no
+        rule can hide it too, so it is also measured with those at ordinary values.
+        """
+        noise, wider = _ordinary_noise(self.case), self.case.with_all_moving()
+        if wider.x.size > self.case.x.size:
+            noise = np.maximum(noise, _ordinary_noise(wider))
+        return noise * np.clip(abs(wider.x).max(), 1, 1000)
+
+
+def _ordinary_noise(case: Case) -> Result:
+    """A function that explodes at ordinary points says nothing there, so points nearer 0 set a limit."""
+
+    def around(distance: float, spread: float = SPREAD) -> Result:
+        sides = (_noise(case, case.ordinary(each), spread) for each in (distance, -distance))
+        return np.nan_to_num(np.fmax(*sides))
+
+    noise = around(1)
+    if (noise > 1e3 * EPSILON).any():  # coarse rounding, or only a jump between two of the samples?
+        noise = np.minimum(noise, around(0.8))
+        limit = 1e6 * np.maximum(around(0.01, 1e-4), EPSILON)
+        noise = np.where(noise > 1e-6, np.minimum(noise, limit), noise)
+    return noise
+
+
+def _noise(case: Case, x: Array, spread: float = SPREAD) -> Result:
+    move = case.inward(x, -spread * x * case.fractions)
+    samples = np.array([case.output_at(x + offset * move) for offset in _OFFSETS])
+    return abs(np.einsum("ij,jk", _RESIDUALS, samples - samples[0])).max(axis=0)

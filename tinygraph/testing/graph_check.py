@@ -23,7 +23,8 @@ from .calls import Failure, Inconclusive, call_forward
 from .case import Case, input_labels, random_weights
 from .causes import likely_causes
 from .compare import Outcome, compare, is_conclusive
-from .example import Example, input_type
+from .declarations import input_type
+from .example import Example
 from .messages import GradientError, check_op_call, gradient_error, method_name, point_literal
 from .op_check import check_op
 

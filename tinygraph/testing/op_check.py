@@ -8,6 +8,7 @@ from random import Random
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
+from hypothesis.strategies import SearchStrategy
 
 from ..common.arrays import FLOAT, as_numbers
 from ..ops import Op
@@ -16,13 +17,11 @@ from . import search
 from .calls import Failure, Inconclusive, describe
 from .case import name_of
 from .causes import likely_causes
-from .compare import Outcome, compare, is_conclusive
-from .declarations import check_declarations, check_options
-from .example import Example, build, has_rule, input_type, positions_with_rules
-from .inspection import default_options, numbers_in
+from .compare import Outcome, compare, compare_forward, is_conclusive
+from .declarations import check_declarations, default_options, has_rule, input_type, numbers_in
+from .example import Example, build
 from .messages import GradientError, check_op_call, gradient_error, method_name, point_literal, source_name
-from .reference import compare_forward
-from .space import NoShapes, Space
+from .strategies import NoShapes, Space
 
 EXAMPLES = 100
 
@@ -59,9 +58,8 @@ def check_op(
         raise ValueError(f"examples must be at least 1, got {examples}")
     if reference is not None and not callable(reference):
         raise TypeError(f"reference must be an op's class or a function, got {reference!r}")
-    check_declarations(op, [require] if isinstance(require, str) else list(require))
-    if _is_op_class(reference):
-        check_options(op, default_options(reference))
+    required_options = default_options(reference) if _is_op_class(reference) else {}
+    check_declarations(op, [require] if isinstance(require, str) else list(require), required_options)
     check = _OpCheck(op, options, reference)
     try:
         if at is None:
@@ -94,25 +92,20 @@ class _OpCheck:
         space.numbers = sorted({*space.numbers, *numbers_in(self.op, self.fixed)})
         random = Random(seed)
         # Small examples come first, since they are quick to check and to shrink.
-        for is_small, share in ((True, count // 4), (False, count - count // 4)):
-            for drawn in search.draws(space.examples(is_small), random, share):
-                self._run_and_shrink(drawn)
+        self._search(space.examples(is_small=True), random, count // 4)
+        self._search(space.examples(), random, count - count // 4)
         counts = self.tried, self.confirmed.copy(), self.skipped.copy()
         for strategy in space.edge_cases():
-            for drawn in search.draws(strategy, random, 1):
-                self._run_and_shrink(drawn)
+            self._search(strategy, random, 1)
         self.tried, self.confirmed, self.skipped = counts  # edge cases are no fair sample
 
-    def _run_and_shrink(self, drawn: search.Drawn[Example]) -> None:
-        first = self._failure(drawn.value)
-        if first is None:
-            return
-
+    def _search(self, strategy: SearchStrategy[Example], random: Random, count: int) -> None:
         def fails_alike(example: Example) -> bool:
-            failure = self._failure(example)
-            return failure is not None and _kind(failure) == _kind(first)
+            return _kind(self._failure(example)) == _kind(first)
 
-        raise self._failure(search.shrink(drawn, fails_alike)) or first
+        for example, source in search.draws(strategy, random, count):
+            if first := self._failure(example):
+                raise self._failure(search.shrink(strategy, example, source, fails_alike)) or first
 
     def _failure(self, example: Example, is_given: bool = False) -> Failure | None:
         try:
@@ -126,7 +119,7 @@ class _OpCheck:
         self.tried += 1
         try:
             example = self._against_reference(example) if self.reference else example
-            case = example.case(positions_with_rules(example.op), bounded=not is_given)
+            case = example.case(bounded=not is_given)
             outcomes = compare(case, few=200 if is_given else 8)
         except Inconclusive as reason:
             self.skipped[str(reason)] += 1
@@ -186,7 +179,7 @@ class _OpCheck:
             return check_op_call(self.op, self.fixed, at=point or "at", **marking)
         if point and not case.tangents:
             alone = self._failure(Example(case.op, tuple(case.inputs.values()), case.upstream), is_given=True)
-            if alone and _kind(alone) == _kind(failure):
+            if _kind(alone) == _kind(failure):
                 return check_op_call(self.op, case.op.options, at=point, **marking)
         return check_op_call(
             self.op, self.fixed, seed=str(seed), examples=str(examples or EXAMPLES), **marking
@@ -206,9 +199,9 @@ class _OpCheck:
         return Report(self.tried, {name: self.confirmed[name] for name in names})
 
 
-def _kind(failure: Failure) -> tuple[str, str]:
+def _kind(failure: Failure | None) -> tuple[str, str] | None:
     """What shrinking must keep: the method, and the first word of its problem."""
-    return name_of(failure.name or ""), failure.problem.split()[0]
+    return (name_of(failure.name or ""), failure.problem.split()[0]) if failure else None
 
 
 def _is_op_class(thing: object) -> TypeGuard[type[Op]]:

@@ -10,7 +10,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from ..ops import Op
-from .inspection import default_options, words_for
+from .declarations import default_options, words_for
 
 RESERVED = {"seed", "examples", "at", "reference", "require"}  # the keywords of check_op
 AXES = [0, 1, -1, -2, 2]

@@ -14,9 +14,9 @@ from ..ops import Op
 from . import search
 from .case import Case, Direction, input_labels, random_weights
 from .differences import central_difference
-from .example import positions_with_rules
-from .space import NoShapes, Space, example_of, ordinary_sources
+from .example import example_of, ordinary_sources
 from .steps import Edit, Place, Run
+from .strategies import NoShapes, Space
 
 MAX_ELEMENTS = 150
 SAMPLES = 5  # of each kind
@@ -105,12 +105,12 @@ def samples_for(case: Case, name: str, fixed: Mapping[str, Any]) -> list[Sample]
 def _in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any], vary: bool) -> list[Case]:
     """They have few short axes, since those hide mistakes."""
     rng, cases = np.random.default_rng(int(vary)), []
-    nodes = [each.value for each in search.draws(Space(op, options).nodes(vary), Random(vary), 24)]
+    nodes = [node for node, _ in search.draws(Space(op, options).nodes(vary), Random(vary), 24)]
     nodes = [node for node in nodes if name in input_labels(node) and _is_small(node)]
     for node in sorted(nodes, key=_short_axes)[:SAMPLES]:
         sources = ordinary_sources(node, rng, reach=8 if vary else 2)
         if example := example_of(node, sources, random_weights(rng, node.shape)):
-            cases.append(example.case(positions_with_rules(node)))
+            cases.append(example.case())
     return cases
 
 

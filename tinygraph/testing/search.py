@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from random import Random
 from threading import RLock
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, currently_in_test_context, given, settings
 from hypothesis.database import InMemoryExampleDatabase
@@ -23,20 +23,12 @@ SHRINK_STEPS = 250
 _one_at_a_time = RLock()  # Hypothesis seeds `random` and `np.random` for each example, and then restores them
 
 
-class Drawn(NamedTuple, Generic[T]):
-    """A value, with the strategy and the bytes that make it."""
-
-    value: T
-    strategy: SearchStrategy[T]
-    source: bytes
-
-
 class _OutOfSteps(BaseException):
     """Ends the shrinking. Hypothesis would take an Exception for one more failure."""
 
 
-def draws(strategy: SearchStrategy[T], random: Random, count: int) -> Iterator[Drawn[T]]:
-    """`count` values, or fewer if the strategy rejects nearly every attempt."""
+def draws(strategy: SearchStrategy[T], random: Random, count: int) -> Iterator[tuple[T, bytes]]:
+    """`count` values, each with its bytes, or fewer if the strategy rejects nearly every attempt."""
     values: list[T] = []
     fuzz = _as_test(strategy, values.append).hypothesis.fuzz_one_input
     for _ in range(20 * count):
@@ -44,14 +36,14 @@ def draws(strategy: SearchStrategy[T], random: Random, count: int) -> Iterator[D
         with _one_at_a_time:
             is_drawn = fuzz(source) is not None
         if is_drawn:
-            yield Drawn(values[-1], strategy, source)
+            yield values[-1], source
         if len(values) == count:
             return
 
 
-def shrink(drawn: Drawn[T], fails: Callable[[T], bool]) -> T:
+def shrink(strategy: SearchStrategy[T], drawn: T, source: bytes, fails: Callable[[T], bool]) -> T:
     """The simplest value that Hypothesis finds for which `fails` is still true."""
-    simplest, steps = drawn.value, 0
+    simplest, steps = drawn, 0
 
     def check(value: T) -> None:
         nonlocal simplest, steps
@@ -62,10 +54,10 @@ def shrink(drawn: Drawn[T], fails: Callable[[T], bool]) -> T:
             simplest = value
             raise AssertionError
 
-    test = _as_test(drawn.strategy, check)
+    test = _as_test(strategy, check)
     with _one_at_a_time, suppress(_OutOfSteps):
         with suppress(Exception):
-            test.hypothesis.fuzz_one_input(drawn.source)  # saves the failure in the test's database
+            test.hypothesis.fuzz_one_input(source)  # saves the failure in the test's database
         with suppress(Exception):
             test()  # finds it there, and shrinks it
     return simplest

@@ -56,7 +56,7 @@ def in_style(
         return into(limits, counting(shape, first) * (1 if style == "counting" else -1))
     elements = _elements(style, limits, numbers)
     is_discrete = style in ("whole", "special", "near special")
-    values = draw(_filled(shape, elements, _repeat if is_discrete else _vary))
+    values = draw(_filled(shape, elements, is_discrete))
     if style == "one scale":
         values = values * draw(_scales(limits))
     if style == "positive definite" and len(shape) > 1 and shape[-1] == shape[-2]:
@@ -102,7 +102,7 @@ def _scales(limits: Limits) -> Floats:
 def indices(shape: tuple[int, ...], count: int) -> st.SearchStrategy[NDArray[Any]]:
     """Whole numbers below `count`, with repeats and both ends however large it is."""
     elements = st.integers(0, count - 1) | st.sampled_from([0, count - 1, count // 2])
-    return _filled(shape, elements, _repeat).map(lambda values: values.astype(INTEGER))
+    return _filled(shape, elements, is_discrete=True).map(lambda values: values.astype(INTEGER))
 
 
 @st.composite
@@ -111,25 +111,19 @@ def upstream_gradients(draw: st.DrawFn, shape: tuple[int, ...]) -> Array:
     kind = draw(st.integers(0, 7))
     if kind < 2:
         return np.asarray(counting(shape, 2) * (-1) ** kind)
-    return draw(_filled(shape, WEIGHTS | st.just(0.0) if kind == 7 else WEIGHTS, _vary))
+    return draw(_filled(shape, WEIGHTS | st.just(0.0) if kind == 7 else WEIGHTS, is_discrete=False))
 
 
 @st.composite
-def _filled(draw: st.DrawFn, shape: tuple[int, ...], elements: Floats, extend: Callable[..., Array]) -> Array:
+def _filled(draw: st.DrawFn, shape: tuple[int, ...], elements: Floats, is_discrete: bool) -> Array:
+    """The first elements are drawn. The rest repeat them, and are scaled a little unless `is_discrete`."""
     size = math.prod(shape)
     values = np.array([draw(elements) for _ in range(min(size, DRAWN))], FLOAT)
     if size > DRAWN:
         rng = np.random.default_rng(draw(st.integers(0, 255)))
-        values = np.concatenate([values, extend(rng, values, size - DRAWN)])
+        rest = rng.choice(values, size - DRAWN)
+        values = np.concatenate([values, rest if is_discrete else rest * rng.uniform(0.5, 1, rest.size)])
     return values.reshape(shape)
-
-
-def _repeat(rng: np.random.Generator, values: Array, count: int) -> Array:
-    return rng.choice(values, count)
-
-
-def _vary(rng: np.random.Generator, values: Array, count: int) -> Array:
-    return _repeat(rng, values, count) * rng.uniform(0.5, 1, count)
 
 
 def counting(shape: tuple[int, ...], first: int) -> Array:

@@ -49,3 +49,13 @@ def test_options_are_varied_unless_fixed():
     options = drawn(strategies.options(tg.BatchNorm, eps=0.5), 30)
     assert {each["eps"] for each in options} == {0.5}
     assert {each.get("training", False) for each in options} == {False, True}
+
+
+def test_an_option_with_the_name_of_an_array_method_is_varied():
+    class Capped(tg.Op):
+        max = 1.0
+
+        def forward(self, x):
+            return np.minimum(x, self.max)
+
+    assert {each.get("max", 1.0) for each in drawn(strategies.options(Capped), 30)} == {0.6, 1.0, 2.5}
