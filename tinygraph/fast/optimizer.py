@@ -19,7 +19,8 @@ from .kernels.views import View
 
 # As they are shipped. A subclass or a replacement may do anything.
 _TRACEABLE = {kind: (kind.move, kind.update) for kind in (SGD, Adam)}
-_NOT_TRACED = ("learning_rate", "state")
+_NOT_TRACED = {"learning_rate": 0.0, "state": None}
+_NUMBERS = {int, float, np.float64, type(None)}
 _LARGEST_JOINED = 30_000  # numbers in all. With more, copying them costs more than the calls that it saves
 
 
@@ -47,30 +48,31 @@ def move_together(optimizer: Optimizer, moves: Sequence[Move], scale: float) -> 
 def move_parameters(optimizer: Optimizer, moves: Sequence[Move], scale: float) -> list[Array] | None:
     """The new values, from one loop over each Parameter, in place. None if `move` can't be traced."""
     kind: Any = type(optimizer)
-    settings = [each for each in vars(optimizer).items() if each[0] not in _NOT_TRACED]
-    are_numbers = all(isinstance(value, int | float | None) for _, value in settings)
-    if not (moves and are_numbers and _TRACEABLE.get(kind) == (kind.move, kind.update)):
+    settings = vars(optimizer) | _NOT_TRACED
+    are_numbers = _NUMBERS.issuperset(map(type, settings.values()))
+    if not (moves and are_numbers and kind in _TRACEABLE and _TRACEABLE[kind] == (kind.move, kind.update)):
         return None
     dtype, names = moves[0].parameter.dtype, optimizer.moments
-    program = _program(kind, tuple(settings), dtype, *[move.parameter.value.shape for move in moves])
+    program = _program(kind, tuple(settings.items()), dtype, *[move.grad.shape for move in moves])
     if program.obstacle:
         return None
-    arrays, numbers = [], []
+    arrays: list[Array] = []
+    numbers: list[float] = []
     for parameter, grad, rate, state in moves:
-        w = parameter.value
-        arrays += [_like(w, w), _like(w, grad)]
+        shape = grad.shape
+        arrays += _in_c_order(parameter.value, shape, dtype), _in_c_order(grad, shape, dtype)
         for name in names:
-            arrays.append(moment := _like(w, state.moments[name]))
+            arrays.append(moment := _in_c_order(state.moments[name], shape, dtype))
             state.moments[name] = moment
         numbers += [scale, rate, state.t + 1]
     program.execute(np.array(numbers, FLOAT), arrays)
     return arrays[1 :: 2 + len(names)]
 
 
-def _like(w: Array, x: Any) -> Array:
-    """x, or else a copy: a writeable array in C order, with the shape and the type of w."""
-    fits = type(x) is np.ndarray and x.flags.carray and x.dtype is w.dtype and x.shape == w.shape
-    return x if fits else np.array(np.broadcast_to(x, w.shape), w.dtype, order="C")
+def _in_c_order(x: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """x, or else a copy: a writeable array in C order, of this shape and type."""
+    fits = type(x) is np.ndarray and x.flags.carray and x.dtype is dtype and x.shape == shape
+    return x if fits else np.array(np.broadcast_to(x, shape), dtype, order="C")
 
 
 @lru_cache(16)

@@ -224,6 +224,15 @@ def test_large_steps_are_shared_between_threads_where_rows_are_not(monkeypatch):
     assert len(shared) >= 3
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_weights_too_large_for_the_cache_run_whole(dtype, runs):
+    table = tg.Parameter("E", np.random.default_rng(0).normal(size=(20_000, 60)), dtype=dtype)
+    ids = tg.Input("ids", "n", dtype=int)
+    graph = tg.Graph(tg.Mean(tg.CrossEntropy(tg.Softmax(table[ids] @ table.T / 60), ids)))
+    assert_same(graph.compile(), graph, {"ids": np.arange(40) % 7})
+    assert runs == [1]
+
+
 @pytest.mark.parametrize("rows", [3, 700])
 def test_a_tied_embedding_gets_both_of_its_gradients(rows):
     E = tg.Parameter("E", np.random.default_rng(0).normal(size=(300, 20)))
