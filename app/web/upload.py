@@ -15,10 +15,15 @@ MAX_MEGABYTES = 20
 _PREVIEW_ROWS = 10
 _SINGLE = ("sep", "decimal", "header", "encoding", "sheet")  # options that take one value
 _REPEATED = ("missing", "keep")
-_SCROLL_INTO_VIEW = """watch("value", () => setTimeout(() => {
-    const isTyping = document.activeElement.closest(".file-options");
-    if (!isTyping) element.querySelector("p")?.scrollIntoView({block: "nearest"});
-}, 300))"""  # by then the options have appeared above it, and taken their room
+# The options appear above the outcome a moment later, and push it down. So it follows the page for a while.
+_SCROLL_INTO_VIEW = """watch("value", () => {
+    const observer = new ResizeObserver(() => {
+        const isTyping = document.activeElement.closest(".file-options");
+        if (!isTyping) element.querySelector("p")?.scrollIntoView({block: "nearest"});
+    });
+    [element, element.closest(".row")].forEach((each) => observer.observe(each));
+    setTimeout(() => observer.disconnect(), 2000);
+})"""
 
 
 def add_upload(model: Any) -> None:

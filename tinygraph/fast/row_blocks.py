@@ -56,12 +56,9 @@ class RowBlocks:
         self._inner = self._runner(inner, whole.wrt, whole.kernels)
         self._total, self._outer = Slot("total", ()), None
         if end is not whole.outputs[0]:
-            outer = rewritten(whole.outputs, lambda node: self._total if node is end else node)[
-                whole.outputs[0]
-            ]
-            self._outer = self._runner(
-                outer, [*whole.wrt, self._total] if self._inner.wrt else whole.wrt, False
-            )
+            new = rewritten(whole.outputs, lambda node: self._total if node is end else node)
+            wrt = [*whole.wrt, self._total] if self._inner.wrt else whole.wrt
+            self._outer = self._runner(new[whole.outputs[0]], wrt, kernels=False)
 
     def _runner(self, output: Node, wrt: Sequence[Node], kernels: bool) -> Runner:
         reached = set(gradient_nodes(output, wrt))
@@ -79,11 +76,8 @@ class RowBlocks:
         # Each block gives a full set of gradients, so it must be much larger than they are.
         cells = max(BLOCK_CELLS, 8 * gradients)
         slices = row_slices(sizes[self._rows], widest * BLOCK_CELLS // cells)
-        return (
-            Cut([Block(part.start, part.stop - part.start, 1) for part in slices])
-            if len(slices) > 1
-            else None
-        )
+        blocks = [Block(part.start, part.stop - part.start, 1) for part in slices]
+        return Cut(blocks) if len(blocks) > 1 else None
 
     def _cut_into_tiles(self, sizes: Sizes, row_cells: int, converts: bool) -> Cut | None:
         """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
@@ -95,8 +89,8 @@ class RowBlocks:
         cell = self._whole.dtype.itemsize
         multiple = 1 if trial.innermost is None else _VECTOR // cell
         ideal = _CACHED_BYTES / (cell * row_cells + trial.scratch_bytes / trial_rows)
-        if self._is_total:  # each tile reads every weight and adds to every gradient, so it can't be small
-            ideal = max(ideal, 20 * trial.cells * rows / cycles)
+        if self._is_total:  # each tile adds to a gradient at every use of its weight, so it can't be small
+            ideal = max(ideal, 20 * self._added_cells(sizes) * rows / cycles)
         ideal = min(max(ideal, 4 * multiple), _MAX_ROWS)
         vectors = math.ceil(rows / (2 * max(1, round(rows / ideal / 2))) / multiple)
         tile = vectors if multiple == 1 else multiple * max(vectors, 2)
@@ -113,6 +107,11 @@ class RowBlocks:
         ends = [tiles * at // max(count, 1) for at in range(count + 1)]
         blocks = [Block(ends[at] * tile, tile, ends[at + 1] - ends[at]) for at in range(count)]
         return Cut([*blocks, Block(tiles * tile, rest, 1)] if rest else blocks, cycles > THREADED_CYCLES)
+
+    def _added_cells(self, sizes: Sizes) -> int:
+        """The weights' cells, once for each use. A recurrent network has one at each of its steps."""
+        wrt = set(self._whole.wrt)
+        return sum(_cells(x, sizes) for node in self._order for x in node.inputs if x in wrt)
 
     def run(self, cut: Cut, arrays: Values, sizes: Sizes) -> list[Any]:
         arrays = arrays | {slot: arrays[leaf] for leaf, slot in self._numbers.items()}

@@ -10,6 +10,7 @@ import numpy as np
 from ...common.arrays import FLOAT, INTEGER
 from ...nodes import Node
 from ...ops.matrix import Broadcast
+from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...symbolic.builder import as_number, elementwise_function
 from ...symbolic.primitives import AsIndices, is_inline
 from .views import Instruction, LoopAxis, Piece, View, axes_of_nest, merged, pieces_of
@@ -55,7 +56,6 @@ ELEMENTWISE = {*ARITHMETIC, *_COMPARISONS, *_LOGIC, "where"}
 _UPDATES = {"sum": "add({0}, {1})", "max": "larger({0}, {1})", "min": "smaller({0}, {1})"}
 IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
 LONGEST_LOOP = 72  # variables and writes. Longer loops take long to compile, and run out of registers
-LONG_SUM = 512  # more terms than this, one after another, are added up in float64
 _CALL_CYCLES = 40
 _ACCESS_CYCLES = {0: 0.0, 1: 0.15}  # by stride
 _CYCLES = {"exp": 1.5, "log": 2.0, "log1p": 3.0, "tanh": 2.5, "divide": 0.6}
@@ -205,7 +205,7 @@ class _Kernel:
             self._inner.append(f"{element} = {value}")
         elif is_same_along_row:  # reduce the row in a register
             total = f"total{self._operands - 1}"
-            is_long = write.update == "sum" and self._columns > 4 * LONG_SUM  # a vector shares the terms
+            is_long = write.update == "sum" and self._columns > 4 * LONGEST_FLOAT32_SUM  # a vector shares
             start = _literal(IDENTITIES[write.update], FLOAT if is_long else self._dtype)
             self._row_start.append(f"{total} = {start}")
             self._inner.append(f"{total} = {_UPDATES[write.update].format(total, value)}")

@@ -21,9 +21,10 @@ from ...ops.masks import Mask
 from ...ops.selection import Place, SumByIndex
 from ...ops.windows import Fold, Windows, window_view
 from ...shapes import Shape, Sizes, axes_of, evaluate_all
+from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...shapes.indexing import basic_index
 from ...symbolic.primitives import Require
-from .loops import ELEMENTWISE, IDENTITIES, LONG_SUM, LONGEST_LOOP, Loop, Read, RowIndex, Write, operation
+from .loops import ELEMENTWISE, IDENTITIES, LONGEST_LOOP, Loop, Read, RowIndex, Write, operation
 from .products import MatrixProduct, Product, cheapest_product
 from .scheduling import Scheduler
 from .views import View
@@ -204,7 +205,8 @@ class Lowering(Scheduler):
 
     def _is_long_sum(self, op: Node) -> bool:
         terms, sums = (math.prod(self.numbers(x.shape)) for x in (op.inputs[0], op))
-        return isinstance(op, Sum | SumByIndex) and terms > LONG_SUM * sums and not self._product_inside(op)
+        is_long = terms > LONGEST_FLOAT32_SUM * sums
+        return isinstance(op, Sum | SumByIndex) and is_long and not self._product_inside(op)
 
     def _is_only_here(self, x: Node) -> bool:
         """Whether it is an op that nothing else uses."""
