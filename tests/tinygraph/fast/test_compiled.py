@@ -81,6 +81,7 @@ def test_straight_line_numpy_on_random_graphs(graph, sizes, data):
     assert_export_matches(graph, 1e-10, **feeds_for(graph, **sizes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 @settings(max_examples=12 * MORE)
 @given(random_graphs(ops=public_ops()), SIZES, st.data())
