@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .common.arrays import Array
-from .common.caching import cached_property
 from .common.links import topological_order
 from .nodes import Node, Parameter
 from .passes import OnArrays, Plan, Values, gradient_nodes
-from .rewrites import Cache, cut_at, plan_for, training_form
+from .rewrites import Cache, cached_property, cut_at, plan_for, training_form
 from .runs import ByName, Feeder, Trace, checked_seed, find_nodes, jacobian, leaf_values, name_nodes, weights
 from .shapes import ShapeError, Sizes, format_shape
 

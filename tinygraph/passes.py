@@ -5,7 +5,7 @@ call them `on` nodes instead, and get a graph.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,11 @@ def backward_pass(plan: "Plan", values: Values, grads: Values, on: Any) -> None:
 
 def gradient_nodes(output: Node, wrt: Iterable[Node]) -> list[Node]:
     """The nodes that get a gradient: those on a path from `wrt` to the output, in order."""
-    order = topological_order([output], gradient_sources)
+    sources = cache(gradient_sources)
+    order = topological_order([output], sources)
     after_wrt = set(wrt)
     for node in order:
-        if not after_wrt.isdisjoint(gradient_sources(node)):
+        if not after_wrt.isdisjoint(sources(node)):
             after_wrt.add(node)
     return [node for node in order if node in after_wrt]
 
@@ -65,13 +66,14 @@ class Plan:
 
     def __init__(self, outputs: Sequence[Node], wrt: Sequence[Sequence[Node]], dtype: np.dtype[Any] = FLOAT):
         order = topological_order(outputs)
-        self.outputs, self.wrt, self.dtype = outputs, wrt, dtype
+        self.outputs, self.dtype = outputs, dtype
         self.leaves = [node for node in order if not isinstance(node, Op)]
         self.ops = [node for node in order if isinstance(node, Op)]
         self.ops_with_sizes = [op for op in self.ops if op.options_with_sizes()]
         self.written: dict[Node, Node] = {}  # the user's node that each one stands for, after a rewrite
         self.results = {*outputs, *(x for group in wrt for x in group)}
         needed = set(gradient_nodes(outputs[0], (x for group in wrt for x in group)) if wrt else ())
+        self.wrt = [[x for x in group if x in needed] for group in wrt]
         self.rules = {op: op.rules(needed) for op in self.ops if op in needed}
         # With no backward pass to come, a value is freed after its last use.
         last_user = {x: op for op in self.ops for x in op.inputs if not wrt and x not in self.results}
@@ -87,7 +89,7 @@ class Plan:
         return [values[x] for x in self.outputs] + self.totals(grads, on)
 
     def totals(self, grads: Values, on: Any) -> list[Any]:
-        return [reduce(on.add, [grads[x] for x in group if x in grads]) for group in self.wrt]
+        return [reduce(on.add, map(grads.get, group)) for group in self.wrt]
 
 
 class OnArrays:

@@ -50,9 +50,7 @@ def test_a_run_in_parts_or_resumed_from_a_file_equals_an_unbroken_one(prepared, 
         graph.save_weights(tmp_path / "run.npz", optimizer=optimizer)
     np.testing.assert_equal(graph.weights(), unbroken.weights())
     assert {each.dtype for each in graph.weights().values()} == {np.dtype(dtype)}
-    assert {x.dtype for state in optimizer.state.values() for x in state.moments.values()} == {
-        np.dtype(dtype)
-    }
+    assert {x.dtype for state in optimizer.state.values() for x in state.moments} == {np.dtype(dtype)}
 
     (other := model()).load_weights(tmp_path / "run.npz")  # the weights alone
     np.testing.assert_equal(other.weights(), unbroken.weights())

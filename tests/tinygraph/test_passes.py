@@ -61,7 +61,7 @@ def test_a_first_gradient_enters_few_files():
         sys.setprofile(None)
     ours = [file for file in files if Path(tg.__file__).parent in file.parents and file.parent.name != "ops"]
     assert not any(file.parent.name in ("fast", "symbolic") for file in ours)
-    assert len(ours) <= 15
+    assert len(ours) <= 12
 
 
 def test_the_framework_needs_numpy_alone():

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..common.caching import cached_property, keep
 from ..common.text import printable
 from ..graph import Graph, Nodes
 from ..passes import Values
+from ..rewrites import cached_property
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
-from .optimizer import move_parameters, move_together
+from .fused import keep
+from .optimizer import move_by_kernels, move_joined
 from .parallel import BLOCK_CELLS
 from .row_blocks import TILED_CYCLES, Cut, RowBlocks
 from .runner import Runner
@@ -35,7 +36,7 @@ class CompiledGraph(Graph):
     """It runs as straight-line NumPy."""
 
     kernels = False
-    move_parameters = staticmethod(move_together)
+    move_all = staticmethod(move_joined)
 
     @property
     def source(self) -> str:
@@ -68,7 +69,7 @@ class FusedGraph(CompiledGraph):
     """It runs as Numba kernels, and as NumPy where they can't: on sparse feeds, or with an opaque op."""
 
     kernels = True
-    move_parameters = staticmethod(move_parameters)
+    move_all = staticmethod(move_by_kernels)
 
 
 class Routes:

@@ -4,12 +4,11 @@ import math
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..common.arrays import INTEGER
-from ..common.caching import keep
 from ..nodes import Input
 from ..op import SizeValue
 from ..shapes import Sizes, evaluate
@@ -20,6 +19,7 @@ from .kernels.lowering import is_supported
 from .kernels.machine import Machine
 from .threads import single_threaded_blas
 
+Value = TypeVar("Value")
 _MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
 _MACHINES_KEPT = 256  # a set of sizes that runs in tiles has four
 
@@ -108,3 +108,11 @@ def _machines_of(description: str) -> OrderedDict[Any, Machine]:
 
 def _c_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
     return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def keep(recent: OrderedDict[Any, Value], key: object, value: Value, limit: int) -> Value:
+    """Add an entry, and drop the oldest if that makes more than `limit`."""
+    recent[key] = value
+    if len(recent) > limit:
+        recent.popitem(last=False)
+    return value

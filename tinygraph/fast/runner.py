@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..common.caching import cached_property
 from ..nodes import Node
 from ..passes import OnArrays, Values
-from ..rewrites import plan_for
+from ..rewrites import cached_property, plan_for
 from ..runs import leaf_values
 from ..shapes import Sizes
 from ..symbolic.calls import MethodCall

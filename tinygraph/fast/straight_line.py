@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import FLOAT, INTEGER, read_only
-from ..common.caching import cached_property
 from ..ops import Sum
+from ..rewrites import cached_property
 from ..shapes import Sizes, evaluate
 from ..shapes.fitting import LONGEST_FLOAT32_SUM, axes_of, long_sum
 from ..symbolic.calls import MethodCall

@@ -165,6 +165,6 @@ def softmax(x: Array, *, axis: Axis) -> Result:
 
 def minus_largest(x: Array, axis: Axis) -> Result:
     """The scores minus their largest along `axis`. The shift cancels in a softmax, and keeps exp finite."""
-    largest = np.max(x, axis, keepdims=True)
+    largest = x.max(axis, keepdims=True)
     with np.errstate(over="ignore"):
         return x - np.where(largest == -np.inf, 0, largest)  # −∞ − (−∞) would be NaN

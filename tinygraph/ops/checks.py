@@ -1,7 +1,7 @@
-"""The op that a run puts before another, to check an input against its domain and convert its type."""
+"""The domains that a run enforces beside Indices, and the op that checks an input and converts its type."""
 
 from collections.abc import Container
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,48 @@ from ..common.links import topological_order
 from ..common.text import printable
 from ..nodes import Node
 from ..op import Op
-from ..shapes.domains import Enforced, Indices, Unrounded
-from .matrix import Rearrangement
+from ..shapes import Indices
 from .selection import OneHot
+
+
+class Labels(NamedTuple):
+    """Numbers from 0 to 1."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def contains(self, x: Any) -> Any:
+        return (x >= 0.0) & (x <= 1.0)
+
+    def describe(self, name: str, op: object) -> str:
+        return f"the labels '{name}' of a cross-entropy must be from 0 to 1"
+
+
+class Probabilities(NamedTuple):
+    """Numbers from 0 to 1, or NaN, as after divergence. The checker draws from `low` to `high` only."""
+
+    low: float
+    high: float
+
+    def contains(self, x: Any) -> Any:
+        return ~((x < 0) | (x > 1))
+
+    def describe(self, name: str, op: object) -> str:
+        return f"the probabilities '{name}' of {op} must be from 0 to 1, as Sigmoid or Softmax gives them"
+
+
+class Unrounded(NamedTuple):
+    """Numbers between those at which float32 starts to skip whole numbers."""
+
+    low: float = -(2.0**24)
+    high: float = 2.0**24
+
+    def contains(self, x: Any) -> Any:
+        return ~((x <= self.low) | (x >= self.high))
+
+    def describe(self, name: str, op: object) -> str:
+        return f"'{name}' becomes an index by way of float32, so it must be below 2²⁴ or it would be rounded"
+
 
 _UNROUNDED = Unrounded()
 
@@ -67,8 +106,8 @@ def checked_input(op: Op, position: int, may_round: Container[Node] = ()) -> Nod
         if source in may_round and (isinstance(domain.count, str) or domain.count > _UNROUNDED.high):
             source = Check(source, role=op.input_name(position), allowed=_UNROUNDED)
         return IndexCheck(source, user=user, role=op.input_name(position), allowed=domain, count=domain.count)
-    if isinstance(domain, Enforced) and not is_mask:
+    if isinstance(domain, Labels | Probabilities) and not is_mask:
         return Check(source, user=user, role=op.input_name(position), allowed=domain)
-    if source.value_type is float or is_mask or (isinstance(op, Rearrangement) and op.value_type is int):
+    if source.value_type is float or is_mask or op.value_type is int:
         return source
     return Check(source, allowed=_UNROUNDED) if op in may_round else Check(source)

@@ -13,14 +13,14 @@ import numpy as np
 from ..common.spelling import OPS
 from ..nodes import Node
 from ..op import Op, as_node
-from ..shapes import Shape, ShapeError, as_size, axes_of, format_shape
+from ..shapes import ShapeError, as_size, axes_of, format_shape
 from ..shapes.indexing import ALL, basic_index
 from .activations import Exp, Sigmoid, Tanh
 from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
 from .functions import Cos, Function, Log1p, Sin
 from .linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
 from .logarithms import Log
-from .masks import Mask, Maximum, Minimum, Where
+from .masks import Mask, Maximum, Minimum, Where, compare
 from .matrix import Broadcast, Concat, MatMul, Rearrangement, Reshape, Stack, Tensordot, Transpose
 from .reductions import Max, Mean, Min, Sum
 from .selection import Index, Range, Take
@@ -75,42 +75,6 @@ def _other_function(function: Any, /, *args: Any, **options: Any) -> Node:
     advice = [instead for instead, names in _ADVICE.items() if name in names.split()]
     instead = advice[0] if advice else "tinygraph's ops, such as tg.Sum and tg.Exp, or write a tg.Op"
     raise TypeError(f"np.{name} works on arrays, not on nodes: use {instead}")
-
-
-class _Equality(Mask):
-    """a == b, for two nodes. As a truth value it says whether they are one node, so `w in [w, b]` works."""
-
-    traceable = rowwise = True
-
-    def __bool__(self) -> bool:
-        return (self.inputs[0] is self.inputs[1]) == (self.function is np.equal)
-
-
-class _Misfit(Node):
-    """a == b, for two nodes whose shapes don't fit. Only using it as a mask is an error."""
-
-    def __init__(self, error: ShapeError, truth: bool) -> None:
-        self.error, self.truth = error, truth
-
-    @property
-    def shape(self) -> Shape:  # type: ignore[override]
-        raise self.error
-
-    def __bool__(self) -> bool:
-        return self.truth
-
-
-def _compare(function: np.ufunc, a: Node, b: Any) -> Any:
-    try:
-        other = as_node(b)
-    except ValueError:  # such as None, or text
-        return NotImplemented
-    if other is not b:
-        return Mask(a, other, function=function)
-    try:
-        return _Equality(a, b, function=function)
-    except ShapeError as error:
-        return _Misfit(error, function is np.not_equal)
 
 
 def _logic(function: np.ufunc, *masks: Any) -> Node:
@@ -245,8 +209,8 @@ _Slogdet = namedtuple("_Slogdet", "sign logabsdet")
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     None: _other_function,
     operator.getitem: _index,
-    operator.eq: partial(_compare, np.equal),
-    operator.ne: partial(_compare, np.not_equal),
+    operator.eq: partial(compare, np.equal),
+    operator.ne: partial(compare, np.not_equal),
     np.matmul: MatMul,
     np.sqrt: lambda x: Power(x, 0.5),
     np.square: lambda x: Power(x, 2),

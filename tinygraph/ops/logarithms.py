@@ -131,7 +131,7 @@ def softmax_minus(z: Array, y: Array, *, axis: Axis) -> Result:
     """residual(z, y) is p·Σy − y, where p = softmax(z). If y sums to 1, that is p − y"""
     _, powers, rest = _softmax_terms(z, axis)
     # p = powers/(1 + rest). Over that denominator, a confident and right class gives (1 − 1) − rest exactly.
-    return (powers * np.sum(y, axis, keepdims=True) - y - y * rest) / (1 + rest)
+    return (powers * y.sum(axis, keepdims=True) - y - y * rest) / (1 + rest)
 
 
 @named("logsoftmax", as_ops=lambda z, axis: Log(Softmax(z, axis=axis)))

@@ -11,16 +11,27 @@ import numpy as np
 from ..common.arrays import INTEGER, Array, Result
 from ..nodes import Input, Node, Parameter
 from ..op import Op, as_node
-from ..shapes.domains import Labels, Probabilities
 from ..shapes.fitting import Shape, ShapeError, axes_of, reduced_shape, unbroadcast
 from .activations import AlongAxis, Softmax
 from .arithmetic import finite_where_zero
+from .checks import Labels, Probabilities
 from .logarithms import log_of_softmax, log_softmax, score_of, sigmoid_minus, softmax_minus
 from .notation import formula
 from .selection import OneHot
 
 
-class BCE(Op):
+class Binary(Op):
+    """A loss for each element, from a label that is 0, 1 or in between."""
+
+    signature = "(...),(...)->(...) | (...),()->(...)"
+
+    def infer_shape(self, *shapes: Shape) -> Shape:
+        if shapes[1] not in (shapes[0], ()):
+            raise ShapeError("the labels need the same shape, or must be one number for all")
+        return shapes[0]
+
+
+class BCE(Binary):
     """out = −y·log p − (1 − y)·log(1 − p), for each element. A scalar label applies to all of them.
 
     Its derivative in p is (1 − y)/(1 − p) − y/p, so ∂L/∂p = g ⊙ (p − y)/(p(1 − p)).
@@ -28,7 +39,6 @@ class BCE(Op):
     """
 
     traceable = rowwise = True
-    signature = "(...),(...)->(...) | (...),()->(...)"
     domain = {"p": Probabilities(1e-6, 1 - 1e-6), "y": Labels()}
 
     @formula("-y * np.log(p) - (1 - y) * np.log(1 - p)", symbol="BCE")
@@ -51,14 +61,13 @@ class BCE(Op):
         return self if z is None else SigmoidBCE(z, y)
 
 
-class SigmoidBCE(Op):
+class SigmoidBCE(Binary):
     """out = BCE(p, y), where p = σ(z). That is max(z, 0) − yz + log(1 + exp(−|z|)), which can't overflow.
 
     p(1 − p) cancels in the chain rule, so ∂L/∂z = g ⊙ (p − y). It is linear in y, so ∂L/∂y = −g ⊙ z.
     """
 
     traceable = rowwise = True
-    signature = BCE.signature
     domain = {"y": Labels()}
 
     def forward(self, z: Array, y: Array) -> Array:

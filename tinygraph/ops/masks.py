@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import Array, Integers, Result
-from ..op import Op
-from ..shapes import Indices, unbroadcast
+from ..nodes import Node
+from ..op import Op, as_node
+from ..shapes import Indices, Shape, ShapeError, unbroadcast
 from .notation import formula, named
 
 
@@ -25,6 +26,43 @@ class Mask(Op):
         raise TypeError(
             "a comparison of nodes is a mask, not True or False. Choose with np.where(mask, a, b)"
         )
+
+
+class _Equality(Mask):
+    """a == b, for two nodes. As a truth value it says whether they are one node, so `w in [w, b]` works."""
+
+    traceable = rowwise = True
+
+    def __bool__(self) -> bool:
+        return (self.inputs[0] is self.inputs[1]) == (self.function is np.equal)
+
+
+class _Misfit(Node):
+    """a == b, for two nodes whose shapes don't fit. Only using it as a mask is an error."""
+
+    def __init__(self, error: ShapeError, truth: bool) -> None:
+        self.error, self.truth = error, truth
+
+    @property
+    def shape(self) -> Shape:  # type: ignore[override]
+        raise self.error
+
+    def __bool__(self) -> bool:
+        return self.truth
+
+
+def compare(function: np.ufunc, a: Node, b: Any) -> Any:
+    """a == b or a != b, as a mask."""
+    try:
+        other = as_node(b)
+    except ValueError:  # such as None, or text
+        return NotImplemented
+    if other is not b:
+        return Mask(a, other, function=function)
+    try:
+        return _Equality(a, b, function=function)
+    except ShapeError as error:
+        return _Misfit(error, function is np.not_equal)
 
 
 class Where(Op):

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..common.arrays import Array, Result, as_numbers
+from ..common.arrays import FLOAT, Array, Result
 from ..nodes import Constant, Node, Parameter
 from ..op import Op, as_node
-from ..shapes.fitting import Axis, Shape, ShapeError, bind_sizes, long_sum, unbroadcast
+from ..shapes.fitting import Axis, Shape, ShapeError, long_sum, unbroadcast
 from ..shapes.sizes import evaluate_all
 from .notation import formula, named
 
@@ -81,23 +80,16 @@ class Statistic(Node):
     A graph names it after its `owner`, as in "gain.running_mean".
     """
 
+    value: Any = Parameter.value  # it is read and set in the same way
+
     def __init__(self, role: str, symbol: str, owner: Node, start: float) -> None:
         self.role = role
         self.symbol = symbol
         self.owner = owner
         self.shape = owner.shape
         known = owner.value.shape if isinstance(owner, Parameter | Constant) else ()
-        self._value = np.full(known, start, getattr(owner, "dtype", float))
-
-    @property
-    def value(self) -> Array:
-        return self._value
-
-    @value.setter
-    def value(self, value: ArrayLike) -> None:
-        array = as_numbers(value, str(self)).astype(self._value.dtype)
-        bind_sizes([(f"the value of {self}", self.shape, array.shape)])
-        self._value = array
+        self.dtype = getattr(owner, "dtype", FLOAT)
+        self._value = np.full(known, start, self.dtype)
 
     def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
         return self._value if self._value.ndim else np.full(evaluate_all(self.shape, sizes), self._value)

@@ -5,8 +5,10 @@ variants  The training form, and cutting at `inputs`.
 cache     Keeps what is made from a graph until one of its ops is edited.
 """
 
-from .cache import Cache
+from .cache import Cache, cached_property
 from .plans import ExactForm, plan_for, rewritten, running_op
 from .variants import cut_at, training_form
 
-__all__ = ["Cache", "ExactForm", "cut_at", "plan_for", "rewritten", "running_op", "training_form"]
+__all__ = [
+    "Cache", "ExactForm", "cached_property", "cut_at", "plan_for", "rewritten", "running_op", "training_form",
+]  # fmt: skip

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import FLOAT, INTEGER, Array, as_numbers, is_sparse, read_only
-from ..common.caching import cached_property
 from ..common.text import printable
 from ..nodes import Constant, Input, Node, Parameter
 from ..op import Op, SizeValue
 from ..ops import Index
 from ..passes import Plan, Values
+from ..rewrites import cached_property
 from ..shapes import Shape, ShapeError, Sizes, bind_sizes, evaluate, evaluate_all, format_shape
 from ..shapes.declarations import op_key
 from ..shapes.indexing import basic_index

@@ -21,10 +21,10 @@ _TRAINING = "@training/"  # before the names of what a checkpoint has beside the
 
 @dataclass
 class State:
-    """What an optimiser remembers of one Parameter: how many steps it has taken, and its moments by name."""
+    """What an optimiser remembers of one Parameter: how many steps it has taken, and its moments."""
 
     t: int = 0
-    moments: dict[str, Array] = field(default_factory=dict)
+    moments: list[Array] = field(default_factory=list)
     shape: tuple[int, ...] = ()  # the Parameter's at the time, which may have named sizes
 
 
@@ -66,7 +66,8 @@ def save(nodes: Mapping[str, Node], optimizer: Any, path: str | os.PathLike[str]
         for name, node in nodes.items():
             if isinstance(node, Parameter):
                 state = optimizer.state.get(node, State())
-                parts = {"steps": node.steps, "t": state.t, **state.moments}
+                parts: dict[str, Any] = {"steps": node.steps, "t": state.t}
+                parts |= zip(optimizer.moments, state.moments, strict=False)
                 arrays |= {f"{_TRAINING}{part}/{name}": array for part, array in parts.items()}
     # np.savez takes the names as keywords, so it can't save a Parameter called "file".
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -110,7 +111,7 @@ def _states(
             continue
         try:
             steps, t = (int(training[f"{part}/{name}"]) for part in ("steps", "t"))
-            moments = {part: training[f"{part}/{name}"].astype(node.dtype) for part in optimizer.moments if t}
+            moments = [training[f"{part}/{name}"].astype(node.dtype) for part in optimizer.moments if t]
         except KeyError as error:
             raise ValueError(f"the file doesn't fit the graph and the optimiser: it lacks {error}") from None
         states[node] = steps, State(t, moments, node.value.shape)

@@ -47,6 +47,7 @@ class Declarations(Linked):
     """Whether the last of the `input_names` takes any number of inputs."""
 
     method_codes: ClassVar[dict[str, Any]] = {}  # as the class was defined
+    member_names: ClassVar[tuple[str, ...]] = ()  # its methods and its options
     edits_anywhere: ClassVar[int] = 0
     edit_count = 0  # how often something that a plan depends on was set on this node
 
@@ -57,6 +58,7 @@ class Declarations(Linked):
                 setattr(cls, promise, getattr(Declarations, promise))
         members = {name: getattr(cls, name, None) for name in dir(cls) if _is_own(cls, name)}
         cls.method_codes = {name: each.__code__ for name, each in members.items() if inspect.isfunction(each)}
+        cls.member_names = (*cls.method_codes, *cls.option_names())
         if hasattr(cls, "forward"):
             parameters = inspect.signature(cls.forward).parameters.values()
             positional = [each for each in parameters if each.kind <= each.VAR_POSITIONAL]

@@ -64,6 +64,11 @@ def _mismatch(what: object, shape: Shape, actual: Sequence[Size]) -> str:
     return f"{what} has shape {format_shape(actual)} but must have {format_shape(shape)}"
 
 
+def require_shape(array: Any, shape: Shape, what: str) -> None:
+    if array.shape != shape:
+        raise ShapeError(_mismatch(what, shape, array.shape))
+
+
 def _solve(size: Any, value: Any, known: dict[str, Any]) -> dict[str, Any]:
     """What `size == value` adds to the known sizes. For example, 4·h = 12 gives h = 3."""
     unknown = [name for name in names_in(size) if name not in known]
@@ -105,13 +110,13 @@ def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
     return grad
 
 
-def long_sum(x: Array, axis: Axis, keepdims: bool = False) -> Any:
+def long_sum(x: Array, axis: Axis, keepdims: Any = False) -> Any:
     """x.sum(axis). NumPy adds rows one by one, which loses float32's digits, so many add up in float64."""
-    if isinstance(x, np.ndarray) and x.dtype == np.float32:
+    if isinstance(x, np.ndarray) and x.dtype.type is np.float32:
         count = x.size if axis is None else math.prod(x.shape[at] for at in np.ravel(axis))
         if count > LONGEST_FLOAT32_SUM:
             return x.sum(axis, np.float64, keepdims=keepdims).astype(np.float32)
-    return x.sum(axis, keepdims=keepdims)
+    return np.add.reduce(x, axis=axis, keepdims=keepdims)
 
 
 def axes_of(shape: Shape, axis: Axis) -> tuple[int, ...]:
@@ -169,8 +174,7 @@ def checked(result: Any, shape: Shape, dtype: np.dtype[Any], op: Any, method: st
     else:
         array = as_numbers(result, _result_of(op, method)).astype(dtype)
     if array.shape != shape:
-        shapes = f"has shape {format_shape(array.shape)} but must have {format_shape(shape)}"
-        raise ShapeError(f"{_result_of(op, method)} {shapes}")
+        raise ShapeError(_mismatch(_result_of(op, method), shape, array.shape))
     array.setflags(False)  # write=False; the keyword would double the cost
     return array
 

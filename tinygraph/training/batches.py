@@ -52,7 +52,7 @@ class Batcher:
         if size is not None and len(candidates) > 1:
             names = " or ".join(f'batch_over="{name}"' for name in candidates)
             raise ValueError(printable(f"it is unclear which size counts the examples: give {names}"))
-        self._graph, self._size = graph, size
+        self._graph, self.size = graph, size or 0
         self._over = candidates[0] if len(candidates) == 1 else None
         inputs = [node for node in graph.order if isinstance(node, Input)]
         self._axes = {
@@ -86,10 +86,8 @@ class Batcher:
         return 1
 
     def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterator[Feeds]:
-        if self._size is None:
-            return iter([feeds])
         feeds = self.prepare(feeds)
-        if self._size >= self.count(feeds):
+        if self.size >= self.count(feeds):
             return iter([feeds])
 
         def read(examples: Integers) -> Feeds:
@@ -99,4 +97,4 @@ class Batcher:
                     batch[name] = batch[name][(ALL,) * axis + (examples,)]
             return batch
 
-        return mini_batches(read, np.random.default_rng(seed).permutation(self.count(feeds)), self._size)
+        return mini_batches(read, np.random.default_rng(seed).permutation(self.count(feeds)), self.size)

@@ -1,15 +1,17 @@
 """Why training failed or stalled, from a trace of the step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..graph import Graph
-from ..nodes import Input
+from ..nodes import Input, Node
 from ..passes import gradient_sources
 from ..runs.faults import first_faults, non_finite
 from .batches import Feeds
 
 
-def why_not_finite(graph: Graph, feeds: Feeds, statistics: list[str]) -> str:
+def why_not_finite(graph: Graph, feeds: Feeds, statistics: Sequence[Node]) -> str:
     """A sentence that names the node, or else these `statistics`. A feed at fault is a ValueError."""
     arrays, sizes = graph.feeder.read(feeds, graph.seed)
     is_traced = not sizes.are_too_large_to_run_whole
@@ -22,7 +24,8 @@ def why_not_finite(graph: Graph, feeds: Feeds, statistics: list[str]) -> str:
         whose = "the gradient of " if fault.is_in_gradient else ""
         return f"{fault.what} first arises in {whose}{type(node).__name__} {graph.names[node]!r}."
     if statistics:
-        return f"The statistic {statistics[-1]!r} overflows: look for a huge value in what is normalised."
+        name = graph.names[statistics[-1]]
+        return f"The statistic {name!r} overflows: look for a huge value in what is normalised."
     return "The loss or the gradient's norm overflows."
 
 

@@ -2,11 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..common.arrays import Array
 from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Parameter
@@ -55,26 +56,25 @@ def train(
 
     history = History()
     stored: list[Stored] = [*descent.parameters, *descent.statistics]
-    last_finite = [node.value for node in stored]
+    last_finite: list[Array] = []
     with InterruptGuard() as guard:
         for epoch in _progress_bar(range(epochs)) if progress else range(epochs):
             if after_epoch:  # which may have changed an op
                 descent = Descent.of(graph)
-            losses, counts, stuck = [], [], descent.names
+            losses, counts = [], []
+            stuck: Sequence[int] = range(len(descent.parameters))  # those that no gradient has reached
             for batch in _batches(feeds, epoch, batcher, seed, descent):
                 before = [node.value for node in stored]
                 try:
                     loss, squares = descent.step(batch, optimizer, seed, guard)
                 except NotFinite as cause:
-                    return _give_up(
-                        history, str(cause), dict(zip(stored, last_finite, strict=True)), optimizer
-                    )
+                    if history.has_stepped:
+                        _go_back(stored, last_finite, optimizer)
+                    return _give_up(history, str(cause))
                 last_finite, history.has_stepped = before, True
                 losses.append(loss)
                 counts.append(batcher.count(batch))
-                stuck = stuck and [
-                    x for x, square in zip(descent.names, squares, strict=True) if not square and x in stuck
-                ]
+                stuck = stuck and [at for at in stuck if not squares[at]]
             if not losses:
                 raise ValueError(
                     f"the feeds function gave no batches for epoch {epoch}; is a generator used up?"
@@ -86,8 +86,9 @@ def train(
             if after_epoch and _is_true(after_epoch(history)):
                 break
     # After one step, a layer that started at 0 has held back those before it. At a minimum, none moves.
-    if len(history.loss) > 1 and stuck and (stuck != descent.names or history.diagnosis == "flat"):
-        history.cause = where_gradients_stop(descent.graph, batch, stuck)
+    if len(history.loss) > 1 and stuck and (len(stuck) < len(squares) or history.diagnosis == "flat"):
+        names = [graph.names[descent.parameters[at]] for at in stuck]
+        history.cause = where_gradients_stop(descent.graph, batch, names)
     return history
 
 
@@ -100,15 +101,18 @@ def _batches(
     for each in given:
         if not isinstance(each, Mapping):
             raise TypeError(f"each batch must be a dict of arrays by name, got a {type(each).__name__}")
-        yield from batcher.cut(each, (seed, descent.steps_taken()))
+        yield from batcher.cut(each, (seed, descent.steps_taken())) if batcher.size else [each]
 
 
 def _record_epoch(history: History, losses: list[float], counts: list[int], is_redrawn: bool) -> None:
     """Add the mean loss over the examples. Where data or dropout `is_redrawn`, that mean is noisy."""
+    history.batched |= len(losses) > 1 or is_redrawn
+    if len(losses) == 1:
+        history.loss += losses
+        return
     total = sum(counts)
     history.loss.append(sum(loss * (count / total) for loss, count in zip(losses, counts, strict=True)))
-    history.batched |= len(losses) > 1 or is_redrawn
-    if len(losses) > 1 and is_redrawn:
+    if is_redrawn:
         history.noise = float(np.std(losses, ddof=1)) / math.sqrt(len(losses))
 
 
@@ -119,12 +123,15 @@ def _is_true(answer: Any) -> bool:
     return answer is True
 
 
-def _give_up(history: History, cause: str, last_finite: dict[Stored, Any], optimizer: Optimizer) -> History:
-    """Go back one step. The optimiser's moments have led astray, so it starts afresh."""
-    for node, value in last_finite.items() if history.has_stepped else ():
+def _go_back(stored: list[Stored], values: list[Array], optimizer: Optimizer) -> None:
+    """Undo one step. The optimiser's moments have led astray, so it starts afresh."""
+    for node, value in zip(stored, values, strict=True):
         node.value = value
         if isinstance(node, Parameter):
             optimizer.state.pop(node, None)
+
+
+def _give_up(history: History, cause: str) -> History:
     history.overflowed, history.cause = True, cause
     warnings.warn(
         f"Training diverged in epoch {len(history.loss) + 1}, and kept the last finite parameters. "

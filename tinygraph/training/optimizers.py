@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,9 @@ from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Parameter
 from ..runs.weights import State
-from ..shapes import ShapeError, format_shape
+from ..shapes.fitting import require_shape
 
-
-class Move(NamedTuple):
-    """One Parameter's part in a step. Its `state` is from before the step."""
-
-    parameter: Parameter
-    grad: Array
-    rate: float
-    state: State
+Gradients = dict[Parameter, Array]
 
 
 @dataclass(eq=False)
@@ -73,57 +66,48 @@ class Optimizer:
 
     def apply(self, graph: Graph, grads: Mapping[str, ArrayLike]) -> None:
         """Take one step with these gradients, by name. A Parameter that has none stays as it is."""
-        own = {}
-        for name, grad in grads.items():
+        own: Gradients = {}
+        total = 0.0
+        for name, given in grads.items():
             if name not in graph.nodes:
                 raise ValueError(f"there is a gradient for {name!r}, but the graph has no node of that name")
             parameter = graph.nodes[name]
-            if isinstance(parameter, Parameter):  # `wrt` may hold Inputs too
-                own[parameter] = as_numbers(grad, f"the gradient for {parameter}").astype(parameter.dtype)
-                if own[parameter].shape != parameter.value.shape:
-                    shapes = (
-                        f"{format_shape(own[parameter].shape)}, not {format_shape(parameter.value.shape)}"
-                    )
-                    raise ShapeError(f"the gradient for {parameter} has shape {shapes}")
-        with np.errstate(all="ignore"):
-            squares = squared_norms(own)
-        if not math.isfinite(sum(squares)):
-            worst, _ = max(zip(own, squares, strict=True), key=lambda each: (math.isnan(each[1]), each[1]))
-            raise ValueError(
-                f"the gradient for {worst} is not finite, or its norm isn't, so no step was taken"
-            )
+            if not isinstance(parameter, Parameter):  # `wrt` may hold Inputs too
+                continue
+            what = f"the gradient for {parameter}"
+            grad = own[parameter] = as_numbers(given, what).astype(parameter.dtype)
+            require_shape(grad, parameter.value.shape, what)
+            with np.errstate(all="ignore"):
+                total += squared_norm(grad)
+            if not math.isfinite(total):
+                raise ValueError(f"{what} is not finite, or its norm isn't, so no step was taken")
         with InterruptGuard() as guard:
-            guard.finish(self.step, graph, own, math.sqrt(sum(squares)))
+            guard.finish(self.step, graph, own, math.sqrt(total))
 
-    def step(self, graph: Graph, grads: dict[Parameter, Array], norm: float) -> None:
-        """Move each Parameter, and use up `grads`. They are finite, of this `norm`, and nobody else's.
-
-        A compiled graph may offer `move_parameters(optimizer, moves, scale)`, which does `move` for each.
-        It changes the moments and returns the new values, or does nothing and returns None.
-        It may write to a gradient that is writeable, but never to a Parameter's old value.
-        """
+    def step(self, graph: Graph, grads: Gradients, norm: float) -> None:
+        """Move each Parameter, and use up `grads`. They are finite, of this `norm`, and nobody else's."""
         scale = 1.0 if self.clip_norm is None else min(1.0, self.clip_norm / (norm or 1))
-        names, rates, moves = self.moments, dict[int, float](), []
-        for parameter in list(grads):
-            grad, state = grads.pop(parameter), self.state.get(parameter)
+        names = self.moments
+        groups: dict[int, Gradients] = {}  # by the number of steps that they have taken
+        for parameter, grad in grads.items():
+            state = self.state.get(parameter)
             if state is None or state.shape != grad.shape or len(state.moments) != len(names):
-                zeros = {name: np.zeros(grad.shape, parameter.dtype) for name in names}
+                zeros = [np.zeros(grad.shape, parameter.dtype) for _ in names]
                 state = self.state[parameter] = State(state.t if state else 0, zeros, grad.shape)
-            if state.t not in rates:
-                rates[state.t] = self.rate_at(state.t)
-            moves.append(Move(parameter, grad, rates[state.t], state))
-        fused = getattr(graph, "move_parameters", None)
-        values = fused and fused(self, moves, scale)
-        while moves:  # one at a time, so that each gradient's memory is free for the next
-            parameter, grad, rate, state = moves.pop()
-            if values:
-                value = values.pop()
-            else:
-                old = [state.moments[name] for name in names]
-                value, *new = self.move(parameter.value, grad, scale, rate, state.t + 1, *old)
-                state.moments.update(zip(names, map(np.asarray, new), strict=True))
+            groups.setdefault(state.t, {})[parameter] = grad
+        grads.clear()
+        move_all = getattr(graph, "move_all", Optimizer.move_all)  # a compiled graph has a quicker way
+        for t, rate in [(t, self.rate_at(t)) for t in groups]:  # a schedule may fail, so it goes first
+            move_all(self, groups[t], scale, rate, t + 1)
+
+    def move_all(self, grads: Gradients, scale: float, rate: float, t: int) -> None:
+        """Take step number `t`, one Parameter at a time, so that each gradient is freed before the next."""
+        while grads:
+            parameter, grad = grads.popitem()
+            state = self.state[parameter]
+            value, *state.moments = self.move(parameter.value, grad, scale, rate, t, *state.moments)
             parameter.step_to(value)
-            state.t += 1
+            state.t = t
 
     def rate_at(self, step: int) -> float:
         rate = self.learning_rate(step) if callable(self.learning_rate) else self.learning_rate
@@ -139,8 +123,9 @@ class Optimizer:
         return other
 
 
-def squared_norms(grads: Mapping[Parameter, Array]) -> list[float]:
-    return [float((flat := grad.ravel("K")).dot(flat)) for grad in grads.values()]
+def squared_norm(grad: Array) -> float:
+    flat = grad.ravel("K")
+    return float(flat.dot(flat))
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..common.arrays import Array
 from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Node, Parameter
@@ -14,7 +15,7 @@ from ..ops.normalization import Statistic
 from ..runs import checked_seed
 from .batches import Feeds
 from .diagnosis import why_not_finite
-from .optimizers import Optimizer, squared_norms
+from .optimizers import Gradients, Optimizer, squared_norm
 
 
 class DivergenceWarning(UserWarning):
@@ -51,7 +52,7 @@ class Descent:
             raise ValueError(
                 "there is nothing to train: the graph's wrt has no Parameter that gets a gradient"
             )
-        self.names = [graph.names[node] for node in self.parameters]
+        self._trained = {graph.names[node] for node in self.parameters}
         updates: dict[Statistic, Node] = {}
         for op in (node for node in self.graph.order if isinstance(node, Op)):
             for old, new in op.statistic_updates().items():  # towers that share one move it in turn
@@ -66,35 +67,37 @@ class Descent:
     def steps_taken(self) -> int:
         return max([parameter.steps for parameter in self.parameters])
 
-    def seed_for_step(self, seed: int) -> int:
-        return _first_seed(seed) + self.steps_taken() + 1
-
     @np.errstate(all="ignore")  # an overflow is reported once, with its cause
     def step(
         self, feeds: Feeds, optimizer: Optimizer, seed: int, guard: InterruptGuard
     ) -> tuple[float, list[float]]:
         """Take a whole step or none. Return the loss before it, and each gradient's squared norm."""
-        graph, count, seed = self.graph, len(self._outputs), self.seed_for_step(seed)
-        if not feeds.keys().isdisjoint(self.names):
-            fed = next(graph.nodes[name] for name in self.names if name in feeds)
+        graph, count = self.graph, len(self._outputs)
+        if not self._trained.isdisjoint(feeds):
+            fed = next(graph.nodes[name] for name in feeds if name in self._trained)
             raise ValueError(f"{fed} is being trained, so it can't be fed; set its value instead")
+        if self.is_random:
+            seed = _first_seed(seed) + self.steps_taken() + 1
 
         results = graph.run(self._outputs, self.parameters, *graph.feeder.read(feeds, seed))
-        loss, averages = float(results[0]), dict(zip(self.statistics, results[1:count], strict=True))
+        loss, averages = float(results[0]), results[1:count]
+        squares = list(map(squared_norm, results[count:]))
         grads = dict(zip(self.parameters, results[count:], strict=True))
         del results  # so that each gradient is freed once it is used
-        squares = squared_norms(grads)
-        spoilt = [graph.names[old] for old, new in averages.items() if not np.isfinite(new).all()]
-        if spoilt or not math.isfinite(loss + sum(squares)):
+        if not (math.isfinite(loss + sum(squares)) and all(map(_is_finite, averages))):
+            spoilt = [old for old, new in zip(self.statistics, averages, strict=True) if not _is_finite(new)]
             raise NotFinite(why_not_finite(graph.in_training(seed), feeds, spoilt))
-
-        def update() -> None:
-            optimizer.step(graph, grads, math.sqrt(sum(squares)))
-            for statistic, average in averages.items():
-                statistic.value = average
-
-        guard.finish(update)
+        guard.finish(self._update, optimizer, grads, math.sqrt(sum(squares)), averages)
         return loss, squares
+
+    def _update(self, optimizer: Optimizer, grads: Gradients, norm: float, averages: list[Array]) -> None:
+        optimizer.step(self.graph, grads, norm)
+        for at, statistic in enumerate(self.statistics):
+            statistic.value = averages[at]
+
+
+def _is_finite(array: Array) -> bool:
+    return bool(np.isfinite(array).all())
 
 
 @lru_cache(16)

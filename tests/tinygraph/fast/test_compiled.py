@@ -313,7 +313,7 @@ def test_an_optimiser_runs_as_kernels(optimizer, dtype, monkeypatch):
     monkeypatch.setattr(machine.Program, "execute", lambda *args: executed.append(execute(*args)))
     for name, value in weights_after_steps(tg.Graph.compile).items():
         np.testing.assert_allclose(value, expected[name], 0, 20 * np.finfo(dtype).eps, strict=True)
-    assert len(executed) == 4
+    assert len(executed) == 6  # one call for each count of steps, of which the last two steps have two
 
 
 def test_a_users_optimiser_runs_as_it_is_written():

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...common.arrays import FLOAT, INTEGER
-from ...common.caching import cached_property
 from ...nodes import Node
+from ...rewrites import cached_property
 from ...shapes import Sizes, format_shape
 from ...symbolic.primitives import FlatGraph
 from ..parallel import map_blocks
