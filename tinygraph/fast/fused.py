@@ -17,7 +17,6 @@ from ..symbolic.builder import as_number
 from ..symbolic.primitives import FlatGraph, is_inline
 from .kernels.lowering import is_supported
 from .kernels.machine import Machine
-from .threads import single_threaded_blas
 
 Value = TypeVar("Value")
 _MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
@@ -42,11 +41,7 @@ class Fused:
         machine = self.prepare(arrays, sizes)
         if machine is None:
             return None
-        if machine.wakes_blas:  # whose threads could change the result, and are slow on a busy machine
-            with single_threaded_blas():
-                results = machine.run(arrays)
-        else:
-            results = machine.run(arrays)
+        results = machine.run(arrays)
         return None if results[0] else machine.unpack(results)
 
     def prepare(self, arrays: list[Any], sizes: Sizes, tiles: bool = False) -> Machine | None:

@@ -89,4 +89,4 @@ def _program(kind: Any, settings: Any, dtype: np.dtype[Any], *sizes: int) -> Pro
         body = {x: Read(view) for x, view in views.items()} | reads | ops
         writes = [Write(views[x], new) for x, new in zip([g, *moments], results, strict=True)]
         loops.append(Loop((size,), (0,), len(loops), body, writes))
-    return Program(loops, {}, dtype, len(sizes), may_share=True)
+    return Program(loops, {}, dtype, may_share=True)

@@ -69,3 +69,13 @@ def map_blocks(work: Callable[[Part], Result], blocks: Sequence[Part]) -> Genera
                 yield result
         finally:
             unclaimed.clear()
+
+
+def run_together(work: Callable[[], object], most_threads: int) -> None:
+    """Call `work` on several threads at once. It must get all done even alone: the others may be late."""
+    with single_threaded_blas() as threads:
+        try:
+            for _ in range(0 if _in_block.get() else min(threads, most_threads) - 1):
+                thread_pool(threads - 1).submit(work)
+        finally:  # even after Ctrl+C, or the others would work on in arrays that have been freed
+            work()

@@ -29,6 +29,7 @@ TILED_CYCLES = 400_000  # below this, the data is in cache anyway
 _BLOCK_CYCLES, _MAX_BLOCKS = 4_000_000, 64
 _CACHED_BYTES = 512_000
 _MAX_ROWS = 512  # in a tile
+_FLOAT32_TERMS = 48  # tiles, or blocks, that may add up in float32 without losing digits
 _VECTOR = 64  # bytes in the widest registers
 
 
@@ -103,7 +104,8 @@ class RowBlocks:
         count = 2 * math.ceil(min(cycles / _BLOCK_CYCLES, _MAX_BLOCKS) / 2)
         if converts:
             count = max(count, rows * row_cells // BLOCK_CELLS)
-        count = min(count if cycles > THREADED_CYCLES else 1, tiles)
+        fewest = 1 if self._whole.dtype == FLOAT else math.ceil(tiles / _FLOAT32_TERMS)
+        count = min(max(count, fewest) if cycles > THREADED_CYCLES else fewest, tiles)
         ends = [tiles * at // max(count, 1) for at in range(count + 1)]
         blocks = [Block(ends[at] * tile, tile, ends[at + 1] - ends[at]) for at in range(count)]
         return Cut([*blocks, Block(tiles * tile, rest, 1)] if rest else blocks, cycles > THREADED_CYCLES)
@@ -132,7 +134,8 @@ class RowBlocks:
         with single_threaded_blas(), closing(each_block), np.errstate(all="ignore"):
             if not self._is_total:
                 return [np.concatenate([value for (value,) in each_block])]
-            sums = [np.asarray(each, FLOAT) for each in next(each_block)]
+            dtype = FLOAT if len(cut.blocks) > _FLOAT32_TERMS else self._whole.dtype
+            sums = [np.asarray(each, dtype) for each in next(each_block)]
             for results in each_block:
                 for total, each in zip(sums, results, strict=True):
                     total += each
@@ -154,7 +157,7 @@ class RowBlocks:
             return None
         if not self._is_total:
             place, shape = machine.layout[0]
-            return [results[:, place].astype(self._whole.dtype, copy=False).reshape(-1, *shape[1:])]
+            return [results[:, place].reshape(-1, *shape[1:])]
         if self._is_mean:
             results *= share / block.tiles
         return machine.unpack(results)

@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import course_models
 import numpy as np
@@ -17,7 +18,6 @@ import tinygraph as tg
 from tinygraph.fast import compiled as compiled_module
 from tinygraph.fast.kernels import machine, views
 from tinygraph.fast.kernels.machine import Machine
-from tinygraph.fast.parallel import map_blocks
 
 MORE = int(os.environ.get("TINYGRAPH_MORE_EXAMPLES", "1"))
 SIZES = st.fixed_dictionaries(
@@ -216,13 +216,18 @@ def test_large_data_runs_in_tiles_with_a_ragged_end(runs, form):
 
 
 def test_large_steps_are_shared_between_threads_where_rows_are_not(monkeypatch):
-    shared = []
-    monkeypatch.setattr(
-        machine, "map_blocks", lambda work, tables: shared.append(1) or map_blocks(work, tables)
-    )
+    shared = Mock(wraps=machine.run_together)
+    monkeypatch.setattr(machine, "run_together", shared)
+    monkeypatch.setattr(views, "_MOST_PIECES", 4)
     graph = course_models.cnn()[0].in_training()
-    assert_same(graph.compile(), graph, course_models.random_feeds(graph, n=64))
-    assert len(shared) >= 3
+    feeds, compiled = course_models.random_feeds(graph, n=64), graph.compile()
+    assert_same(compiled, graph, feeds)
+    assert shared.called
+    with threadpool_limits(1):
+        alone = compiled.value_and_grad(**feeds)
+    with threadpool_limits(4), ThreadPoolExecutor(2) as callers:  # a race would change some bits
+        for result in callers.map(lambda _: compiled.value_and_grad(**feeds), range(40)):
+            np.testing.assert_equal(result, alone)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

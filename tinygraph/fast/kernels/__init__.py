@@ -3,7 +3,8 @@
 views              Arrays that have strides but no memory yet.
 lowering           What each primitive does with views.
 scheduling         Which elementwise ops share a loop.
-loops, products    A loop's source, and a matrix product's call to BLAS.
+loops, products    A loop's source, and the cheapest way to compute a product.
+contraction        The kernel for products that BLAS doesn't suit.
 machine, runtime   The table of all those calls, and the compiled function that runs it.
 scalars, cache     What kernels are written in, and where compiled ones are kept.
 support            Whether this process can run kernels.

@@ -22,11 +22,12 @@ from llvmlite import binding as llvm
 from ...common.files import replacing
 from ..threads import compiling
 
+_SOURCES = ("cache.py", "contraction.py", "runtime.py", "scalars.py", "views.py")
 _addresses: dict[str, int] = {}
 
 
 def kernel_address(source: str) -> int:
-    """The address of a compiled kernel, from its source or from its name in `runtime`.
+    """The address of a compiled kernel, from its source or from an expression that gives it.
 
     Raises ImportError if Numba can't make one that this process can load.
     """
@@ -55,15 +56,12 @@ def _compile(source: str, name: str) -> bytes:
     if numba.config.DISABLE_JIT:
         raise ImportError("NUMBA_DISABLE_JIT is set")
 
-    from . import runtime, scalars
+    from . import contraction, runtime, scalars
 
-    functions: dict[str, Any] = {}
-    if source.isidentifier():
-        functions["kernel"] = getattr(runtime, source)
-    else:
-        exec(source, vars(scalars), functions)
+    names = vars(scalars) | vars(runtime) | vars(contraction)
+    exec(source if source.startswith("def ") else f"kernel = {source}", names)
     table = numba.types.CPointer(numba.types.int64)
-    compiled = numba.cfunc(numba.types.void(table, table), error_model="numpy")(functions["kernel"])
+    compiled = numba.cfunc(numba.types.void(table, table), error_model="numpy")(names["kernel"])
     module = llvm.parse_assembly(compiled.inspect_llvm())
     for function in (each for each in module.functions if not each.is_declaration):
         if function.name == compiled.native_name:
@@ -73,6 +71,13 @@ def _compile(source: str, name: str) -> bytes:
     declared = [each.name for each in (*module.functions, *module.global_variables) if each.is_declaration]
     symbols = " ".join(each for each in declared if not each.startswith("llvm."))
     return f"{symbols}\n".encode() + bytes(_target().emit_object(module))
+
+
+@cache
+def yield_address() -> int:
+    """The address of the system's function that lets another thread run."""
+    _engine()
+    return int(llvm.address_of_symbol("SwitchToThread" if os.name == "nt" else "sched_yield"))
 
 
 def _missing_symbols(code: bytes) -> list[str]:
@@ -102,24 +107,24 @@ def _checksum(path: Path, code: bytes) -> bytes:
 
 
 @cache
-def _processor() -> tuple[str, str]:
+def processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
 @cache
 def _dependencies() -> bytes:
     """What a kernel's machine code depends on, beside its source."""
-    files = [Path(__file__).with_name(name).read_bytes() for name in ("cache.py", "runtime.py", "scalars.py")]
+    files = [Path(__file__).with_name(name).read_bytes() for name in _SOURCES]
     versions = [find_spec("numba").origin, version("numba"), llvmlite.__version__, np.__version__]  # type: ignore[union-attr]
     settings = sorted(each for each in os.environ.items() if re.match("NUMBA_(?!NUM_THREADS)", each[0]))
-    return repr([versions, settings, llvm.get_process_triple(), _processor(), files]).encode()
+    return repr([versions, settings, llvm.get_process_triple(), processor(), files]).encode()
 
 
 def _target() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(*_processor(), opt=3, jit=True)
+    return target.create_target_machine(*processor(), opt=3, jit=True)
 
 
 @cache

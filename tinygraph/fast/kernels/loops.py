@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ...ops.matrix import Broadcast
 from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...symbolic.builder import as_number, elementwise_function
 from ...symbolic.primitives import AsIndices, is_inline
-from .views import Instruction, LoopAxis, Piece, View, axes_of_nest, merged, pieces_of
+from .views import Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
 
 _ONE_AT_A_TIME = (  # the C library's
     "sin", "cos", "tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh",
@@ -136,19 +137,18 @@ class Loop:
         per_row = (columns.size + 4 * left_over) * per_element + 2 * len(columns.strides) + 12 * reduced
         return math.prod(axis.size for axis in outer) * (_CALL_CYCLES + rows.size * per_row)
 
-    def pieces(self, cycles: float) -> list[Piece]:
-        count = len(self.operands)
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
+        """One for each piece, if it has so many `cycles` to share."""
+        operands = self.operands
+        written = range(len(operands) - len(self.writes), len(operands))
         is_scattered = any(write.rows for write in self.writes)
-        return pieces_of(self.axes, range(count - len(self.writes), count), 0 if is_scattered else cycles)
-
-    def instruction(self, piece: Piece, sizes: dict[str, int], dtype: np.dtype[Any]) -> Instruction:
-        *outer, rows, columns = piece.axes
-        kernel = _Kernel(rows, columns, sizes, dtype)
-        for variable, definition in self.body.items():
-            kernel.define(variable, definition)
-        for write in self.writes:
-            kernel.write(write)
-        return Instruction(kernel.source(), self.operands, kernel.parameters, outer, piece.shifts)
+        for (*outer, rows, columns), shifts in pieces_of(self.axes, written, 0 if is_scattered else cycles):
+            kernel = _Kernel(rows, columns, sizes, dtype)
+            for variable, definition in self.body.items():
+                kernel.define(variable, definition)
+            for write in self.writes:
+                kernel.write(write)
+            yield Instruction(kernel.source(), operands, kernel.parameters, outer, shifts)
 
 
 def as_bits(number: float, dtype: np.dtype[Any] = FLOAT) -> int:

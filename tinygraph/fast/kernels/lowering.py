@@ -57,15 +57,14 @@ class Lowering(Scheduler):
     ) -> None:
         super().__init__(views, sizes, innermost, dtype)
         self._uses = Counter([*results, *(x for op in ops for x in op.inputs)])
-        self.invalid = self.new((), totals[0].dtype if totals else dtype)
+        self.invalid = self.new(())
         if not totals:
             self.fill(self.invalid, 0)
-        pairs = list(zip(results, totals, strict=False))
-        firsts = {x: self._first_term(x) for x, total in pairs if total.dtype == dtype}
-        self._totals = {first: total for x, total in pairs if (first := firsts.get(x))}
+        pairs = [(x, self._first_term(x), total) for x, total in zip(results, totals, strict=False)]
+        self._totals = {first: total for _, first, total in pairs if first}
         self._lower(ops)
-        for x, total in pairs:
-            if firsts.get(x) is None:
+        for x, first, total in pairs:
+            if first is None:
                 self.write(Write(total, x, "sum"))
 
     def _lower(self, ops: Sequence[Op]) -> None:
@@ -182,20 +181,13 @@ class Lowering(Scheduler):
 
     def _multiply(self, out: View, op: Product, is_empty: bool) -> None:
         """out += a product. `out` may have size 1 along axes that are summed too, and may overlap itself."""
-        views = [out, *(self._floats(x) for x in op.inputs)]
-        product, (out, *originals), (target, *factors) = cheapest_product(op, self.numbers(op.shape), views)
-        for given, factor in zip(originals, factors, strict=True):
-            if factor is not given:
-                self.transfer(given, factor)
-        starts_empty = is_empty or target is not out
-        if isinstance(product, MatrixProduct):
-            product.overwrites = starts_empty and product.writes_once
-        if starts_empty and not (isinstance(product, MatrixProduct) and product.overwrites):
-            self.fill(target, 0)
-        target.buffer.last_write = len(self.steps)
+        product = cheapest_product(op, [out, *map(self._floats, op.inputs)])
+        if is_empty and isinstance(product, MatrixProduct) and product.writes_once:
+            product.overwrites = True
+        elif is_empty:
+            self.fill(out, 0)
+        out.buffer.last_write = len(self.steps)
         self.steps.append(product)
-        if target is not out:
-            self.transfer(target, out, None if is_empty else "sum")
 
     def _floats(self, x: Node) -> View:
         view = self.view(x)
@@ -224,10 +216,15 @@ class Lowering(Scheduler):
         return new if owns_floats and self._is_summing(new) else None
 
     def _first_term(self, x: Node) -> Node | None:
-        """For a sum of terms that can all be added into a view: the first of them."""
-        while self._is_only_here(x) and self._term_to_add(x):
+        """For a sum of terms that can all be added into a running total: the first of them."""
+        terms = []
+        while self._is_only_here(x) and (term := self._term_to_add(x)):
+            terms.append(term)
             x = x.inputs[0]
-        return x if self._is_only_here(x) and self._is_summing(x) else None
+        # Other sums add one number at a time, and over many tiles that would lose float32's digits.
+        are_products = all(isinstance(each, Product) or self._product_inside(each) for each in (x, *terms))
+        is_summed = self._is_only_here(x) and self._is_summing(x)
+        return x if is_summed and (self.dtype == FLOAT or are_products) else None
 
     def _product_inside(self, op: Node) -> Product | None:
         """For a sum, fold or transpose of a product: that product, which needs no memory of its own."""

@@ -1,122 +1,160 @@
-"""out += Σ a·b, over any axes and strides, as calls to BLAS."""
+"""out += Σ a·b, over any axes and strides: by BLAS, by the kernel in `contraction`, or as a plain loop."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from ...common.arrays import FLOAT, Integers
 from ...ops import MatMul, Mul
 from ...ops.matrix import Tensordot
 from ...symbolic.tracing import Slot
 from .loops import Loop, Read, Write, as_bits
-from .views import Instruction, LoopAxis, Piece, View, axes_of_nest, merged, pieces_of
+from .support import blas_address, vector_registers
+from .views import PANEL_ROWS, Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
 
 Product = MatMul | Tensordot
 _TERM = Mul(Slot("a", ()), Slot("b", ()))
 OUT, A, B = range(3)
 _UNIT = LoopAxis(1, (0, 0, 0))
 _LARGEST_SIZE = 2**31 - 1  # BLAS counts in 32 bits
-_PIECE_SIDE = 384
-_PACK_CYCLES = 0.5  # for a cell of a copy that keeps the contiguous axis
-_CALL_CYCLES, _COPY_CYCLES, _MULTIPLICATIONS_PER_CYCLE = 150, 2, 14
+_CALL_CYCLES, _SCALAR_CYCLES = 150, 1.5
+_CYCLES_FOR_VECTORS = {1: 0.75, 2: 1.15, 3: 1.5}  # a row of a patch, for each k
 
 
 @dataclass(eq=False)
-class MatrixProduct:
-    """One matrix product (m, k) @ (k, n), repeated over the `outer` axes."""
+class MatrixProduct(ABC):
+    """One matrix product (m, k) @ (k, n), repeated over the `outer` axes. n and k may be several axes."""
 
     operands: list[View]
     m: LoopAxis
-    n: LoopAxis
-    k: LoopAxis
+    ns: list[LoopAxis]
+    ks: list[LoopAxis]
     outer: list[LoopAxis]
     overwrites: bool = False
 
-    @property
-    def volume(self) -> int:
-        return self.m.size * self.n.size * self.k.size
+    def __post_init__(self) -> None:
+        self.dtype = self.operands[OUT].dtype
+        self.lanes = vector_registers().size // self.dtype.itemsize
+        self.sizes = self.m.size, _count(self.ns), _count(self.ks)
+        self.cycles = _count(self.outer) * (_CALL_CYCLES + self.cycles_for_one())
+
+    @abstractmethod
+    def cycles_for_one(self) -> float: ...
+
+    @abstractmethod
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
+        """One for each piece, if it has so many `cycles` to share."""
 
     @property
-    def cycles(self) -> float:
-        m, n, k = self.m.size, self.n.size, self.k.size
-        per_call = _CALL_CYCLES + self.volume / _MULTIPLICATIONS_PER_CYCLE + (m * k + k * n + m * n) / 4
-        return math.prod(axis.size for axis in self.outer) * per_call
+    def writes_once(self) -> bool:
+        """Whether one call sets each element of the output. Folded windows overlap."""
+        axes = [self.m, *self.ns, *self.outer]
+        return all(axis.strides[OUT] for axis in axes) and _count(axes) <= self.operands[OUT].buffer.cells
+
+
+class BlasProduct(MatrixProduct):
+    def cycles_for_one(self) -> float:
+        m, n, k = self.sizes
+        return m * n * k / (1.8 * self.lanes) + (m * k + k * n + m * n) * self.dtype.itemsize / 16
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its blocking for the caches pays, which the estimates of cycles leave out."""
+        return math.prod(self.sizes) > 2**22 and min(self.sizes) >= 64
 
     @property
     def may_use_threads(self) -> bool:
         """By OpenBLAS's thresholds for a matrix times a vector, and times a matrix."""
-        return self.volume > (100_000 if self.n.size == 1 else 262_144)
+        return math.prod(self.sizes) > (100_000 if self.ns == [_UNIT] else 262_144)
 
-    @property
-    def writes_once(self) -> bool:
-        return all(axis.strides[OUT] for axis in self.outer)
-
-    def pieces(self, cycles: float) -> list[Piece]:
-        """Each piece packs one factor whole, so the longer of m and n is cut, and not finely."""
-        sides = sorted([self.m, self.n], key=lambda axis: -axis.size)
-        return pieces_of([*self.outer, *sides], [OUT], cycles, 4 if self.outer else _PIECE_SIDE)
-
-    def instruction(self, piece: Piece, sizes: dict[str, int], dtype: np.dtype[Any]) -> Instruction:
-        """BLAS is column-major, and the output's contiguous axis is m."""
-        *outer, m, n = piece.axes
-        (m, n), k = ((m, n) if m.strides[A] else (n, m)), self.k
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
+        """BLAS is column-major, and the output's contiguous axis is m. Each piece packs one factor whole."""
+        sides = sorted([self.m, *self.ns], key=lambda axis: -axis.size)
         alpha, beta = as_bits(1.0, dtype), as_bits(0.0 if self.overwrites else 1.0, dtype)
-        flag_a, lead_a = _as_matrix(m, k, A)
-        if n.size == 1:
-            rows, columns = (m.size, k.size) if flag_a == "N" else (k.size, m.size)
-            kernel = "gemv"
-            parameters = [ord(flag_a), rows, columns, lead_a, k.strides[B], m.strides[OUT]]
-        else:
-            flag_b, lead_b = _as_matrix(k, n, B)
-            _, lead_out = _as_matrix(m, n, OUT)
-            kernel = "gemm"
-            parameters = [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
-        return Instruction(kernel, self.operands, [alpha, beta, *parameters], outer, piece.shifts)
+        for (*outer, m, n), shifts in pieces_of([*self.outer, *sides], [OUT], cycles):
+            (m, n), (k,) = ((m, n) if m.strides[A] else (n, m)), self.ks
+            flag_a, lead_a = _as_matrix(m, k, A)
+            if n.size == 1:
+                rows, columns = (m.size, k.size) if flag_a == "N" else (k.size, m.size)
+                kernel = "gemv"
+                parameters = [ord(flag_a), rows, columns, lead_a, k.strides[B], m.strides[OUT]]
+            else:
+                flag_b, lead_b = _as_matrix(k, n, B)
+                _, lead_out = _as_matrix(m, n, OUT)
+                kernel = "gemm"
+                parameters = [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
+            routine = blas_address(("d" if dtype == FLOAT else "s") + kernel)
+            yield Instruction(kernel, self.operands, [routine, alpha, beta, *parameters], outer, shifts)
 
 
-def cheapest_product(
-    op: Product, shape: tuple[int, ...], views: list[View]
-) -> tuple[MatrixProduct | Loop, list[View], list[View]]:
-    """How to add the product `op`, of this shape, to a view. `views` are that one and the two factors.
+class Contraction(MatrixProduct):
+    def cycles_for_one(self) -> float:
+        return min(self._cycles_with(vectors, self.m.size) for vectors in _CYCLES_FOR_VECTORS)
 
-    It may be quicker on copies with other strides, so the views given and those to use are returned too.
-    """
-    nest, given = _as_nest(op, views)
-    smaller = min((A, B), key=lambda at: given[at].model.size)
-    sizes, dtype = given[smaller].model.shape, given[smaller].dtype
-    longest_innermost = View.new(sizes, sorted(range(len(sizes)), key=sizes.__getitem__), dtype)
-    shapes = shape, views[A].model.shape, views[B].model.shape
-    _, in_c_order = _as_nest(op, [View.new(each, range(len(each)), dtype) for each in shapes])
-    choices: list[tuple[dict[int, View], float]] = [({}, 0), ({smaller: longest_innermost}, _COPY_CYCLES)]
-    choices.append((dict(enumerate(in_c_order)), _COPY_CYCLES))
-    if len(nest) > 5:  # as with windows, whose many axes would make many small products
-        largest = max((OUT, A, B), key=lambda at: given[at].model.size)
-        choices.append(({largest: _packed(given, largest, nest)}, _PACK_CYCLES))
+    def _cycles_with(self, vectors: int, m: int) -> float:
+        (_, n, k), height, width = self.sizes, vector_registers().rows, vectors * self.lanes
+        panels, patches, sweeps = math.ceil(m / width), math.ceil(n / height), math.ceil(k / PANEL_ROWS)
+        is_cut_short = m % width != 0
+        packed: float = width * k * (is_cut_short if self.m.strides[A] == 1 else panels)
+        if self.ks[-1].strides[A] == 1:  # whole vectors are transposed
+            packed *= 0.15 + self.ks[-1].size % self.lanes / self.ks[-1].size
+        scattered = sweeps * n * (m % width if self.m.strides[OUT] == 1 else m)
+        patch = height * (k * _CYCLES_FOR_VECTORS[vectors] + 4 * sweeps)
+        return panels * patches * patch + _SCALAR_CYCLES * (packed + scattered)
 
-    options: list[tuple[float, MatrixProduct | Loop, list[View]]] = []
-    for copies, per_cell in choices:
-        out, a, b = chosen = [copies.get(at, view) for at, view in enumerate(given)]
-        copying = per_cell * sum(view.model.size for view in copies.values())
-        ways: list[MatrixProduct | Loop] = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
-        options += [(way.cycles + copying, way, chosen) for way in (*ways, _as_loop(out, a, b, nest))]
-    _, way, chosen = min(options, key=lambda option: option[0])
-    return way, given, chosen
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
+        height, depth = vector_registers().rows, len(self.outer)
+        # Each piece packs a again, unless m is cut.
+        sides = [self.m, *self.ns] if self.m.size >= 6 * self.lanes else [*self.ns, self.m]
+        for axes, shifts in pieces_of([*self.outer, *sides], [OUT], cycles):
+            (m,) = (axis for axis in axes[depth:] if axis.strides[A])
+            ns = tuple(axis for axis in axes[depth:] if axis is not m)
+            vectors = min(_CYCLES_FOR_VECTORS, key=lambda each: self._cycles_with(each, m.size))
+            width = vectors * self.lanes
+            spare = View.new([(height + min(self.sizes[2], PANEL_ROWS)) * width], [0], dtype)
+            tables = [_offsets(ns, OUT), _offsets(ns, B), *(_offsets(tuple(self.ks), x) for x in (A, B))]
+            tables.append(_offsets((LoopAxis(PANEL_ROWS, (width,)),), 0))
+            numbers = [m.size, _count(ns), self.sizes[2], m.strides[OUT], m.strides[A], self.overwrites]
+            yield Instruction(
+                f"contraction(np.{dtype}, {height}, {vectors}, {self.lanes})",
+                [*self.operands, spare],
+                [*numbers, *tables],
+                [LoopAxis(size, (*strides, 0)) for size, strides in axes[:depth]],
+                shifts and [*shifts, 0],
+            )
 
 
-def _packed(views: list[View], at: int, shape: tuple[int, ...]) -> View:
-    """Room for an operand as one matrix, as in im2col: the axes that it shares with another run as there."""
-    own, (first, second) = views[at], (view.strides_in(shape) for view in views[:at] + views[at + 1 :])
-    added = len(shape) - own.model.ndim
-    long_axes = [axis for axis in own.memory_order if own.model.shape[axis] > 1]
-    outer, inner = (second, first) if long_axes and first[added + long_axes[-1]] else (first, second)
-    order = sorted(range(own.model.ndim), key=lambda axis: (-outer[added + axis], -inner[added + axis]))
-    return View.new(own.model.shape, order, own.dtype)
+@lru_cache(256)
+def _offsets(axes: tuple[LoopAxis, ...], operand: int) -> Integers:
+    """Where the operand is at each position of these axes, and then some zeros to fill the last patch."""
+    offsets = np.zeros(1, np.intp)
+    for axis in axes:
+        offsets = np.add.outer(offsets, axis.strides[operand] * np.arange(axis.size)).ravel()
+    return np.pad(offsets, (0, vector_registers().rows))
+
+
+def _count(axes: Sequence[LoopAxis]) -> int:
+    return math.prod(axis.size for axis in axes)
+
+
+def cheapest_product(op: Product, views: list[View]) -> MatrixProduct | Loop:
+    """How to add the product `op` to a view. `views` are that one and the two factors."""
+    nest, (out, a, b) = _as_nest(op, views)
+    products = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
+    ways: list[MatrixProduct | Loop] = [x for x in products if isinstance(x, BlasProduct) and x.is_large]
+    if not ways:
+        ways = [*products, _as_loop(out, a, b, nest)]
+    return min(ways, key=lambda way: way.cycles)
 
 
 def _as_loop(out: View, a: View, b: View, shape: tuple[int, ...]) -> Loop:
-    """For many small products, such as attention's, and for those that BLAS has no form for."""
+    """For many small products, such as attention's."""
     contiguous = [
         sum(view.strides_in(shape)[axis] == 1 for view in (out, a, b)) for axis in range(len(shape))
     ]
@@ -125,7 +163,7 @@ def _as_loop(out: View, a: View, b: View, shape: tuple[int, ...]) -> Loop:
     return Loop(shape, order, -1, {left: Read(a), right: Read(b), _TERM: _TERM}, [Write(out, _TERM, "sum")])
 
 
-def _products(operands: list[View], shape: tuple[int, ...]) -> list[MatrixProduct]:
+def _products(operands: list[View], shape: tuple[int, ...]) -> Iterator[MatrixProduct]:
     groups: dict[tuple[bool, ...], list[LoopAxis]] = {}  # by the operands that move along an axis
     for axis in axes_of_nest(shape, operands, range(len(shape))):
         groups.setdefault(tuple(stride != 0 for stride in axis.strides), []).append(axis)
@@ -135,15 +173,17 @@ def _products(operands: list[View], shape: tuple[int, ...]) -> list[MatrixProduc
     ms = groups.get((True, True, False), [])  # out and a
     ns = groups.get((True, False, True), [])  # out and b
     ks = groups.get((False, True, True), [])  # a and b
-    found = []
+
+    def beside(*inner: LoopAxis) -> list[LoopAxis]:
+        """The other axes, in the order in which neighbouring calls share the most memory."""
+        others = [axis for axes in groups.values() for axis in axes if all(axis is not x for x in inner)]
+        return sorted(others, key=lambda axis: -sum(axis.strides))
+
     for m, n, k in product(ms, [*ns, _UNIT], ks):
         if _fits_blas(m, n, k):
-            outer = [
-                axis for axes in groups.values() for axis in axes if all(axis is not x for x in (m, n, k))
-            ]
-            outer.sort(key=lambda axis: -sum(axis.strides))  # neighbouring calls then share the most memory
-            found.append(MatrixProduct(operands, m, n, k, outer))
-    return found
+            yield BlasProduct(operands, m, [n], [k], beside(m, n, k))
+    for m in ms if ns and ks else ():
+        yield Contraction(operands, m, ns, ks, beside(m, *ns, *ks))
 
 
 def _fits_blas(m: LoopAxis, n: LoopAxis, k: LoopAxis) -> bool:

@@ -41,7 +41,43 @@ def _on_the_stack(context: Any) -> Any:
     return types.CPointer(types.int64)(), lambda context, builder, *_: builder.alloca(ir.IntType(64), room)
 
 
+def _read_shared(context: Any, counter: Any) -> Any:
+    return types.int64(counter), lambda context, builder, _, values: builder.load_atomic(
+        *values, "acquire", 8
+    )
+
+
+def _count_on(context: Any, counter: Any, old: Any) -> Any:
+    """Add 1 to a counter that threads share, if it is still `old`. Say whether it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        new = builder.add(values[1], ir.IntType(64)(1))
+        return builder.extract_value(builder.cmpxchg(*values, new, "seq_cst"), 1)
+
+    return types.boolean(counter, types.int64), emit
+
+
 call, location, on_the_stack = intrinsic(_call), intrinsic(_location), intrinsic(_on_the_stack)
+read_shared, count_on = intrinsic(_read_shared), intrinsic(_count_on)
+
+
+def share(tasks: Any, job: Any) -> None:
+    """Do tasks with whichever threads call this, until all are done. A thread that comes late holds none up.
+
+    `tasks` has the addresses of `execute` and of the system's yield, their number, and then for each task:
+    its table, and how many must be done first. `job` has the counts of those claimed and done, and a run.
+    """
+    claimed, done, waits = job, integers(location(job) + 8), 0
+    while read_shared(done) < tasks[2]:
+        task = read_shared(claimed)
+        if task < tasks[2] and read_shared(done) >= tasks[4 + 2 * task] and count_on(claimed, task):
+            call(tasks[0], (tasks[3 + 2 * task], location(job) + 16))
+            while not count_on(done, read_shared(done)):
+                pass
+        else:
+            waits += 1
+            if waits % 4096 == 0:  # the thread that it waits for may need this core
+                call(tasks[1], (0,))
 
 
 def execute(table: Any, run: Any) -> None:

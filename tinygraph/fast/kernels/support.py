@@ -5,6 +5,7 @@ import re
 import sys
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,3 +54,18 @@ def blas_address(routine: str) -> int:
         raise ImportError(f"SciPy's {routine} has an unknown signature")
     pointer_type = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     return int(pointer_type(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule)))
+
+
+class Registers(NamedTuple):
+    size: int  # of a vector, in bytes
+    rows: int  # of three vectors each, which fit with room to spare
+
+
+@cache
+def vector_registers() -> Registers:
+    from .cache import processor
+
+    features = processor()[1].split(",")
+    if "+avx512f" in features:
+        return Registers(64, 8)
+    return Registers(32 if "+avx" in features else 16, 4 if "+sse2" in features else 8)

@@ -1,6 +1,7 @@
 """Arrays that have a shape and strides, but no memory yet."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MAX_AXES, MAX_OPERANDS = 64, 256  # in one instruction
+PANEL_ROWS = 256  # the terms of a product that are added up in one go
 THREADED_CYCLES = 800_000  # below this, waking a thread costs more than it gives
-_PIECE_CYCLES, _MAX_PIECES = 40_000_000, 16
+_PIECE_CYCLES = 20_000  # and below this, handing work to one that is awake
+_MOST_PIECES = min(os.cpu_count() or 1, 16)
 
 
 @dataclass(eq=False)
@@ -101,23 +104,24 @@ def merged(axes: Sequence[LoopAxis]) -> list[LoopAxis]:
     return result
 
 
-def pieces_of(
-    axes: Sequence[LoopAxis], written: Sequence[int], cycles: float, least: int = 4
-) -> list["Piece"]:
-    """Parts of a nest for threads to share, if it is large. The sizes alone decide them.
+def pieces_of(axes: Sequence[LoopAxis], written: Sequence[int], cycles: float) -> list["Piece"]:
+    """Parts of a nest for threads to share, if it is large. The sizes and the machine alone decide them.
 
     They cut the first axis along which none of the `written` operands comes back to the same memory.
-    If there are more than two, each is about `least` long.
     """
-    for at, cut in enumerate(axes if cycles > THREADED_CYCLES else ()):
-        count = min(2 * math.ceil(cycles / _PIECE_CYCLES), _MAX_PIECES, 2 * max(1, cut.size // least // 2))
-        if cut.size >= 8 and all(_is_separate(axes, cut.strides[each], each) for each in written):
+    for at, cut in enumerate(axes):
+        unit = 16 if 1 in cut.strides else 1  # whole vectors
+        units = math.ceil(cut.size / unit)
+        count = min(int(cycles / _PIECE_CYCLES), _MOST_PIECES, units)
+        is_even = count > 1 and (units % count == 0 or units > 3 * count)
+        if is_even and all(_is_separate(axes, cut.strides[each], each) for each in written):
+            ends = [min(units * part // count * unit, cut.size) for part in range(count + 1)]
             return [
                 Piece(
                     [*axes[:at], LoopAxis(stop - start, cut.strides), *axes[at + 1 :]],
                     [start * stride for stride in cut.strides],
                 )
-                for start, stop in pairwise(cut.size * part // count for part in range(count + 1))
+                for start, stop in pairwise(ends)
             ]
     return [Piece(list(axes), ())]
 
@@ -140,8 +144,8 @@ class Piece(NamedTuple):
 class Instruction(NamedTuple):
     """`kernel(addresses of the operands, parameters)`, called for each position of the `outer` axes."""
 
-    kernel: str  # its source, or the name of a function in `runtime`
+    kernel: str  # its source, or an expression for a function of `runtime` or `contraction`
     operands: Sequence[View]
-    parameters: Sequence[int]
+    parameters: Sequence[Any]  # whole numbers, and arrays that go by their address
     outer: Sequence[LoopAxis]
     shifts: Sequence[int] = ()  # those of its Piece
