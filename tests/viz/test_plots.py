@@ -177,6 +177,11 @@ def test_curves_follow_the_positive_class_and_skip_absent_ones():
     assert [text.get_text() for text in shown] == ["c: area 1.000", "a: area 1.000", "guessing"]
 
 
+def test_two_plots_on_one_axes_share_a_legend():
+    ax = viz.plot_op(tg.Tanh, ax=viz.plot_op(tg.Sigmoid))
+    assert [text.get_text() for text in ax.get_legend().texts][::2] == ["Sigmoid(x)", "Tanh(x)"]
+
+
 def test_borderline_rows_are_named():
     ax = viz.plot_predictions([0, 1, 0, 1], [0.1, 0.45, 0.6, 0.95], rows=[11, 12, 13, 14])
     assert [text.get_text() for text in ax.texts] == ["row 12: 0.45", "row 13: 0.60"]

@@ -3,8 +3,7 @@
 from .canvas import Plot, panels
 from .classifiers import plot_decision_boundary, plot_densities, plot_telling_words
 from .evaluation import plot_confusion_matrix, plot_precision_recall, plot_predictions, plot_roc
-from .learning import plot_loss, plot_loss_surface
-from .ops import plot_op
+from .learning import plot_loss, plot_loss_surface, plot_op
 
 __all__ = [
     "Plot",

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
-from numpy.typing import NDArray
 from scipy.sparse import issparse
 from scipy.special import logsumexp
+from scipy.stats import norm
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from tinygraph.common.arrays import Array
 from tinygraph.common.estimators import unwrap
 
-from .canvas import GREY, bar_style, colour, legend, line_style, literal, panels, point_style
+from .canvas import GREY, bar_style, colour, entry, legend, line_style, literal, panels, point_style
 
 _MAX_WORDY_CLASSES = 30
 
@@ -26,9 +27,7 @@ def plot_decision_boundary(
     """The rows, over the region that a model of two features gives each class. Pale is unsure."""
     points, y = np.asarray(X, dtype=float), np.asarray(y)
     if points.shape != (len(y), 2):
-        raise ValueError(
-            f"a boundary is drawn for two features and a label a row, not {points.shape}, {y.shape}"
-        )
+        raise ValueError(f"a boundary needs two features and a label a row, not {points.shape}, {y.shape}")
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     room = 0.08 * np.where(high > low, high - low, 1)
     across, up = np.meshgrid(*np.linspace(low - room, high + room, 200).T)
@@ -43,13 +42,12 @@ def plot_decision_boundary(
     picture = 1 - 0.3 * (best - runner_up)[..., None] * (1 - tints)
     window = (across.min(), across.max(), up.min(), up.max())
     ax.imshow(picture, extent=window, origin="lower", aspect="auto", interpolation="bilinear")
-    entries = []
     for number, label in enumerate(model.classes_):
         lead = p[..., number] - np.where(p[..., number] == best, runner_up, best)
         if lead.min() < 0 < lead.max():
             ax.contour(across, up, lead, [0], colors=GREY, linewidths=1.2)
-        entries.append((ax.scatter(*points[y == label].T, **point_style(number, len(y))), literal(label)))
-    legend(ax, entries)
+        ax.scatter(*points[y == label].T, label=entry(label), **point_style(number, len(y)))
+    legend(ax)
     if feature_names is None:
         feature_names = ["x0", "x1"] if columns is None else columns
     xlabel, ylabel = map(literal, feature_names)
@@ -73,8 +71,10 @@ def plot_densities(
     """
     final, names = _final_step(model, feature_names, "theta_")
     means, spreads = final.theta_, np.sqrt(final.var_)
-    if X is not None and (before := unwrap(model)[0]):
-        X = make_pipeline(*before).transform(X)
+    if X is not None:
+        for transformer in unwrap(model)[0]:
+            X = transformer.transform(X)
+        X = X.toarray() if issparse(X) else np.asarray(X)
     if feature is None:
         feature = _most_telling_measurement(means, spreads, X)
     column = names.index(feature) if feature in names else feature
@@ -87,38 +87,32 @@ def plot_densities(
     ax = ax or panels()[0]
     # Each class brings its own points, so that a narrow bell beside a wide one keeps its shape.
     x = np.unique(means + spreads * np.linspace(-3.5, 3.5, 141)[:, None])
-    entries = []
     for number, (label, mean, spread) in enumerate(zip(final.classes_, means, spreads, strict=True)):
-        density = np.exp(-(((x - mean) / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
-        (line,) = ax.plot(x, density, **line_style(number))
-        entries.append((line, f"{literal(label)}: μ = {mean:.3g}, σ = {spread:.3g}"))
+        text = f"{entry(label)}: μ = {mean:.3g}, σ = {spread:.3g}"
+        ax.plot(x, norm.pdf(x, mean, spread), label=text, **line_style(number))
     if X is not None and y is not None:
-        values, y = _column(X, column), np.asarray(y)
+        values, y = X[:, column].astype(float), np.asarray(y)
         values, y = values[np.isfinite(values)], y[np.isfinite(values)]
         bins = np.histogram_bin_edges(values, min(round(1.5 * len(values) ** 0.5), 50)).tolist()
         for number, label in enumerate(final.classes_):
             if (own := y == label).any():
                 ax.hist(values[own], bins, density=True, color=colour(number), alpha=0.25)
-    legend(ax, entries)
+    legend(ax)
     ax.set(xlabel=literal(names[column]), ylabel="density", ylim=(0, None), title="Each class's bell curve")
     return ax
 
 
-def _most_telling_measurement(means: NDArray[Any], spreads: NDArray[Any], X: Any) -> int:
+def _most_telling_measurement(means: Array, spreads: Array, X: Any) -> int:
     """A bell suits no column of two values. Without X, a 0/1 column shows by its variance, μ(1 − μ)."""
     width = np.where((spreads > 0).all(axis=0), spreads.mean(axis=0), np.inf)
     best_first = np.argsort(-np.ptp(means, axis=0) / width, kind="stable").tolist()
 
     def is_measurement(at: int) -> bool:
         if X is not None:
-            return int(pd.Series(_column(X, at)).nunique()) > 2
+            return int(pd.Series(X[:, at]).nunique()) > 2
         return not np.allclose(spreads[:, at] ** 2, means[:, at] * (1 - means[:, at]), atol=0.005)
 
     return int(next((at for at in best_first if width[at] < np.inf and is_measurement(at)), best_first[0]))
-
-
-def _column(X: Any, at: int) -> NDArray[Any]:
-    return np.ravel(X.tocsr()[:, [at]].toarray() if issparse(X) else np.asarray(X)[:, at]).astype(float)
 
 
 def plot_telling_words(
@@ -133,45 +127,53 @@ def plot_telling_words(
     if len(final.classes_) > _MAX_WORDY_CLASSES:
         raise ValueError(f"{len(final.classes_)} classes are too many to draw; {_MAX_WORDY_CLASSES} can be")
     is_linear = hasattr(final, "coef_")
-    weights = _leads(final.coef_ if is_linear else final.feature_log_prob_, is_linear)
-    chosen = _most_telling(final, weights, top)
-    xlabel = "weight, minus the other classes'" if is_linear else "log of how many times likelier in a class"
-    if is_linear and len(weights) == 2:  # one weight serves both classes
-        weights, xlabel = weights[[1, 1]], f"weight in the log-odds of “{literal(final.classes_[1])}”"
-    count = sum(map(len, chosen))
+    lengths, merits, xlabel = _weights(final) if is_linear else _log_ratios(final)
+    count = np.minimum((merits > 0).sum(axis=1), top).sum()
     ax = ax or panels(size=(5.4, 1.3 + 0.21 * max(count, 8)))[0]
     # With no smoothing, a word that only one class has seen is infinitely telling.
-    longest = 1.25 * weights[np.isfinite(weights)].max(initial=0) or 1
-    entries, start = [], 0
-    for number, (label, own) in enumerate(zip(final.classes_, chosen, strict=True)):
-        lengths = weights[number, own]
-        bars = ax.barh(range(start, start + len(own)), lengths.clip(max=longest), **bar_style(number))
-        marks = [_bar_label(lead, is_linear) for lead in lengths]
+    longest = 1.25 * lengths[np.isfinite(lengths)].max(initial=0) or 1
+    ticks: list[str] = []
+    for number, label in enumerate(map(entry, final.classes_)):
+        best = np.argsort(-merits[number], kind="stable")[:top]
+        best = best[merits[number, best] > 0]
+        own = best[np.argsort(-abs(lengths[number, best]), kind="stable")]
+        places, shown = len(ticks) + np.arange(len(own)), lengths[number, own].clip(max=longest)
+        bars = ax.barh(places, shown, label=label if own.size else None, **bar_style(number))
+        marks = [_bar_label(lead, is_linear) for lead in lengths[number, own]]
         ax.bar_label(bars, marks, padding=3, size="small", color=GREY)
-        if own:
-            entries.append((bars, literal(label)))
-        start += len(own)
-    ax.set_yticks(range(count), [literal(names[word]) for own in chosen for word in own])
+        ticks += [literal(names[word]) for word in own]
+    ax.set_yticks(range(count), ticks)
     ax.tick_params(axis="y", length=0)
     ax.axvline(0, color=GREY, linewidth=0.8)
     left, right = ax.get_xlim()
     room = 0.3 * (right - left)  # for the numbers and the legend
     xlim = (left - room if left < 0 else 0, right + 1.3 * room)
     ax.set(ylim=(count - 0.3, -0.7), xlim=xlim, xlabel=xlabel, title="Most telling words")
-    if entries:
-        legend(ax, entries, "lower right")
+    legend(ax, "lower right")
     return ax
 
 
-def _most_telling(model: Any, leads: NDArray[Any], top: int) -> list[list[int]]:
-    """Each class's `top` words, in the order of their leads."""
-    merits = sizes = abs(leads) if hasattr(model, "coef_") and len(leads) > 2 else leads
-    if (counts := getattr(model, "feature_count_", None)) is not None:
-        # A rare word leads by chance. The log of a count has the error 1/√count, so this is a z-score.
-        is_common = counts.sum(axis=0) >= min(5, model.class_count_.sum() / 1000)
-        merits = np.where(is_common & (counts > 0), leads, 0) * np.sqrt(counts)
-    best = [[word for word in np.argsort(-own, kind="stable")[:top] if own[word] > 0] for own in merits]
-    return [sorted(words, key=lambda word: -own[word]) for words, own in zip(best, sizes, strict=True)]
+def _weights(model: Any) -> tuple[Array, Array, str]:
+    """A linear model's bars and how telling each is, as (classes, words), and what the bars measure."""
+    w, count = model.coef_, len(model.coef_)
+    if count == 1:  # one weight serves both classes
+        return w[[0, 0]], np.vstack([-w, w]), f"weight in the log-odds of “{literal(model.classes_[1])}”"
+    leads = w - (w.sum(axis=0) - w) / (count - 1)
+    return leads, abs(leads), "weight, minus the other classes'"
+
+
+def _log_ratios(model: Any) -> tuple[Array, Array, str]:
+    """The same for naive Bayes: the log of a word's probability over the mean of the other classes'."""
+    if isinstance(model.feature_log_prob_, list):
+        raise ValueError("this model has a table for each column, not a probability for each word")
+    log_p, counts = model.feature_log_prob_, model.feature_count_
+    others = [logsumexp(np.delete(log_p, own, axis=0), axis=0) for own in range(len(log_p))]
+    with np.errstate(all="ignore"):  # a word that no class has seen tells nothing
+        leads = np.nan_to_num(log_p - others + np.log(len(log_p) - 1), posinf=np.inf, neginf=-np.inf)
+    # A rare word leads by chance. The log of a count has the error 1/√count, so this is a z-score.
+    is_common = counts.sum(axis=0) >= min(5, model.class_count_.sum() / 1000)
+    merits = np.where(is_common & (counts > 0), leads, 0) * np.sqrt(counts)
+    return leads, merits, "log of how many times likelier in a class"
 
 
 def _bar_label(lead: float, is_linear: bool) -> str:
@@ -179,18 +181,6 @@ def _bar_label(lead: float, is_linear: bool) -> str:
     decimals = 1 if lead < 2.3 else 0
     text = f"{lead:.2g}" if is_linear else f"×{np.exp(lead):,.{decimals}f}"
     return text.replace("inf", "∞").replace("-", "−")
-
-
-def _leads(weights: NDArray[Any], is_linear: bool) -> Any:
-    """(classes, words): how far each class's weight or log-probability is above the mean of the others."""
-    if isinstance(weights, list):
-        raise ValueError("this model has a table for each column, not a probability for each word")
-    if len(weights) == 1:
-        return np.vstack([-weights, weights])
-    rests = [np.delete(weights, own, axis=0) for own in range(len(weights))]
-    means = [rest.mean(axis=0) if is_linear else logsumexp(rest, axis=0, b=1 / len(rest)) for rest in rests]
-    with np.errstate(invalid="ignore"):  # a word that no class has seen tells nothing
-        return np.nan_to_num(weights - means, nan=0, posinf=np.inf, neginf=-np.inf)
 
 
 def _final_step(model: Any, names: Any, *one_of: str) -> tuple[Any, list[Any]]:

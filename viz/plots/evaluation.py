@@ -4,6 +4,7 @@
 labels of `actual`), or just the column of the `positive` class (by default the last).
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 from sklearn.utils.multiclass import unique_labels
 
-from .canvas import GREY, legend, line_style, literal, panels, point_style
+from .canvas import GREY, entry, legend, line_style, literal, panels, point_style
 
 Curve = tuple[Any, NDArray[Any], NDArray[Any]]  # a label, which rows have it, and each row's probability
 
@@ -60,9 +61,11 @@ def plot_roc(
     """Hits against false alarms over all thresholds. With more than two classes, each faces the rest."""
     curves = _one_against_rest(actual, probabilities, classes, positive)
     ax = ax or panels()[0]
-    entries = _draw_curves(ax, curves, RocCurveDisplay, "roc_auc", "area")
-    (chance,) = ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
-    legend(ax, [*entries, (chance, "guessing")], "lower right")
+    for number, (label, is_it, p) in enumerate(curves):
+        curve = RocCurveDisplay.from_predictions(is_it, p, ax=ax)
+        curve.line_.set(label=f"{entry(label)}: area {curve.roc_auc:.3f}", **line_style(number))
+    ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1, label="guessing")
+    legend(ax, "lower right")
     ax.set(xlabel="false positive rate", ylabel="true positive rate (recall)", title="ROC curve")
     return ax
 
@@ -73,10 +76,13 @@ def plot_precision_recall(
     """Precision against recall over all thresholds. With more than two classes, each faces the rest."""
     curves = _one_against_rest(actual, probabilities, classes, positive)
     ax = ax or panels(size=(5.4 if len(curves) <= 3 else 6.8, 3.9))[0]
-    entries = _draw_curves(ax, curves, PrecisionRecallDisplay, "average_precision", "average precision")
+    for number, (label, is_it, p) in enumerate(curves):
+        curve = PrecisionRecallDisplay.from_predictions(is_it, p, ax=ax)
+        curve.line_.set(label=f"{entry(label)}: average precision {curve.average_precision:.3f}")
+        curve.line_.set(**line_style(number))
     if len(curves) == 1:
-        entries.append((ax.axhline(curves[0][1].mean(), linestyle=":", color=GREY, linewidth=1), "guessing"))
-    legend(ax, entries, "lower left" if len(curves) <= 3 else (1.03, 0))
+        ax.axhline(is_it.mean(), linestyle=":", color=GREY, linewidth=1, label="guessing")
+    legend(ax, "lower left" if len(curves) <= 3 else (1.03, 0))
     ax.set(xlabel="recall", ylabel="precision", title="Precision and recall")
     return ax
 
@@ -106,23 +112,22 @@ def plot_predictions(
     rank = p.argsort(kind="stable").argsort()
     ax = ax or panels(size=(6.2, 3.9))[0]
     others = np.unique(np.asarray(actual)[~is_it])
-    entries = []
     for number, name in [(1, label), (0, others[0] if len(others) == 1 else "another class")]:
         own = is_it == number
-        points = ax.scatter(rank[own], p[own], zorder=2 + (own.mean() < 0.5), **point_style(number, len(p)))
-        entries.append((points, f"actually {literal(name)}"))
+        dots = ax.scatter(rank[own], p[own], label=f"actually {literal(name)}", **point_style(number, len(p)))
+        dots.set_zorder(2 + (own.mean() < 0.5))  # the rarer class lies on top
 
-    ax.axhline(threshold, color=GREY, linewidth=1, linestyle="--")
     if margin is None:
         centre = logit(np.clip(threshold, 1e-15, 1 - 1e-15))
         low, high = expit(centre + np.log([3 / 7, 7 / 3]))
         distance = abs(logit(p) - centre)
     else:
-        low, high = threshold - margin, threshold + margin
-        distance = abs(p - threshold)
-    band = ax.axhspan(low, high, color="#F0E442", alpha=0.2, linewidth=0)
-    borderline = distance.argsort(kind="stable")[: np.count_nonzero((low <= p) & (p <= high))]
-    ringed = borderline if len(borderline) <= _MAX_RINGS else borderline[:_MAX_NAMED_ROWS]
+        low, high, distance = threshold - margin, threshold + margin, abs(p - threshold)
+    count = np.count_nonzero((low <= p) & (p <= high))
+    borderline = distance.argsort(kind="stable")[:count]
+    ax.axhline(threshold, color=GREY, linewidth=1, linestyle="--")
+    ax.axhspan(low, high, color="#F0E442", alpha=0.2, lw=0, label=f"borderline: {count:,} of {len(p):,}")
+    ringed = borderline if count <= _MAX_RINGS else borderline[:_MAX_NAMED_ROWS]
     ax.scatter(rank[ringed], p[ringed], s=110, facecolors="none", edgecolors=GREY, linewidths=0.8)
     named = sorted(borderline[:_MAX_NAMED_ROWS], key=rank.__getitem__)
     for place, row in enumerate(named):  # in a column of their own, since the points may be too close
@@ -136,23 +141,11 @@ def plot_predictions(
             fontsize="small",
             arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5, "shrinkB": 6, "relpos": (side < 0, 0.5)},
         )
-    legend(ax, [*entries, (band, f"borderline: {len(borderline):,} of {len(p):,}")], "upper left")
+    legend(ax, "upper left")
     wrong = np.count_nonzero((p >= threshold) != is_it)
     ax.set_title(f"Predicted against actual: {wrong:,} wrong at {threshold:g}")
     ax.set(xlabel="rows, in order of probability", ylabel=f"P({literal(label)})", ylim=(-0.04, 1.04))
     return ax
-
-
-def _draw_curves(
-    ax: Axes, curves: list[Curve], display: Any, score: str, title: str
-) -> list[tuple[Any, str]]:
-    """Draw each class with one of scikit-learn's displays, and return the legend's entries."""
-    entries = []
-    for number, (label, is_it, p) in enumerate(curves):
-        shown = display.from_predictions(is_it, p, ax=ax)
-        shown.line_.set(**line_style(number))
-        entries.append((shown.line_, f"{literal(label)}: {title} {getattr(shown, score):.3f}"))
-    return entries
 
 
 def _one_against_rest(actual: Any, probabilities: Any, classes: Any, positive: Any) -> list[Curve]:
@@ -169,10 +162,9 @@ def _one_against_rest(actual: Any, probabilities: Any, classes: Any, positive: A
         raise ValueError(f"say as `positive` which of the {len(labels)} classes these probabilities are for")
     if positive is None and len(labels) <= 2:
         positive = labels[-1]
-    chosen = labels if positive is None else [positive]
-    counts = {label: np.count_nonzero(actual == label) for label in chosen}
-    commonest = sorted(chosen, key=counts.__getitem__, reverse=True)[:_MAX_CURVES]
-    chosen = [label for label in chosen if label in commonest and 0 < counts[label] < len(actual)]
+    counts = Counter({x: np.count_nonzero(actual == x) for x in (labels if positive is None else [positive])})
+    commonest = dict(counts.most_common(_MAX_CURVES))
+    chosen = [label for label in counts if 0 < commonest.get(label, 0) < len(actual)]
     if not chosen:
         raise ValueError("this plot needs rows both inside and outside the positive class")
     return [(label, actual == label, p if p.ndim == 1 else p[:, labels.index(label)]) for label in chosen]

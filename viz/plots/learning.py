@@ -1,7 +1,8 @@
-"""How training goes: the loss over time, and the path of descent over the loss."""
+"""What a graph computes and how it trains: an op's curve, the loss curve and the loss surface."""
 
+import inspect
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,14 +10,79 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tinygraph import SGD, Graph, History, Optimizer, Parameter
+from tinygraph import SGD, Graph, History, Input, Node, Optimizer, Parameter, ShapeError
 from tinygraph.common.arrays import Array
 from tinygraph.common.estimators import final_estimator
 
-from .canvas import BLUE, GREY, RED, legend, literal, panels
+from .canvas import BLUE, GREY, RED, entry, legend, line_style, literal, panels
 
-Coordinate = tuple[str, tuple[int, ...]]  # one number of a Parameter: ("W", (0, 2))
 Window = tuple[tuple[float, float], tuple[float, float]]
+
+_REACH = 6.0  # far enough for a sigmoid to flatten
+_POLE = 15  # times the height of most of the curve
+
+
+def plot_op(
+    op: Callable[..., Node],
+    /,
+    *,
+    limits: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+    **fixed: Any,
+) -> Axes:
+    """Plot an op's class, or a function that builds a node from nodes, over the one input that is left free.
+
+    Keywords fix the other inputs and set options: `plot_op(tg.Sigmoid)`, `plot_op(tg.BCE, y=1)`.
+    """
+    if isinstance(op, Node):
+        raise TypeError(f"plot_op takes an op's class, such as Sigmoid, and not the node {op}")
+    title = getattr(op, "__name__", "f").replace("<lambda>", "f")
+    parameters = () if isinstance(op, type) else inspect.signature(op).parameters.values()
+    names = getattr(op, "input_names", [each.name for each in parameters if each.default is each.empty])
+    free = [name for name in names if name not in fixed]
+    if len(free) != 1:
+        raise ValueError(f"{title} takes ({', '.join(names)}); give a number, by keyword, to all but one")
+    x = Input(free[0])
+    options = {name: value for name, value in fixed.items() if name not in names}
+    try:
+        graph = Graph(op(*(fixed.get(name, x) for name in names), **options), wrt=x)
+    except ShapeError as error:
+        raise ValueError(f"only an elementwise op has a curve, and {error}") from None
+
+    points = np.linspace(*(limits or _window(getattr(op, "domain", {}).get(free[0]))), 400)
+    with np.errstate(all="ignore"):  # where it is undefined, the curve has a gap
+        runs = [graph.value_and_grad(**{free[0]: point}) for point in points]
+    curves = np.ma.masked_invalid([[value, grads[free[0]]] for value, grads in runs]).T
+
+    ax = ax or panels()[0]
+    arguments = [f"{name}={fixed[name]}" if name in fixed else name for name in (*names, *options)]
+    ax.plot(points, curves[0], label=entry(f"{title}({', '.join(arguments)})"), **line_style(0))
+    ax.plot(points, curves[1], label=f"∂/∂{literal(free[0])}, from the backward pass", **line_style(1))
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
+    if curves.count():
+        ax.set_ylim(_without_poles(curves.compressed()))
+    legend(ax)
+    ax.set(xlabel=literal(free[0]), title=f"{literal(title)} and its derivative")
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def _without_poles(values: Array) -> tuple[float, float]:
+    """The heights to show. A peak stays whole, but a pole would flatten all the rest and is cut off."""
+    low, high = np.quantile(values, [0.08, 0.92])
+    span = high - low
+    bottom, top = min(values.min(), 0), max(values.max(), 0)
+    if span and top - bottom > _POLE * span:
+        bottom, top = max(bottom, low - 0.4 * span), min(top, high + 0.4 * span)
+    room = 0.05 * (top - bottom) or 1
+    return bottom - room, top + room
+
+
+def _window(domain: object) -> tuple[float, float]:
+    """The part of an op's domain that is nearest to 0."""
+    low, high = domain if isinstance(domain, tuple | list) else (-_REACH, _REACH)
+    middle = min(max(0.0, low), high)
+    return max(low, middle - _REACH), min(high, middle + _REACH)
 
 
 def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
@@ -32,14 +98,14 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     shade = BLUE if by_newton or history.diagnosis == "converging" else RED
     thickness = 2 if len(loss) < 1000 else 1
     marker = "o" if len(loss) <= 30 else ""
-    (training,) = ax.plot(loss, color=shade, linewidth=thickness, marker=marker, ms=4)
+    ax.plot(loss, color=shade, linewidth=thickness, marker=marker, ms=4, label="training")
+    if history.validation_loss:  # its curve starts at 1, since it follows each epoch
+        held_out = np.ma.masked_invalid(history.validation_loss)
+        epochs, lowest = np.arange(1, len(held_out) + 1), int(held_out.argmin())
+        label = f"validation (lowest: {held_out.data[lowest]:.4g}, after epoch {lowest + 1})"
+        ax.plot(epochs, held_out, "--D", color=GREY, linewidth=2, markevery=[lowest], label=label)
+        legend(ax)
     both = np.ma.masked_invalid([*history.loss, *history.validation_loss])
-    if held_out := history.validation_loss:  # its curve starts at 1, since it follows each epoch
-        finite = np.ma.masked_invalid(held_out)
-        epochs, lowest = np.arange(1, len(held_out) + 1), int(finite.argmin())
-        (curve,) = ax.plot(epochs, finite, "--D", color=GREY, linewidth=2, markevery=[lowest])
-        label = f"validation (lowest: {held_out[lowest]:.4g}, after epoch {lowest + 1})"
-        legend(ax, [(training, "training"), (curve, label)])
     if loss.count():
         first, last = loss.compressed()[[0, -1]]
         ax.set_title(f"{first:.4g} → {last:.4g}", loc="right", fontsize="medium", color=GREY)
@@ -48,9 +114,8 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
         elif both.min() >= 0:  # from 0, so that a flat curve looks flat
             ax.set_ylim(0, 1.08 * both.max() or 1)
     ax.set_title("Loss" if by_newton else f"Loss: {history.diagnosis}", loc="left")
-    ax.set(
-        xlabel="Newton step" if by_newton else f"epoch\n{textwrap.fill(history.advice, 60)}", ylabel="loss"
-    )
+    ax.set_xlabel("Newton step" if by_newton else f"epoch\n{textwrap.fill(history.advice, 60)}")
+    ax.set_ylabel("loss")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid(alpha=0.25)
     return ax
@@ -87,12 +152,10 @@ def plot_loss_surface(
     """
     plane = _Plane(graph, feeds or {}, over)
     with np.errstate(all="ignore"):  # what overflows is left blank
-        path, losses = plane.descend(
-            plane.here if start is None else start, (optimizer or SGD()).fresh(), epochs
-        )
+        path, losses = plane.descend(start, (optimizer or SGD()).fresh(), epochs)
         limits = limits or _square_around(path[losses <= losses[0] + 10 * abs(losses[0])])
         across, up = (np.linspace(*ends, resolution) for ends in limits)
-        heights = np.ma.masked_invalid([[plane.loss((a, b)) for a in across] for b in up])
+        heights = np.ma.masked_invalid([[plane.graph.forward(**plane.at(a, b)) for a in across] for b in up])
 
     ax = ax or panels(size=(5.4, 4.3))[0]
     # Levels crowd towards the bottom, so that a valley's floor shows beside its steep walls.
@@ -103,9 +166,10 @@ def plot_loss_surface(
         ax.contour(across, up, heights, levels[1:-1], colors=BLUE, linewidths=0.5, linestyles="-")
         ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="loss", format="%.3g")
     ax.plot(*path.T, color=RED, marker="o", markersize=3, linewidth=1)
-    (first,) = ax.plot(*path[0], "o", color="white", markeredgecolor=RED, markeredgewidth=2, markersize=8)
-    (last,) = ax.plot(*path[-1], "*", color=RED, markeredgecolor="white", markersize=15)
-    legend(ax, [(first, f"start: {losses[0]:.3g}"), (last, f"after {len(path) - 1} steps: {losses[-1]:.3g}")])
+    first, last = f"start: {losses[0]:.3g}", f"after {len(path) - 1} steps: {losses[-1]:.3g}"
+    ax.plot(*path[0], "o", color="white", markeredgecolor=RED, markeredgewidth=2, markersize=8, label=first)
+    ax.plot(*path[-1], "*", color=RED, markeredgecolor="white", markersize=15, label=last)
+    legend(ax)
     xlabel, ylabel = (literal(name) + (str(list(index)) if index else "") for name, index in plane.axes)
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=xlabel, ylabel=ylabel, title="Descent on the loss surface")
     ax.set_box_aspect(1)
@@ -119,47 +183,42 @@ class _Plane:
         values = {graph.names[node]: node.value for node in graph.parameters}
         values |= {name: feeds[name] for name in values.keys() & feeds.keys()}
         if over is None:
-            every = (
-                (name, *index) for name, value in values.items() for index in np.ndindex(np.shape(value))
-            )
+            every = ((name, *index) for name in values for index in np.ndindex(np.shape(values[name])))
             over = list(islice(every, 2))
         self.axes = [_coordinate(each, values) for each in over]
         if len(self.axes) != 2 or self.axes[0] == self.axes[1]:
             raise ValueError(f"a loss surface is drawn over two different numbers, not over {list(over)}")
         self.graph = Graph(graph.output, wrt=[name for name, _ in self.axes])
         self.feeds = {**feeds, **{name: np.array(values[name], float) for name, _ in self.axes}}
-        self.here = [self.feeds[name][index] for name, index in self.axes]
 
-    def loss(self, point: Any) -> float:
-        return float(self.graph.forward(**self._feeds_at(point)))
+    def at(self, *point: float) -> dict[str, Any]:
+        """The feeds, with the two numbers moved to this point."""
+        for (name, index), value in zip(self.axes, point, strict=True):
+            self.feeds[name][index] = value
+        return self.feeds
 
     def descend(self, start: Any, optimizer: Optimizer, epochs: int) -> tuple[Array, Array]:
         """The points passed and the loss at each, for as long as it is finite."""
-        point = Parameter("point", start)
+        here = [self.feeds[name][index] for name, index in self.axes]
+        point = Parameter("point", here if start is None else start)
         moving = Graph(point)
         path, losses = [], []
         for _ in range(epochs + 1):
-            loss, grads = self.graph.value_and_grad(**self._feeds_at(point.value))
-            grad = np.array([grads[name][index] for name, index in self.axes])
+            loss, grads = self.graph.value_and_grad(**self.at(*point.value))
             if not np.isfinite([loss, *point.value]).all():
                 break
             path.append(point.value)
             losses.append(loss)
             try:
-                optimizer.apply(moving, {"point": grad})
+                optimizer.apply(moving, {"point": [grads[name][index] for name, index in self.axes]})
             except ValueError:  # the gradient is not finite
                 break
         if not path:
             raise ValueError(f"the loss is not finite at the start, {point.value.tolist()}")
         return np.array(path), np.array(losses)
 
-    def _feeds_at(self, point: Any) -> dict[str, Any]:
-        for (name, index), value in zip(self.axes, point, strict=True):
-            self.feeds[name][index] = value
-        return self.feeds
 
-
-def _coordinate(wanted: Any, values: Mapping[str, Array]) -> Coordinate:
+def _coordinate(wanted: Any, values: Mapping[str, Array]) -> tuple[str, tuple[int, ...]]:
     name, index = (wanted, ()) if isinstance(wanted, str) else (wanted[0], tuple(wanted[1:]))
     if name not in values:
         raise ValueError(f"the graph has no Parameter {name!r}; it has {', '.join(values) or 'none'}")
