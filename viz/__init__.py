@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .diagrams import Diagram as Diagram
-from .diagrams import draw as draw
+from .diagrams.diagram import Diagram as Diagram
+from .diagrams.diagram import draw as draw
 
 if TYPE_CHECKING:
     from .plots import *  # noqa: F403

@@ -3,7 +3,6 @@ import re
 import shutil
 import sys
 import xml.etree.ElementTree as ET
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -23,13 +22,15 @@ from example_graphs import (
 )
 from hypothesis import given, settings
 from matplotlib.colors import to_rgb
+from pypdf import PdfReader
 from random_graphs import feeds_for, random_graphs
 from scipy import sparse
 
 import tinygraph as tg
 from tinygraph.models import LogisticRegression, MultinomialNB
 from tinygraph.viz import draw
-from tinygraph.viz.diagrams.picture import GRADIENT, GREY, LOOKS
+from tinygraph.viz.diagrams.labels import GRADIENT, GREY
+from tinygraph.viz.diagrams.picture import LOOKS
 
 
 def texts(diagram, kind="node"):
@@ -71,9 +72,10 @@ def test_roles_differ_without_colour_and_text_stands_out():
     def luminance(colour):
         return np.dot(np.power(to_rgb(colour), 2.2), [0.2126, 0.7152, 0.0722])
 
-    assert len({(look.style, look.penwidth, look.peripheries) for look in LOOKS.values()}) == len(LOOKS)
-    for look in LOOKS.values():
-        assert all((luminance(look.fillcolor) + 0.05) / (luminance(x) + 0.05) > 4.5 for x in (GRADIENT, GREY))
+    outlines = {(look["style"], look.get("penwidth"), look.get("peripheries")) for look in LOOKS.values()}
+    assert len(outlines) == len(LOOKS)
+    for fill in (look["fillcolor"] for look in LOOKS.values()):
+        assert all((luminance(fill) + 0.05) / (luminance(x) + 0.05) > 4.5 for x in (GRADIENT, GREY))
 
 
 def test_names_appear_exactly_as_typed():
@@ -359,10 +361,35 @@ def test_a_worksheet_keeps_a_long_formula():
 
 @pytest.mark.parametrize(("direction", "page"), [("TB", (595, 842)), ("LR", (842, 595))])
 def test_a_worksheets_pdf_is_one_a4_page(direction, page, tmp_path):
-    pdf = draw(network(2), blank=True, direction=direction).save(tmp_path / "sheet.pdf").read_bytes()
-    streams = re.findall(rb"/ObjStm.*?stream\n(.*?)\nendstream", pdf, re.DOTALL)
-    objects = pdf + b"".join(map(zlib.decompress, streams))
-    assert re.findall(rb"/MediaBox \[ 0 0 (\d+) (\d+) ]", objects) == [tuple(b"%d" % side for side in page)]
+    path = draw(network(2), blank=True, direction=direction).save(tmp_path / "sheet.pdf")
+    assert [tuple(each.mediabox) for each in PdfReader(path).pages] == [(0, 0, *page)]
+
+
+def blanks_on(page):
+    """The size in points of each line of blanks on a page of a PDF."""
+    sizes = []
+
+    def visit(text, page_matrix, text_matrix, font, size):
+        if "___" in text:
+            sizes.append(size * abs(page_matrix[0] * text_matrix[0]))
+
+    page.extract_text(visitor_text=visit)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    "source",
+    [network(6).trace(X=np.ones((2, 3)), Y=np.eye(2, 3)), course_models.lstm()[0]],
+    ids=["too large to read", "too large to lay out"],
+)
+def test_a_large_worksheet_takes_as_many_pages_as_leave_room_to_write(source, tmp_path):
+    diagram = draw(source, blank=True)
+    pages = PdfReader(diagram.save(tmp_path / "sheet.pdf")).pages
+    assert {tuple(page.mediabox) for page in pages} == {(0, 0, 595, 842)}
+    assert f"page {len(pages)} of {len(pages)}" in pages[-1].extract_text()
+    sizes = [size for page in pages for size in blanks_on(page)]
+    assert len(sizes) == sum("___" in line for line in diagram.source.split("<tr>"))
+    assert min(sizes) > 14
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,12 @@ def test_a_worksheets_page_shows_its_blanks_and_prints_on_one_sheet(page, tmp_pa
     assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
 
 
+def test_a_large_worksheets_page_prints_a_sheet_for_each_part(page, tmp_path):
+    visit(page, draw(network(6).trace(X=np.ones((2, 3)), Y=np.eye(2, 3)), blank=True), tmp_path)
+    assert page.locator("svg text", has_text="___").count() == 48
+    assert page.pdf(prefer_css_page_size=True).count(b"/Type /Page\n") == page.locator("svg").count() > 1
+
+
 def test_names_stay_text_on_the_page(page, tmp_path):
     visit(page, draw(with_names(AWKWARD_NAMES).trace(data=[1])), tmp_path)
     assert set(page.locator("section:visible td:first-child").all_text_contents()) >= set(AWKWARD_NAMES)

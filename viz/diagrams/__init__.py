@@ -4,7 +4,3 @@ boxes decides what the boxes and arrows are, and picture what they say, with lab
 summaries for the numbers. arrangement fits them to a slide, dot writes the DOT text, and layout runs
 Graphviz. page adds the steps to click through, and diagram is what the user holds.
 """
-
-from .diagram import Diagram, draw
-
-__all__ = ["Diagram", "draw"]

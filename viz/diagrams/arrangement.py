@@ -2,19 +2,19 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tinygraph import Parameter
-from tinygraph.formulas import Derivation, kinds
+from tinygraph.formulas import kinds
 
-from .boxes import Box, Boxes
+from .boxes import Arrow, Box, Network
 from .labels import extent
-from .picture import Picture, Style
-from .summaries import Numbers
+from .picture import IN_DETAIL, Picture
 
 _SLIDE = (1400, 690)  # points, less the caption. On a 1920 × 1080 screen, 14 pt is then 19 px
 A4 = (595, 842)  # points
+_TALLEST_PAGE = 1150  # points of a worksheet, which shrinks to fit the paper
 _WIDEST = 1600  # a detailed picture runs left to right up to this width
 _SMALLEST_DETAIL = 0.7  # the scale on a slide below which an overview is drawn
 _FEW_OPS = 7  # these are always drawn in detail
@@ -26,70 +26,80 @@ _GAP = 34
 class Arrangement(NamedTuple):
     picture: Picture
     direction: str
-    ranks: dict[Box, int]
-    """Each box's place along the direction."""
-    rows: dict[Box, int] | None = None
-    """For a chain that wraps as text does, each box's row."""
-    is_pinned: bool = False
-    """Whether Graphviz must keep these ranks, even where an arrow then runs across or back."""
+    ranks: dict[Box, int]  # the boxes to draw, each with its place along the direction
+    rows: dict[Box, int] = {}  # for a chain that wraps as text does, each box's row
+    is_pinned: bool = False  # whether Graphviz must keep the ranks, even if an arrow then runs across or back
+
+    def arrows(self) -> list[Arrow]:
+        return [arrow for arrow in self.picture.arrows if {arrow.start, arrow.end} <= self.ranks.keys()]
 
     def size(self) -> tuple[float, float]:
         is_across = self.direction in ("LR", "RL")
-        depth: dict[int, float] = defaultdict(float)
+        along, aside = (0, 1) if is_across else (1, 0)
+        depths: dict[int, float] = defaultdict(float)
         gaps: dict[int, float] = defaultdict(float)
-        breadth: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        breadths: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         for box, rank in self.ranks.items():
-            width, height = extent(self.picture.box_rows[box])
-            along, aside = (width, height) if is_across else (height, width)
-            depth[rank] = max(depth[rank], along)
-            breadth[self.rows[box] if self.rows else 0][rank] += aside + _GAP
-        for arrow, rows in self.picture.arrow_rows.items():
+            size = extent(self.picture.box_labels[box])
+            depths[rank] = max(depths[rank], size[along])
+            breadths[self.rows.get(box, 0)][rank] += size[aside] + _GAP
+        for arrow in self.arrows():
             rank = self.ranks[arrow.end]
-            width, height = extent(rows)
-            gaps[rank] = max(gaps[rank], width if is_across else height)
+            gaps[rank] = max(gaps[rank], extent(self.picture.arrow_labels[arrow])[along])
         between_ranks = _GAP + 16 if is_across else _GAP
-        length = sum(depth.values()) + sum(gaps.values()) + len(depth) * between_ranks
-        thickness = sum(max(row.values()) for row in breadth.values()) + _GAP * (len(breadth) - 1)
+        length = sum(depths.values()) + sum(gaps.values()) + len(depths) * between_ranks
+        thickness = sum(max(row.values()) + _GAP for row in breadths.values()) - _GAP
         return (length, thickness) if is_across else (thickness, length)
 
     def scale(self) -> float:
         """How much it must shrink to fit a slide or, as a worksheet, a page that may be turned."""
-        room, size = (A4, sorted(self.size())) if self.picture.style.blank else (_SLIDE, list(self.size()))
+        room, size = (A4, sorted(self.size())) if self.picture.blank else (_SLIDE, list(self.size()))
         return min(1, room[0] / size[0], room[1] / size[1])
 
     def score(self) -> float:
         """Large text matters most. Formulas that give way, and arrows between rows, cost a little."""
-        rows = self.rows or {}
-        returns = sum(rows.get(arrow.start) != rows.get(arrow.end) for arrow in self.picture.boxes.arrows)
-        return self.scale() * 0.96 ** (returns + _LINE_LENGTHS.index(self.picture.style.longest))
+        returns = sum(self.rows.get(arrow.start) != self.rows.get(arrow.end) for arrow in self.arrows())
+        return self.scale() * 0.96 ** (returns + _LINE_LENGTHS.index(self.picture.longest))
 
 
-def arrange(
-    derivation: Derivation, numbers: Numbers | None, style: Style, direction: str | None, detail: bool | None
-) -> Arrangement:
-    """Every rule if that is legible on a slide, or else the best overview."""
+def arrange(picture_for: Callable[[int], Picture], direction: str | None, detail: bool | None) -> Arrangement:
+    """Every rule if that is legible on a slide, or else the best overview, of any length of line."""
     if detail is not False:
-        picture = Picture(derivation, numbers, style)
-        across, down = (Arrangement(picture, each, layers(picture.boxes)) for each in ("LR", "TB"))
+        picture = picture_for(IN_DETAIL)
+        across, down = (Arrangement(picture, direction or each, _layers(picture)) for each in ("LR", "TB"))
+        if picture.blank:
+            return max(across, down, key=Arrangement.scale)
         best = across if across.size()[0] <= _WIDEST else down
-        if style.blank:
-            best = max(across, down, key=Arrangement.scale)
-        best = best._replace(direction=direction or best.direction)
-        is_small = sum(bool(step.formula) for step in derivation.steps) <= _FEW_OPS
-        has_closed = any(box.closed for box in picture.boxes.all)
+        is_small = sum(bool(step.formula) for step in picture.derivation.steps) <= _FEW_OPS
+        has_closed = any(box.closed for box in picture.boxes)
         if detail or (not has_closed and (is_small or best.scale() >= _SMALLEST_DETAIL)):
             return best
-    pictures = (Picture(derivation, numbers, style._replace(detail=False, longest=x)) for x in _LINE_LENGTHS)
-    return max((each for x in pictures for each in _overviews(x, direction)), key=Arrangement.score)
+    overviews = (each for longest in _LINE_LENGTHS for each in _overviews(picture_for(longest), direction))
+    return max(overviews, key=Arrangement.score)
+
+
+def in_pages(picture: Picture) -> list[Arrangement]:
+    """A column of the boxes, each op after the leaves that it uses, cut into pages."""
+    sources = defaultdict(list)
+    for arrow in picture.arrows:
+        sources[arrow.end].append(arrow.start)
+    pages, room = [], 0.0
+    for box in dict.fromkeys(box for user in picture.boxes for box in (*sources[user], user)):
+        height = extent(picture.box_labels[box])[1] + _GAP
+        if height > room:
+            pages.append(Arrangement(picture, "TB", {}, is_pinned=True))
+            room = _TALLEST_PAGE
+        pages[-1].ranks[box] = len(pages[-1].ranks)
+        room -= height
+    return pages
 
 
 def _overviews(picture: Picture, direction: str | None) -> Iterator[Arrangement]:
     """The ways to arrange it, with the plainest first."""
-    boxes = picture.boxes
-    ranks = layers(boxes)
+    ranks = _layers(picture)
     if direction:
         yield Arrangement(picture, direction, ranks)
-    elif lines := _time_lines(boxes):
+    elif lines := _time_lines(picture):
         yield _in_time_lines(picture, ranks, lines)
     else:
         yield Arrangement(picture, "LR", ranks)
@@ -99,7 +109,7 @@ def _overviews(picture: Picture, direction: str | None) -> Iterator[Arrangement]
 
 def _in_rows(picture: Picture, layer_of: dict[Box, int], count: int) -> Arrangement:
     """Up to `count` rows of about equal length, which end between blocks, where few arrows pass."""
-    arrows = picture.boxes.arrows
+    arrows = picture.arrows
     # A box that no arrow enters is in its first user's row. Rank 0 is kept for that.
     entered = {arrow.end for arrow in arrows}
     place = {box: layer if box in entered else layer + 1 for box, layer in layer_of.items()}
@@ -118,8 +128,8 @@ def _in_rows(picture: Picture, layer_of: dict[Box, int], count: int) -> Arrangem
 
 def _in_time_lines(picture: Picture, layer_of: dict[Box, int], lines: list[list[Box]]) -> Arrangement:
     """Each line runs across the page. If its first cell is open, that stands above its start."""
-    arrows = picture.boxes.arrows
-    ranks = layers(picture.boxes, lines)
+    arrows = picture.arrows
+    ranks = _layers(picture, lines)
     taken = {ranks[line[0]] for line in lines}
     for arrow in arrows:  # a first state comes from the other side, so as to split no line
         if not arrow.start.steps[0].formula and ranks[arrow.start] in taken:
@@ -135,7 +145,7 @@ def _in_time_lines(picture: Picture, layer_of: dict[Box, int], lines: list[list[
     return Arrangement(picture, "TB", ranks, is_pinned=True)
 
 
-def _time_lines(boxes: Boxes) -> list[list[Box]]:
+def _time_lines(network: Network) -> list[list[Box]]:
     """The chains of boxes that do the same with the same weights, as an unrolled network's cells do."""
 
     def cell_key(box: Box) -> tuple[str, frozenset[object]]:
@@ -143,23 +153,23 @@ def _time_lines(boxes: Boxes) -> list[list[Box]]:
         return box.closed.function_name if box.closed else kinds(box.steps[0]), weights
 
     lines: dict[tuple[str, object], dict[Box, None]] = defaultdict(dict)
-    for arrow in boxes.arrows:
+    for arrow in network.arrows:
         key = cell_key(arrow.start)
         if key[1] and key == cell_key(arrow.end):
             lines[key] |= {arrow.start: None, arrow.end: None}
     for (name, _), line in lines.items():  # an open cell that leads into a line belongs to it
-        before = {call for arrow in boxes.arrows if arrow.end in line for call in arrow.start.inside}
+        before = {call for arrow in network.arrows if arrow.end in line for call in arrow.start.inside}
         cell = {call for call in before if call.function_name == name}
-        line |= {box: None for box in boxes.all if cell.intersection(box.inside)}
+        line |= {box: None for box in network.boxes if cell.intersection(box.inside)}
     return [list(line) for line in lines.values() if len(line) > 2]
 
 
-def layers(boxes: Boxes, lines: Sequence[list[Box]] = ()) -> dict[Box, int]:
+def _layers(network: Network, lines: Sequence[list[Box]] = ()) -> dict[Box, int]:
     """Roughly the rank that Graphviz will give each box, if the boxes of each line share one."""
-    first = {box: box for box in boxes.all} | {box: line[0] for line in lines for box in line}
-    links = [(first[arrow.start], first[arrow.end]) for arrow in boxes.arrows]
+    first = {box: box for box in network.boxes} | {box: line[0] for line in lines for box in line}
+    links = [(first[arrow.start], first[arrow.end]) for arrow in network.arrows]
     links = list(dict.fromkeys((start, end) for start, end in links if start is not end))
-    found = dict.fromkeys(boxes.all, 0)
+    found = dict.fromkeys(network.boxes, 0)
     for _ in range(3):  # the arrows are in order, except that a block's later inputs may move it
         for start, end in links:
             found[end] = max(found[end], found[start] + 1)
@@ -172,4 +182,4 @@ def layers(boxes: Boxes, lines: Sequence[list[Box]] = ()) -> dict[Box, int]:
     for start, end in sorted(links, key=lambda link: -found[link[0]]):
         if start not in tied:
             found[start] = latest[start] = min(found[end] - 1, latest.get(start, found[end]))
-    return {box: found[first[box]] for box in boxes.all}
+    return {box: found[first[box]] for box in network.boxes}

@@ -13,15 +13,11 @@ _SHARED = 3  # a leaf with this many users is drawn beside each, if they are thi
 @dataclass(eq=False)
 class Box:
     id: str
-    steps: list[Step]
-    """One step, or all the ops of a closed block."""
-    inside: tuple[BlockCall, ...] = ()
-    """The open blocks around it."""
+    steps: list[Step]  # one step, or all the ops of a closed block
+    inside: tuple[BlockCall, ...]  # the open blocks around it
     closed: BlockCall | None = None
-    is_repeat: bool = False
-    """Whether it is a further copy of a shared leaf."""
-    tabs: list[Step] = field(default_factory=list)
-    """The leaves that it uses and that have no box. Their names are at its foot."""
+    is_repeat: bool = False  # whether it is a further copy of a shared leaf
+    tabs: list[Step] = field(default_factory=list)  # its leaves that have no box, which are named at its foot
 
 
 @dataclass(eq=False)
@@ -31,8 +27,7 @@ class Arrow:
     id: str
     start: Box
     end: Box
-    uses: list[tuple[Step, Step]] = field(default_factory=list)
-    """Each value with the step that uses it."""
+    users: list[Step] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
 
 
@@ -47,79 +42,72 @@ def first_calls(derivation: Derivation) -> set[BlockCall]:
     return set(first.values())
 
 
-class Boxes:
+class Network:
     """With `detail`, each leaf has a box and each use an arrow. Without, most leaves are tabs."""
 
     def __init__(self, derivation: Derivation, opened: set[BlockCall], detail: bool) -> None:
-        self._opened, self._detail = opened, detail
-        self.all: list[Box] = []
-        self.arrows: list[Arrow] = []
-        self.box_of: dict[Step, Box] = {}
+        self.opened, self.detail = opened, detail
+        self.boxes: list[Box] = []
+        self._box_of: dict[Step, Box] = {}
+        self._closed: dict[BlockCall, Box] = {}
         self._users: dict[Step, list[Step]] = defaultdict(list)
         self._depths: dict[Step, int] = {}
-        closed: dict[BlockCall, Box] = {}
         for step in derivation.steps:
             self._depths[step] = 1 + max((self._depths[source] for source in step.sources), default=0)
             for source in step.sources:
                 self._users[source].append(step)
-            inside = self._open_blocks(step)
-            if step.formula and inside != step.node.made_in:
-                call = step.node.made_in[len(inside)]
-                if call not in closed:
-                    closed[call] = self._add([], inside, call)
-                self.box_of[step] = closed[call]
-                self.box_of[step].steps.append(step)
-            elif step.formula or step is derivation.output:
-                self.box_of[step] = self._add([step], inside)
-        beside = {leaf: self._place(leaf) for leaf in derivation.steps if leaf not in self.box_of}
+            if step.formula or step is derivation.output:
+                self._box_of[step] = self._place_op(step)
+        beside = {leaf: self._place_leaf(leaf) for leaf in derivation.steps if leaf not in self._box_of}
         arrows: dict[object, Arrow] = {}
         for step in derivation.steps:
             paths = list(step.paths_out)
             for use, source in enumerate(step.sources):
-                end = self.box_of[step]
-                start = beside[source].get(end) if source in beside else self.box_of[source]
+                end = self._box_of[step]
+                start = beside[source].get(end) if source in beside else self._box_of[source]
                 if start is None or start is end:
                     continue
                 key = (step, use) if detail and not end.closed else (start, end)
                 arrow = arrows.setdefault(key, Arrow(str(len(arrows)), start, end))
-                arrow.uses.append((source, step))
+                arrow.users.append(step)
                 if path := next((each for each in paths if each.end is source), None):
                     arrow.paths.append(path)
                     paths.remove(path)
         self.arrows = list(arrows.values())
+        # The steps that are used only within their own closed block.
+        self.inner = {step for step, box in self._box_of.items() if self._boxes_using(step) == [box]}
 
-    def results(self, box: Box) -> list[Step]:
-        """The steps of a box that are used outside it."""
-        return [
-            step
-            for step in box.steps
-            if not self._users[step] or any(self.box_of[user] is not box for user in self._users[step])
-        ]
+    def _boxes_using(self, step: Step) -> list[Box]:
+        return list(dict.fromkeys(self._box_of[user] for user in self._users[step]))
 
-    def _add(
-        self, steps: list[Step], inside: tuple[BlockCall, ...] = (), closed: BlockCall | None = None
-    ) -> Box:
-        self.all.append(Box(f"n{len(self.all)}", steps, inside, closed))
-        return self.all[-1]
+    def _add(self, step: Step, made_in: tuple[BlockCall, ...], closed: BlockCall | None = None) -> Box:
+        inside = tuple(call for call in made_in if call in self.opened)
+        self.boxes.append(Box(f"n{len(self.boxes)}", [step], inside, closed))
+        return self.boxes[-1]
 
-    def _open_blocks(self, step: Step) -> tuple[BlockCall, ...]:
-        return tuple(call for call in step.node.made_in if call in self._opened)
+    def _place_op(self, step: Step) -> Box:
+        """It goes in the box of the outermost closed block around it, or else has its own."""
+        block = next((call for call in step.node.made_in if call not in self.opened), None)
+        if not (block and step.formula):
+            return self._add(step, step.node.made_in)
+        if block in self._closed:
+            self._closed[block].steps.append(step)
+        else:
+            self._closed[block] = self._add(step, step.node.made_in, block)
+        return self._closed[block]
 
-    def _place(self, leaf: Step) -> dict[Box, Box]:
+    def _place_leaf(self, leaf: Step) -> dict[Box, Box]:
         """Make the leaf's box, its copies or its tabs. Returns the box from which each user gets it."""
-        users = list(dict.fromkeys(self.box_of[user] for user in self._users[leaf]))
-        depths = [self._depths[user] for user in self._users[leaf]]
-        is_shared = len(users) >= _SHARED and (max(depths) - min(depths) >= _SHARED or not self._detail)
-        is_hidden = not self._opened.issuperset(leaf.node.made_in) and all(user.closed for user in users)
-        if is_hidden or (not self._detail and (is_shared or not isinstance(leaf.node, Input))):
+        users, depths = self._boxes_using(leaf), [self._depths[user] for user in self._users[leaf]]
+        is_shared = len(users) >= _SHARED and (max(depths) - min(depths) >= _SHARED or not self.detail)
+        is_hidden = not self.opened.issuperset(leaf.node.made_in) and all(user.closed for user in users)
+        if is_hidden or (not self.detail and (is_shared or not isinstance(leaf.node, Input))):
             for user in users:
                 user.tabs.append(leaf)
             return {}
         if not is_shared:
-            self.box_of[leaf] = self._add([leaf], self._open_blocks(leaf))
-            return dict.fromkeys(users, self.box_of[leaf])
-        copies = {user: self._add([leaf], user.inside) for user in users}
-        self.box_of[leaf] = copies[users[0]]
+            return dict.fromkeys(users, self._add(leaf, leaf.node.made_in))
+        copies = {user: self._add(leaf, user.inside) for user in users}
         for user in users[1:]:
             copies[user].is_repeat = True
         return copies

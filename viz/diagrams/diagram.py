@@ -1,28 +1,30 @@
 """`draw`: a graph as a picture for a slide, a notebook or a page to step through."""
 
+import io
 import os
 import re
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from tinygraph import Trace
 from tinygraph.common.files import replacing
 from tinygraph.formulas import Derivation, graph_or_trace
 
-from .arrangement import A4, Arrangement, arrange
+from .arrangement import A4, Arrangement, arrange, in_pages
 from .boxes import first_calls
 from .dot import dot_source
-from .layout import render
-from .picture import Style
+from .layout import render, render_svg
+from .picture import Picture
 from .summaries import Numbers
 
 DIRECTIONS = ("LR", "TB", "RL", "BT")
 MAX_BOXES = 300
 MAX_CROSSED_LAYERS = 1500
 _MARGIN = 20  # points at the edge of paper, where a printer can't reach
+_LEGIBLE = 0.5  # the smallest scale of a worksheet on one page. Its numbers then have 8 pt
 _SHEET = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Worksheet</title>
-<style>@media print { body { margin: 0 } svg { display: block; margin: auto; max-height: 100vh } }</style>"""
+<style>@page {{ size: {}pt {}pt; margin: {}pt }} svg {{ display: block; margin: auto; break-inside: avoid }}
+@media print {{ body {{ margin: 0 }} svg {{ max-height: 100vh }} }}</style>"""
 
 
 def draw(
@@ -46,12 +48,12 @@ def draw(
         raise ValueError(f"direction is one of {', '.join(DIRECTIONS)}, not {direction!r}")
     found = graph_or_trace(source)
     derivation = Derivation(found, fold=fold)
-    numbers = Numbers(found, derivation) if isinstance(found, Trace) else None
     opened = first_calls(derivation) if expand else set()
     if blank:  # it can be solved only with every formula and value
         opened, detail = {call for step in derivation.steps for call in step.node.made_in}, True
-    style = Style(backward, blank, opened)
-    return Diagram(arrange(derivation, numbers, style, direction and direction.upper(), detail))
+    picture_for = partial(Picture, derivation, Numbers(found, derivation.steps, blank), opened, backward)
+    arrangement = arrange(picture_for, direction and direction.upper(), detail)
+    return Worksheet(arrangement) if blank else Diagram(arrangement)
 
 
 class Diagram:
@@ -59,7 +61,7 @@ class Diagram:
 
     def __init__(self, arrangement: Arrangement) -> None:
         self._arrangement, self._picture = arrangement, arrangement.picture
-        self.source = dot_source(arrangement)
+        self.source = dot_source(arrangement, self._picture.headline())
 
     def svg(self) -> str:
         """An `<svg>` element to put in a page. It shrinks to fit, and is never cropped."""
@@ -68,14 +70,12 @@ class Diagram:
     def html(self) -> str:
         """A page that steps through the forward and the backward pass. It needs no other file.
 
-        A worksheet has no steps: its page is the whole picture, ready to print.
+        A worksheet has no steps: its page is ready to print.
         """
-        if self._picture.style.blank:
-            return _SHEET + self.svg()
-        from .page import step_through_page  # which loads Jinja2
+        from .page import Page  # which loads Jinja2
 
-        source = dot_source(self._arrangement, with_headline=False)  # which would give the answer away
-        return step_through_page(self._picture, _as_element(_tidied(self._render(source, "svg"))))
+        source = dot_source(self._arrangement, headline=[])  # which would give the answer away
+        return Page(self._picture).html(_as_element(render_svg(self._checked(source))))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .svg, .png, .pdf or .dot file, or the step-through page as .html."""
@@ -83,10 +83,10 @@ class Diagram:
         match path.suffix.lower():
             case ".svg":
                 content = self._svg_file.encode()
-            case ".pdf" if self._picture.style.blank:
-                content = self._render(self._on_paper(), "pdf")
-            case ".png" | ".pdf" as suffix:
-                content = self._render(self.source, suffix[1:])
+            case ".png":
+                content = render(self._checked(self.source), "png")
+            case ".pdf":
+                content = self._pdf()
             case ".dot" | ".gv":
                 content = self.source.encode()
             case ".html" | ".htm":
@@ -100,30 +100,27 @@ class Diagram:
 
     @cached_property
     def _svg_file(self) -> str:
-        return _tidied(self._render(self.source, "svg"))
+        return render_svg(self._checked(self.source))
 
-    def _on_paper(self) -> str:
-        """The DOT text, with the picture in the middle of an A4 page, which is turned if it is wide."""
-        width, height = map(float, re.findall(r'"(\d+)pt"', self._svg_file)[:2])
-        across, down = sorted(A4, reverse=width > height)
-        zoom = min(1, (across - 2 * _MARGIN) / width, (down - 2 * _MARGIN) / height)
-        return self.source.replace("{", f'{{ margin=0 viewport="{across},{down},{zoom}"', 1)
+    def _pdf(self) -> bytes:
+        return render(self._checked(self.source), "pdf")
 
-    def _render(self, source: str, format: str) -> bytes:
+    def _checked(self, source: str) -> str:
         if refusal := self._refusal():
             raise ValueError(refusal)
-        return render(source, format)
+        return source
 
     def _refusal(self) -> str:
         """Layout's time depends on the boxes, and even more on how many layers the arrows cross."""
         ranks = self._arrangement.ranks
-        crossed = sum(abs(ranks[arrow.end] - ranks[arrow.start]) for arrow in self._picture.boxes.arrows)
+        crossed = sum(abs(ranks[arrow.end] - ranks[arrow.start]) for arrow in self._picture.arrows)
         if len(ranks) <= MAX_BOXES and crossed <= MAX_CROSSED_LAYERS:
             return ""
         return (
             f"this diagram is too large to lay out: it has {len(ranks):,} boxes and its arrows cross "
             f"{crossed:,} layers, and the limits are {MAX_BOXES} and {MAX_CROSSED_LAYERS:,}. "
-            "A layer or a cell is one box if its function is marked with @tg.block, except on a worksheet. "
+            "A layer or a cell is one box if its function is marked with @tg.block. A worksheet opens "
+            "every block, but has no limit as .pdf or .html. "
             'The DOT text is in diagram.source, and diagram.save("graph.dot") writes that.'
         )
 
@@ -134,19 +131,41 @@ class Diagram:
         return None if self._refusal() else self.svg()
 
     def __repr__(self) -> str:
-        return f"<Diagram of {len(self._picture.boxes.all)} boxes>"
+        return f"<Diagram of {len(self._picture.boxes)} boxes>"
+
+
+class Worksheet(Diagram):
+    """A diagram with blanks. On paper it takes as many A4 pages as keep it legible."""
+
+    def html(self) -> str:
+        paper, pages = self._pages()
+        return _SHEET.format(*paper, _MARGIN) + "".join(_as_element(render_svg(page)) for page in pages)
+
+    def _pdf(self) -> bytes:
+        from pypdf import PdfWriter  # Graphviz writes only one page to a PDF
+
+        paper, pages = self._pages()
+        writer, file = PdfWriter(), io.BytesIO()
+        for page in pages:
+            view = f'margin=0 viewport="{paper[0]},{paper[1]},{_zoom(render_svg(page), paper)}"'
+            writer.append(io.BytesIO(render(page.replace("{", "{ " + view, 1), "pdf")))
+        writer.write(file)
+        return file.getvalue()
+
+    def _pages(self) -> tuple[tuple[int, int], list[str]]:
+        """The paper's width and height, and the DOT text of each page."""
+        paper = A4[::-1] if self._arrangement.direction in ("LR", "RL") else A4
+        if not self._refusal() and _zoom(self._svg_file, paper) >= _LEGIBLE:
+            return paper, [self.source]
+        pages, sizes = in_pages(self._picture), self._picture.headline()
+        return A4, [dot_source(x, [*sizes, f"page {at} of {len(pages)}"]) for at, x in enumerate(pages, 1)]
+
+
+def _zoom(svg_file: str, paper: tuple[int, int]) -> float:
+    """The scale at which a picture fits within the paper's margins."""
+    width, height = map(float, re.findall(r'"(\d+)pt"', svg_file)[:2])
+    return min(1, (paper[0] - 2 * _MARGIN) / width, (paper[1] - 2 * _MARGIN) / height)
 
 
 def _as_element(svg_file: str) -> str:
     return '<svg style="max-width:100%;height:auto"' + svg_file.partition("<svg")[2]
-
-
-def _tidied(svg_file: bytes) -> str:
-    svg = re.sub(r"<title>.*?</title>\n", "", svg_file.decode())  # or ids show as tooltips
-    svg = re.sub(r'baseline-shift="sub" font-size="([0-9.]+)"', _as_subscript, svg)
-    return svg.replace("<svg", '<svg text-rendering="geometricPrecision"', 1)  # text scales as boxes do
-
-
-def _as_subscript(size: re.Match[str]) -> str:
-    """Graphviz leaves a subscript at full size, and lowers it in a way that not every browser knows."""
-    return f'dy="0.25em" font-size="{float(size[1]) * 0.86:.1f}"'

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tinygraph.common.text import printable
 from tinygraph.formulas import Board, width
 
+INK, GREY, GRADIENT, FAULT = "#1a1a1a", "#4d4d4d", "#993800", "#b00020"
 _DOWN, _UP = "\x0e", "\x0f"  # around a subscript. No name has them, since `printable` writes their codes
 _ANYWHERE = textwrap.TextWrapper(120, expand_tabs=False, replace_whitespace=False, drop_whitespace=False)
 _BREAKS = [r"(?<= =) ", r"(?= [+−] )", r"(?= [⊙@] )|(?<=,) (?![^[]*])", r"(?=/\()| (?=\()"]  # the best first
@@ -20,43 +21,42 @@ class Notation(Board):
         return super().subscript(base, index) if index.isdigit() else base + _DOWN + index + _UP
 
 
-class Row(NamedTuple):
-    text: str
+class Text(NamedTuple):
+    """Lines in one font. Each is a cell of a table, and an empty one is a gap."""
+
+    lines: list[str]
     size: int
-    colour: str
+    colour: str = INK
     bold: bool = False
-    fill: str = ""
+    attributes: str = ""
 
 
-def table(rows: list[Row], last: str = "") -> str:
-    body = "".join(f"<tr>{cell}</tr>" for cell in [*map(_cell, rows), last] if cell)
+def cell(line: str, size: int, colour: str = INK, bold: bool = False, attributes: str = "") -> str:
+    if not line:
+        return f'<td height="{size}"></td>'
+    text = printable(markup(line)).replace("\\", "\\\\")  # XML can't hold control characters
+    text = f"<b>{text}</b>" if bold else text
+    return f'<td{attributes}><font point-size="{size}" color="{colour}">{text}</font></td>'
+
+
+def table(texts: list[Text], *more_cells: str) -> str:
+    cells = [cell(line, x.size, x.colour, x.bold, x.attributes) for x in texts for line in x.lines]
+    body = "".join(f"<tr>{each}</tr>" for each in (*cells, *more_cells))
     return f'<<table border="0" cellspacing="0" cellpadding="2">{body}</table>>'
 
 
-def _cell(row: Row) -> str:
-    if not row.text:
-        return f'<td height="{row.size}"></td>'
-    return f'<td bgcolor="{row.fill}">{font(row)}</td>' if row.fill else f"<td>{font(row)}</td>"
+def markup(line: str) -> str:
+    return re.sub(f"{_DOWN}(.*?){_UP}", r"<sub>\1</sub>", html.escape(line, quote=False))
 
 
-def markup(text: str) -> str:
-    return re.sub(f"{_DOWN}(.*?){_UP}", r"<sub>\1</sub>", html.escape(text, quote=False))
-
-
-def font(row: Row) -> str:
-    text = printable(markup(row.text)).replace("\\", "\\\\")  # XML can't hold control characters
-    text = f"<b>{text}</b>" if row.bold else text
-    return f'<font point-size="{row.size}" color="{row.colour}">{text}</font>'
-
-
-def extent(rows: list[Row]) -> tuple[float, float]:
+def extent(texts: list[Text]) -> tuple[float, float]:
     """Roughly the width and the height of their table, in points."""
-    widths = [length(row.text) * row.size * (0.6 if row.bold else 0.53) for row in rows]
-    return max(widths, default=0), sum(row.size * 1.2 + 4 for row in rows)
+    widths = [length(line) * x.size * (0.6 if x.bold else 0.53) for x in texts for line in x.lines]
+    return max(widths, default=0), sum(len(x.lines) * (x.size * 1.2 + 4) for x in texts)
 
 
-def length(text: str) -> int:
-    return width(text) - text.count(_DOWN) - text.count(_UP)
+def length(line: str) -> int:
+    return width(line) - line.count(_DOWN) - line.count(_UP)
 
 
 def wrapped(line: str, longest: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -32,6 +33,17 @@ def render(source: str, format: str) -> bytes:
             ) from error
         _load_fonts(pygraphviz)
         return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+
+
+def render_svg(source: str) -> str:
+    svg = re.sub(r"<title>.*?</title>\n", "", render(source, "svg").decode())  # or ids show as tooltips
+    svg = re.sub(r'baseline-shift="sub" font-size="([0-9.]+)"', _as_subscript, svg)
+    return svg.replace("<svg", '<svg text-rendering="geometricPrecision"', 1)  # text scales as boxes do
+
+
+def _as_subscript(size: re.Match[str]) -> str:
+    """Graphviz leaves a subscript at full size, and lowers it in a way that not every browser knows."""
+    return f'dy="0.25em" font-size="{float(size[1]) * 0.86:.1f}"'
 
 
 @cache

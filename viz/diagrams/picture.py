@@ -2,232 +2,172 @@
 
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from tinygraph import Constant, Parameter
+from tinygraph import Parameter
 from tinygraph.common.blocks import BlockCall, number_blocks
 from tinygraph.formulas import Derivation, Expr, Step, circled, gradient_line, kinds, parts, substitute
 from tinygraph.shapes import format_shape
 
-from .boxes import Arrow, Box, Boxes
-from .labels import Notation, Row, length, wrapped
-from .summaries import LARGEST_IN_FULL, Numbers, describe
+from .boxes import Arrow, Box, Network
+from .labels import FAULT, GRADIENT, GREY, INK, Notation, Text, length, wrapped
+from .summaries import Numbers
 
-INK, GREY, GRADIENT, FAULT = "#1a1a1a", "#4d4d4d", "#993800", "#b00020"
+IN_DETAIL = 44  # characters on a line of a box. An overview has fewer
 _LONGEST_CLOSED_FORM = 32  # characters; past that, a gradient is shown in terms of the next one
 _LONGEST_RESULT = 56  # characters on a line of a leaf's gradient
 _LONGEST_HEADLINE = 30  # parts
-_LARGEST_ON_PAPER = (16, 10)  # the rows and columns of an array that a worksheet has in full
 
-
-class Look(NamedTuple):
-    """Outlines and lightness differ as well as hue, so that the roles survive greyscale."""
-
-    fillcolor: str
-    color: str
-    style: str
-    penwidth: str = "1.2"
-    peripheries: str = "1"
-
-
+# Graphviz's attributes for each role. Outlines and lightness differ as well as hue, to survive greyscale.
 LOOKS = {
-    "data": Look("#e6e6e6", "#777777", "filled"),
-    "parameter": Look("#bcd9f7", "#0b5394", "filled,rounded", "2.4"),
-    "op": Look("#ffffff", "#333333", "filled,rounded"),
-    "block": Look("#e3f4e1", "#2b6a2b", "filled", "2.4"),
-    "loss": Look("#fff0b8", "#7a5c00", "filled,rounded", peripheries="2"),
+    "data": {"fillcolor": "#e6e6e6", "color": "#777777", "style": "filled"},
+    "parameter": {"fillcolor": "#bcd9f7", "color": "#0b5394", "style": "filled,rounded", "penwidth": "2.4"},
+    "op": {"fillcolor": "#ffffff", "color": "#333333", "style": "filled,rounded"},
+    "block": {"fillcolor": "#e3f4e1", "color": "#2b6a2b", "style": "filled", "penwidth": "2.4"},
+    "loss": {"fillcolor": "#fff0b8", "color": "#7a5c00", "style": "filled,rounded", "peripheries": "2"},
 }
 
 
-class Style(NamedTuple):
-    """`draw`'s options, and how many characters fit on a line of a box."""
+class Picture(Network):
+    """A network with a label for each box and arrow, in lines of up to `longest` characters."""
 
-    backward: bool
-    blank: bool
-    opened: set[BlockCall]
-    detail: bool = True
-    longest: int = 44
-
-
-class Picture:
-    def __init__(self, derivation: Derivation, numbers: Numbers | None, style: Style) -> None:
-        self.derivation, self.numbers, self.style = derivation, numbers, style
-        self.with_gradients = style.backward and bool(derivation.wrt)
-        self.with_answers = self.with_gradients and not style.blank
-        self.faults = numbers.first_faults(self.with_answers) if numbers else {}
-        self.boxes = Boxes(derivation, style.opened, style.detail)
-        self._notation = Notation(derivation.names)
-        self._write = self._notation.write
+    def __init__(
+        self, derivation: Derivation, numbers: Numbers, opened: set[BlockCall], backward: bool, longest: int
+    ) -> None:
+        super().__init__(derivation, opened, detail=longest == IN_DETAIL)
+        self.derivation, self.numbers, self.longest = derivation, numbers, longest
+        self.blank = numbers.for_worksheet
+        self.with_gradients = backward and bool(derivation.wrt)
+        self.with_answers = self.with_gradients and not self.blank
+        in_values = {step: fault for step, fault in numbers.faults.items() if not fault.is_in_gradient}
+        self.faults = numbers.faults if self.with_answers else in_values
+        self.notation = Notation(derivation.names)
         self._g = next(g for g in ("g", "δ", "grad", "") if g not in derivation.names | derivation.sizes)
         self._block_numbers = number_blocks(node.made_in for node in derivation.graph.order)
-        shown = [step for box in self.boxes.all for step in (*self.boxes.results(box), *box.tabs)]
-        self._hidden = derivation.names - {step.name for step in shown}
-        self._counts = Counter(kinds(box.steps[0]) for box in self.boxes.all if not box.closed)
-        self.box_rows = {box: self._box_rows(box) for box in self.boxes.all}
-        self.arrow_rows = {arrow: self._arrow_rows(arrow) for arrow in self.boxes.arrows}
+        self._hidden = {x for step in self.inner for x in (step.symbol, derivation.gradient_symbol(step))}
+        self._counts = Counter(kinds(box.steps[0]) for box in self.boxes if not box.closed)
+        self.box_labels = {box: list(self._box_label(box)) for box in self.boxes}
+        self.arrow_labels = {arrow: self._arrow_label(arrow) for arrow in self.arrows}
 
-    def role(self, box: Box) -> str:
-        return "block" if box.closed else self._role(box.steps[0])
-
-    def roles(self) -> list[str]:
-        found = {role for box in self.boxes.all for role in (self.role(box), *map(self._role, box.tabs))}
-        return [role for role in LOOKS if role in found]
-
-    def block_title(self, block: BlockCall) -> str:
-        return self._notation.words(f"{block.function_name} {self._block_numbers[block]}".strip())
-
-    def faulty_steps(self, box: Box) -> list[Step]:
-        return [step for step in (*box.tabs, *box.steps) if step in self.faults and not box.is_repeat]
-
-    def values(self, step: Step) -> list[str]:
-        largest = _LARGEST_ON_PAPER if self.style.blank else LARGEST_IN_FULL
-        if self.numbers:
-            return describe(self.numbers.value(step), largest)
-        return describe(step.node.value, largest) if isinstance(step.node, Constant) else []
-
-    def _role(self, step: Step) -> str:
+    def role(self, step: Step, closed: BlockCall | None = None) -> str:
+        if closed:
+            return "block"
         if step.formula:
             return "loss" if step is self.derivation.output else "op"
         return "parameter" if isinstance(step.node, Parameter) else "data"
 
-    def _box_rows(self, box: Box) -> list[Row]:
-        rows = [Row(self.block_title(box.closed), 16, INK, bold=True)] if box.closed else []
-        for step in self.boxes.results(box):
-            if box.closed:
-                name = self._notation.name(step.name)
-                shape = format_shape(step.node.shape)
-                is_long = length(name + shape) >= self.style.longest
-                lines = [name, shape] if is_long else [f"{name} {shape}"]
-                rows += [Row(line, 14, INK) for line in lines]
-            else:
-                rows += self._heading(step)
-            if not box.is_repeat:
-                rows += self._number_rows(self.values(step), INK) + self._gradient_rows(step)
-        for role in ("data", "parameter"):
-            if names := ", ".join(self._tab(leaf, box) for leaf in box.tabs if self._role(leaf) == role):
-                lines = wrapped(names, self.style.longest)
-                rows += [Row(line, 14, INK, fill=LOOKS[role].fillcolor) for line in lines]
-        for step in self.faulty_steps(box):
-            whose = f"{self._notation.name(step.name)}: " if box.closed or step in box.tabs else ""
-            rows.append(Row(f"⚠ {whose}{self.faults[step].what}", 13, FAULT, bold=True))
-        return rows
+    def block_title(self, block: BlockCall) -> str:
+        return self.notation.words(f"{block.function_name} {self._block_numbers[block]}".strip())
 
-    def _number_rows(self, lines: list[str], colour: str) -> list[Row]:
+    def faulty_steps(self, box: Box) -> list[Step]:
+        return [step for step in (*box.tabs, *box.steps) if step in self.faults and not box.is_repeat]
+
+    def _box_label(self, box: Box) -> Iterator[Text]:
+        if box.closed:
+            yield Text([self.block_title(box.closed)], 16, bold=True)
+        for step in (step for step in box.steps if step not in self.inner):
+            name, shape = self.notation.name(step.name), format_shape(step.node.shape)
+            if box.closed:
+                yield Text([name, shape] if length(name + shape) >= self.longest else [f"{name} {shape}"], 14)
+            else:
+                yield from self._heading(step, name, shape)
+            if not box.is_repeat:
+                yield self._array(self.numbers.value(step), INK)
+                yield from self._gradient(step)
+        for role in ("data", "parameter"):
+            if names := ", ".join(self._tab(leaf, box) for leaf in box.tabs if self.role(leaf) == role):
+                fill = f' bgcolor="{LOOKS[role]["fillcolor"]}"'
+                yield Text(wrapped(names, self.longest), 14, attributes=fill)
+        for step in self.faulty_steps(box):
+            whose = f"{self.notation.name(step.name)}: " if box.closed or step in box.tabs else ""
+            yield Text([f"⚠ {whose}{self.faults[step].what}"], 13, FAULT, bold=True)
+
+    def _array(self, lines: list[str], colour: str) -> Text:
         """A range and a mean may take two lines. A row of an array stays whole."""
-        rows = []
-        for line in lines:
-            pieces = [line] if "[" in line else wrapped(line, self.style.longest)
-            rows += [Row(piece, 16 if self.style.blank else 12, colour) for piece in pieces]
-        return rows
+        is_in_full = "[" in "".join(lines)
+        pieces = lines if is_in_full else [piece for line in lines for piece in wrapped(line, self.longest)]
+        return Text(pieces, 16 if self.blank else 12, colour)
 
     def _tab(self, leaf: Step, box: Box) -> str:
         """On its own block, a leaf needs no number."""
         is_own = leaf.node.made_in[-1:] == (box.closed,)
-        return self._notation.name((is_own and leaf.node.name) or leaf.name)
+        return self.notation.name((is_own and leaf.node.name) or leaf.name)
 
-    def _heading(self, step: Step) -> list[Row]:
+    def _heading(self, step: Step, name: str, shape: str) -> Iterator[Text]:
         """Its name, formula, shape and ops. An overview has the ops only where the formula is too long."""
         # Narrow boxes save room only where there are many of a kind.
-        longest = max(self.style.longest, 0 if self._counts[kinds(step)] > 3 else 22)
-        shape = format_shape(step.node.shape)
-        formula = []
-        if step.formula:
-            equation = f"{self._notation.name(step.name)} = {self._write(step.formula)}"
-            formula = self._fitted(equation, longest)
-        name = map(self._notation.name, step.name.split("\n"))
-        title = formula or [part for line in name for part in wrapped(line, longest)]
-        if self.style.detail:
-            notes = wrapped(f"{shape}   {kinds(step)}", longest * 3 // 2)
+        longest = max(self.longest, 0 if self._counts[kinds(step)] > 3 else 22)
+        formula = step.formula and self._fitted(f"{name} = {self.notation.write(step.formula)}", longest)
+        lines = map(self.notation.name, step.name.split("\n"))
+        yield Text(formula or [part for line in lines for part in wrapped(line, longest)], 16, bold=True)
+        if self.detail:
+            yield Text(wrapped(f"{shape}   {kinds(step)}", longest * 3 // 2), 12, GREY)
         else:
-            notes = [*(wrapped(kinds(step), longest) if step.formula and not formula else []), shape]
-        size = 12 if self.style.detail else 14
-        return [Row(line, 16, INK, bold=True) for line in title] + [Row(line, size, GREY) for line in notes]
+            ops = wrapped(kinds(step), longest) if step.formula and not formula else []
+            yield Text([*ops, shape], 14, GREY)
 
     def _fitted(self, text: str, longest: int) -> list[str]:
         """Its lines, or none if there would be too many. A worksheet needs them all."""
-        if self.style.blank:
-            return wrapped(text, longest)
-        lines = wrapped(text, longest) if len(text) < 300 else []
-        is_too_wide = not self.style.detail and any(length(line) > longest for line in lines)
-        return [] if len(lines) > 3 or is_too_wide else lines
+        lines = wrapped(text, longest) if len(text) < 300 or self.blank else []
+        is_too_wide = not self.detail and any(length(line) > longest for line in lines)
+        return [] if (len(lines) > 3 and not self.blank) or is_too_wide else lines
 
-    def _gradient_rows(self, step: Step) -> list[Row]:
+    def _gradient(self, step: Step) -> list[Text]:
         if not (self.with_gradients and step.gradient):
             return []
-        symbol = self._write(self.derivation.gradient_symbol(step))
-        if self.style.blank and step is not self.derivation.output:
-            blanks = [Row(line, 24, GRADIENT) for line in self._blanks(step)]
-            return [Row(f"{symbol} =", 16, GRADIENT), *blanks, Row("", 8, GRADIENT)]
-        numbers = self.numbers.gradient(step) if self.numbers and step.paths_in and self.with_answers else []
-        is_upstream = step is self.derivation.output and bool(step.node.shape)
-        formula = self._gradient_formula(step, step.gradient) if self.style.detail or is_upstream else ""
-        longest = self.style.longest if step.formula else _LONGEST_RESULT
+        symbol = self.notation.write(self.derivation.gradient_symbol(step))
+        is_output = step is self.derivation.output
+        if self.blank and not is_output:  # a space for each number that it shows, or a line for a formula
+            rows = [re.sub(r"[^ \[\]]+", "_____", row) for row in self.numbers.value(step)]
+            blanks = rows if "[" in "".join(rows) else ["_" * 16]
+            return [Text([f"{symbol} ="], 16, GRADIENT), Text(blanks, 24, GRADIENT), Text([""], 8)]
+        numbers = [] if is_output else self.numbers.gradient(step)
+        is_upstream = is_output and bool(step.node.shape)
+        formula = self._gradient_formula(step, step.gradient) if self.detail or is_upstream else ""
+        longest = self.longest if step.formula else _LONGEST_RESULT
         lines = self._fitted(f"{symbol} = {formula}", longest) if formula else []
-        if self.style.detail and not lines and len(step.paths_in) > 1:
-            lines = [f"{symbol}: the sum of its {len(step.paths_in)} paths"]
-        if (numbers or self.style.detail) and not lines:
-            lines = [symbol]
-        return [Row(line, 15, GRADIENT) for line in lines] + self._number_rows(numbers, GRADIENT)
-
-    def _blanks(self, step: Step) -> list[str]:
-        """A space for each number that its value shows, or else a line for a formula."""
-        values = self.values(step)
-        if not (values and values[0].startswith("[")):
-            return ["_" * 16]
-        return [re.sub(r"[^ \[\]]+", "_____", row) for row in values]
+        if not lines and (numbers or self.detail):
+            is_sum = self.detail and len(step.paths_in) > 1
+            lines = [f"{symbol}: the sum of its {len(step.paths_in)} paths" if is_sum else symbol]
+        return [Text(lines, 15, GRADIENT), self._array(numbers, GRADIENT)]
 
     def _gradient_formula(self, step: Step, gradient: Expr) -> str:
-        text = self._written(gradient)
-        if step.closed_form and (closed := self._written(step.closed_form)):
-            return closed if not text or len(closed) <= max(_LONGEST_CLOSED_FORM, len(text)) else text
-        return text
+        """The closed form unless it is long, but nothing that speaks of what is inside a closed block."""
+        forms = [x for x in (step.closed_form, gradient) if x and self._hidden.isdisjoint(parts(x))]
+        texts = map(self.notation.write, forms)
+        return min(texts, key=lambda text: max(len(text), _LONGEST_CLOSED_FORM), default="")
 
-    def _written(self, formula: Expr) -> str:
-        """Its text, unless it speaks of what is inside a closed block."""
-        names = (
-            x.detail if x.kind == "name" else x.detail[1]
-            for x in parts(formula)
-            if x.kind in ("name", "gradient")
-        )
-        return self._write(formula) if self._hidden.isdisjoint(names) else ""
-
-    def _arrow_rows(self, arrow: Arrow) -> list[Row]:
+    def _arrow_label(self, arrow: Arrow) -> list[Text]:
         """The local rule, and the number that it sends back to a shared node."""
-        if not (self.with_gradients and self.style.detail and arrow.paths) or arrow.end.closed:
+        if not (self.with_gradients and self.detail and arrow.paths) or arrow.end.closed:
             return []
         (path,) = arrow.paths
         number, rule = circled(path.start.number), path.rule
-        if self.style.blank:
-            return [Row(f" {number} ", 14, GRADIENT)]
+        if self.blank:
+            return [Text([f" {number} "], 14, GRADIENT)]
         if self._g:
             arriving = self.derivation.gradient_symbol(path.start)
             rule = substitute(rule, {arriving: Expr("name", (), arriving.shape, self._g)})
-        lines = self._fitted(f"{number} {self._write(rule)}", self.style.longest)
-        lines = lines or [f"{number} the rule of {kinds(path.start)}"]
-        amounts = self.numbers.along(path) if self.numbers else []
-        return [Row(f" {line} ", 14, GRADIENT) for line in lines] + [Row(x, 12, GRADIENT) for x in amounts]
+        lines = self._fitted(f"{number} {self.notation.write(rule)}", self.longest)
+        padded = [f" {line} " for line in lines or [f"{number} the rule of {kinds(path.start)}"]]
+        return [Text(padded, 14, GRADIENT), Text(self.numbers.along(path), 12, GRADIENT)]
 
     def headline(self) -> list[str]:
         """The last weights' gradient with its shapes, and the sizes."""
-        pieces = []
+        sizes = ", ".join(f"{name} = {count}" for name, count in self.numbers.sizes.items())
+        last = [sizes] if sizes else []
         for step in reversed(self.derivation.wrt if self.with_answers else []):
             line = gradient_line(self.derivation, step)
             is_short = "@" in line.shapes and line.right and line.right.length <= _LONGEST_HEADLINE
             if is_short and line.right and (formula := self._gradient_formula(step, line.right)):
-                pieces = [f"{self._write(*line.left)} = {formula}", line.shapes]
-                break
-        if self.numbers and self.numbers.sizes:
-            pieces.append(", ".join(f"{name} = {count}" for name, count in self.numbers.sizes.items()))
-        return pieces
+                return [f"{self.notation.write(*line.left)} = {formula}", line.shapes, *last]
+        return last
 
     def notes(self) -> list[str]:
         """What the key says beside the colours."""
         notes = ["dashed: the backward pass"] if self.with_gradients else []
-        if self.with_answers and self.style.detail and self._g:
+        if self.with_answers and self.detail and self._g:
             notes.append(f"{self._g}: the gradient that arrives")
-        if self.with_answers and (self.style.detail or self.headline()):
-            notes += [self._write(*each) for each in self.derivation.assumptions]
-        rows = [row for each in (*self.box_rows.values(), *self.arrow_rows.values()) for row in each]
-        marks = {"⊙": "element by element", "𝟙": "all ones"}
-        shown = "".join(row.text for row in rows)
-        return notes + [f"{mark}: {text}" for mark, text in marks.items() if mark in shown]
+        if self.with_answers and (self.detail or self.headline()):
+            notes += [self.notation.write(*each) for each in self.derivation.assumptions]
+        return notes
