@@ -9,7 +9,6 @@ import numpy as np
 
 import tinygraph as tg
 from tinygraph.formulas import Board, Text
-from tinygraph.formulas.expressions import as_index
 from tinygraph.ops.selection import one_hot, place, sum_by_index
 
 
@@ -129,15 +128,16 @@ def evaluate(expr, known):
     functions = {
         "call": lambda: getattr(detail.owner, detail.method)(*args, **dict(detail.keywords)),
         "add": lambda: sum(args),
-        "ones": lambda: np.ones(detail),
+        "ones": lambda: np.ones(expr.shape),
         "transpose": lambda: x.mT,
         "permute": lambda: x.transpose(detail),
-        "index": lambda: x[as_index(detail)],
-        "place": lambda: place(x, detail[0], as_index(detail[1])),
+        "index": lambda: x[eval(f"np.s_{detail}")],
+        "place": lambda: place(x, expr.shape, eval(f"np.index_exp{detail}")),
         "take": lambda: x[args[1].astype(int)],
-        "sum_by_index": lambda: sum_by_index(x, args[1].astype(int), *detail),
+        "sum_by_index": lambda: sum_by_index(x, args[1].astype(int), expr.shape[0]),
         "one_hot": lambda: one_hot(x, *detail),
-        "concatenate": lambda: np.concatenate(args, *detail),
+        "reshape": lambda: x.reshape(expr.shape),
+        "concat": lambda: np.concatenate(args, *detail),
         "stack": lambda: np.stack(args, *detail),
         "inv": lambda: np.linalg.inv(x),
         "det": lambda: np.linalg.det(x),

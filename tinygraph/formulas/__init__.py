@@ -12,7 +12,8 @@ from .explanation import Explanation, explain, graph_or_trace
 from .expressions import Expr, parts, substitute
 from .layouts import STYLE, as_html, circled
 from .lines import Line, backward_lines, forward_line, gradient_line, kinds, result_lines
-from .notation import Text, width
+from .notation import Text
+from .spacing import width
 from .steps import Path, Step
 
 __all__ = [

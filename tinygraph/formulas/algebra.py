@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
 from itertools import product as cartesian_product
+
+import numpy as np
 
 from ..shapes import Shape
 from . import expressions as ex
-from .expressions import ONE, Expr, apply, number
-from .paper import PI, as_root, is_brief, is_matrix_times_vector, repeated, size_formula
+from .expressions import Expr, apply, negated, number
+from .paper import PI, as_root, is_brief, size_formula
 
 _MAX_TERMS = 8  # brackets are multiplied out only up to this many terms
 
@@ -48,7 +49,7 @@ class Product:
     def _opposite(self, total: Expr) -> Expr | None:
         """The base that is minus this sum, if there is one."""
         sums = (base for base in self.powers if base.kind == "add" and total not in self.powers)
-        return next((x for x in sums if Counter(x.args) == Counter(map(_negated, total.args))), None)
+        return next((x for x in sums if Counter(x.args) == Counter(map(negated, total.args))), None)
 
     def take(self, wanted: Callable[[Expr], object]) -> "Product":
         """Remove the factors whose base is `wanted`, and return them."""
@@ -57,7 +58,7 @@ class Product:
     def expr(self, shape: Shape | None = None) -> Expr:
         top, bottom = abs(self.top), self.bottom
         if not top:
-            return repeated(number(0), shape or ())
+            return ex.repeated(number(0), shape or ())
         if top.is_integer() and bottom.is_integer():
             common = math.gcd(int(top), int(bottom))
             top, bottom = top / common, bottom / common
@@ -71,33 +72,26 @@ class Product:
             if power:
                 factor = base if abs(power) == 1 else apply("power", base, number(abs(power)))
                 (above if power > 0 else below).append(factor)
-        result, is_negative = _multiplied(above), self.top < 0
-        if (
-            is_negative
-            and result.kind == "add"
-            and result.args[-1].kind == "negative"
-            and len(result.args) == 2
-        ):
-            result, is_negative = (
-                apply("add", *map(_negated, reversed(result.args))),
-                False,
-            )  # p − 1, not −(1 − p)
+        result, is_negative = ex.product(above), self.top < 0
+        match result:
+            case Expr("add", (a, Expr("negative", (b,)))) if is_negative:  # p − 1, not −(1 − p)
+                result, is_negative = apply("add", b, negated(a)), False
         if shape is not None and apply("multiply", result, *below).shape != shape:
-            result = repeated(result, shape)
+            result = ex.repeated(result, shape)
         if below:
-            result = apply("divide", result, _multiplied(below))
+            result = apply("divide", result, ex.product(below))
         return apply("negative", result) if is_negative else result
 
 
-def _negated(term: Expr) -> Expr:
-    return term.args[0] if term.kind == "negative" else apply("negative", term)
+def factorised(expr: Expr) -> Product:
+    return Product().times(expr)
 
 
 def _place(factor: Expr) -> int:
     """Numbers and other scalars go first, and a product such as Xv goes last."""
     if factor.kind == "number":
         return -1
-    return 2 if is_matrix_times_vector(factor) else int(bool(factor.shape))
+    return 2 if ex.is_matrix_times_vector(factor) else int(bool(factor.shape))
 
 
 def _is_moderate(value: float, power: float) -> bool:
@@ -107,23 +101,28 @@ def _is_moderate(value: float, power: float) -> bool:
     return abs(power * math.log10(value)) < 20 if value else power >= 0
 
 
-def _multiplied(factors: Sequence[Expr]) -> Expr:
-    return reduce(partial(apply, "multiply"), factors) if factors else ONE
-
-
 def simplify(expr: Expr) -> Expr:
     """An equal formula of the same shape, wherever `expr` is defined."""
     if not expr.args:
         return expr
     expr = ex.with_args(expr, [simplify(each) for each in expr.args])
-    return _SIMPLIFIERS.get(expr.kind, ex.folded)(expr)
+    return _SIMPLIFIERS.get(expr.kind, _folded)(expr)
+
+
+def _folded(expr: Expr) -> Expr:
+    """A function of plain numbers as its value. Anything else stays as it is."""
+    values = [ex.as_number(each) for each in expr.args]
+    if expr.shape or expr.detail or None in values:
+        return expr
+    with np.errstate(all="ignore"):
+        return number(getattr(np, expr.kind)(*values))
 
 
 def add(terms: Sequence[Expr]) -> Expr:
     """The sum of simplified terms, with like terms collected and a positive one first."""
     like: dict[object, Product] = {}
     for term in (inner for outer in terms for inner in _terms(outer)):
-        new = Product().times(term)
+        new = factorised(term)
         old = like.setdefault(frozenset(new.powers.items()), new)
         if old is not new and old.bottom == new.bottom:
             old.top += new.top
@@ -133,14 +132,14 @@ def add(terms: Sequence[Expr]) -> Expr:
     left = [each.expr() for each in like.values() if each.top] or [number(0)]
     first_positive = next((at for at, each in enumerate(left) if each.kind != "negative"), 0)
     left.insert(0, left.pop(first_positive))
-    total = left[0] if len(left) == 1 else apply("add", *left)
+    total = ex.total(left)
     shape = apply("add", *terms).shape
-    return total if total.shape == shape else Product().times(total).expr(shape)
+    return total if total.shape == shape else factorised(total).expr(shape)
 
 
 def without_ones(terms: Sequence[Expr]) -> Expr:
     """The sum as it stands, but an array of ones is left out where other terms give the shape."""
-    total, short = apply("add", *terms), apply("add", *(Product().times(each).expr() for each in terms))
+    total, short = apply("add", *terms), apply("add", *(factorised(each).expr() for each in terms))
     return short if short.shape == total.shape else total
 
 
@@ -156,33 +155,33 @@ def _terms(expr: Expr) -> Sequence[Expr]:
 
 def _product(expr: Expr) -> Expr:
     """A factor goes inside brackets only if it cancels there, as in p ⊙ (a − y/p)."""
-    product = Product().times(ex.folded(expr) if expr.kind == "power" else expr)
+    product = factorised(_folded(expr) if expr.kind == "power" else expr)
     for brackets in [base for base in product.powers if base.kind == "add"]:
         if product.powers.get(brackets) != 1 or len(brackets.args) > _MAX_TERMS:
             continue
-        inside = [Product().times(term).powers for term in brackets.args]
+        inside = [factorised(term).powers for term in brackets.args]
         opposed = {b for each in inside for b in each if each[b] < 0 < product.powers.get(b, 0)}
         if opposed:
             del product.powers[brackets]
             factor = product.take(opposed.__contains__).expr()
-            terms = [Product().times(factor).times(term).expr() for term in brackets.args]
+            terms = [factorised(factor).times(term).expr() for term in brackets.args]
             opened = [each for term in terms for each in _multiplied_out(term)]
             product.times(min(_factored(add(terms)), _factored(add(opened)), key=lambda each: each.length))
     return product.expr(expr.shape)
 
 
 def _multiplied_out(term: Expr) -> list[Expr]:
-    rest = Product().times(term)
+    rest = factorised(term)
     sums = [base.args for base in rest.take(lambda b: b.kind == "add" and rest.powers[b] == 1).powers]
     if math.prod(map(len, sums)) > _MAX_TERMS:
         return [term]
-    terms = (_multiplied([rest.expr(), *picked]) for picked in cartesian_product(*sums))
-    return [Product().times(each).expr() for each in terms]
+    terms = (ex.product([rest.expr(), *picked]) for picked in cartesian_product(*sums))
+    return [factorised(each).expr() for each in terms]
 
 
 def _factored(total: Expr) -> Expr:
     """A sum, with what all its terms have in common outside the brackets."""
-    first, *others = terms = [Product().times(term) for term in _terms(total)]
+    first, *others = terms = [factorised(term) for term in _terms(total)]
     shared = {b: p for b, p in first.powers.items() if all(each.powers.get(b) == p for each in others)}
     common = Product(powers=shared)
     for side in ("top", "bottom"):
@@ -199,7 +198,7 @@ def _linear(expr: Expr) -> Expr:
     """A matrix product, and whatever only moves numbers, lets scalars through: Xᵀ(r/n) is Xᵀr/n."""
     scalars, args = Product(), list(expr.args)
     for at in range(2 if expr.kind in ("matmul", "outer") else 1):
-        whole = Product().times(args[at])
+        whole = factorised(args[at])
         args[at] = whole.take(lambda base: base.shape).expr(args[at].shape)
         scalars.times(whole.expr())
     if expr.kind == "transpose" and (turned := _turned_product(args[0])):
@@ -220,7 +219,7 @@ def _turned_product(expr: Expr) -> Expr | None:
 def _sum(expr: Expr) -> Expr:
     """What is the same in every term goes outside the Σ."""
     (summand,), axes = expr.args, expr.detail
-    outside = Product().times(summand)
+    outside = factorised(summand)
     varying = outside.take(lambda base: base.shape)
     for base, power in list(varying.powers.items()):
         if base.kind == "expand_dims" and base.detail == axes and len(base.shape) == len(summand.shape):
@@ -231,7 +230,7 @@ def _sum(expr: Expr) -> Expr:
     if varying.powers:
         outside.times(ex.reduced("sum", varying.expr(summand.shape), axes))
     else:
-        outside.times(_multiplied([size_formula(summand.shape[axis]) for axis in axes]))
+        outside.times(ex.product([size_formula(summand.shape[axis]) for axis in axes]))
     return outside.expr(expr.shape)
 
 
@@ -244,7 +243,7 @@ def _is_one_hot_along(product: Product, axes: tuple[int, ...]) -> bool:
 
 def _expand_dims(expr: Expr) -> Expr:
     """Each factor gets the new axes by itself, so that it can meet its like."""
-    product, rank = Product().times(expr.args[0]), len(expr.args[0].shape)
+    product, rank = factorised(expr.args[0]), len(expr.args[0].shape)
     if any(len(base.shape) not in (0, rank) for base in product.powers):
         return expr
     product.powers = {ex.expanded(b, expr.detail) if b.shape else b: p for b, p in product.powers.items()}
@@ -253,14 +252,14 @@ def _expand_dims(expr: Expr) -> Expr:
 
 def cancelled(first: Expr, second: Expr) -> Expr | None:
     """The factors of `second` that `first` divides by, if there are any."""
-    below = Product().times(first).powers
+    below = factorised(first).powers
     above = [base for base in _factors(second) if below.get(base, 0) < 0]
-    return _multiplied(list(dict.fromkeys(above))) if above else None
+    return ex.product(list(dict.fromkeys(above))) if above else None
 
 
 def _factors(expr: Expr) -> list[Expr]:
     """The bases of the numerators in it, however deep."""
-    bases = [base for base, power in Product().times(expr).powers.items() if power > 0]
+    bases = [base for base, power in factorised(expr).powers.items() if power > 0]
     return bases + [deeper for base in bases for each in base.args for deeper in _factors(each)]
 
 

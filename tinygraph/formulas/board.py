@@ -5,8 +5,9 @@ import unicodedata
 
 from ..shapes import Shape
 from .expressions import Expr
-from .notation import SUBSCRIPTS, Binding, Text, Written, first_part
+from .notation import Binding, Text, Written
 from .paper import size_formula
+from .spacing import first_part
 
 GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _SYMBOL = re.compile(f"([A-Za-z{GREEK}])(\u0302?)([0-9]*)((?:_[A-Za-z0-9]+)*)")
@@ -19,10 +20,7 @@ class Board(Text):
         return letter + "\u0302" if has_hat else letter
 
     def subscript(self, base: str, index: str) -> str:
-        return base + (index.translate(SUBSCRIPTS) if index.isdigit() else f"_{{{index}}}")
-
-    def one(self) -> str:
-        return "𝟙"
+        return super().subscript(base, index) if index.isdigit() else f"{base}_{{{index}}}"
 
     def name(self, name: str) -> str:
         """x, ŷ, W1 and W_Q are symbols, and any other name is a word."""
@@ -38,27 +36,23 @@ class Board(Text):
             return None
         return _SYMBOL.fullmatch(unicodedata.normalize("NFD", name))
 
-    def along(self, base: str, axes: str) -> str:
-        return self.subscript(base, axes)
-
     def ones(self, shape: Shape) -> str:
-        return self.subscript(self.one(), self._sizes(shape))
+        return self.subscript(self.operator("𝟙"), self._sizes(shape))
 
     def expanded(self, expr: Expr) -> Written:
         """x𝟙ᵀ has x in every column, and 𝟙xᵀ has it in every row."""
         (x,), form = expr.args, repetition(expr)
         if form == "other":
-            name = self.along(self.function("repeat"), ",".join(map(str, expr.detail)))
-            return self.applied(name, self.write(x)), Binding.ATOM
+            return self._write(expr._replace(kind="repeat"))
         length = expr.shape[expr.detail[0]]
-        one = self.one() if length == 1 else self.ones((length,))
+        one = self.operator("𝟙") if length == 1 else self.ones((length,))
         if form == "rows":
-            return one + self.transposed(self._operand(x, Binding.ATOM)), Binding.MATRIX_PRODUCT
-        return self._operand(x, Binding.POWER) + self.transposed(one), Binding.MATRIX_PRODUCT
+            return one + self._transposed(x), Binding.MATRIX_PRODUCT
+        return self._operand(x, Binding.POWER) + self.raised(one, self.operator("ᵀ")), Binding.MATRIX_PRODUCT
 
     def rearranged(self, name: str, expr: Expr) -> str:
-        index = self._sizes(expr.detail) if expr.kind == "reshape" else ",".join(map(str, expr.detail))
-        return self.applied(self.subscript(name, index or "()"), self.write(expr.args[0]))
+        index = self._sizes(expr.shape) if expr.kind == "reshape" else ",".join(map(str, expr.detail))
+        return self.subscript(name, index or "()") + self.line_break + self.brackets(self.write(expr.args[0]))
 
     def _sizes(self, shape: Shape) -> str:
         write = Text(self._node_names)._operand

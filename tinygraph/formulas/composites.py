@@ -15,10 +15,8 @@ import numpy as np
 from ..graph import Graph
 from ..nodes import Constant, Input, Node
 from ..ops import Op
-from ..shapes import Shape
 from ..shapes.sizes import evaluate_all, names_in
-from . import expressions as ex
-from .expressions import ONE, Expr, apply
+from .expressions import Expr, parts
 from .rules import Rules
 
 # A few trials tell such functions apart, but could miss a clip. A max may shift the scores.
@@ -29,20 +27,16 @@ _MAX_ELEMENTS = 2_000_000
 
 
 class Composite(NamedTuple):
-    """`ops`, which end in the `function` of `source`. Its `rule` is in terms of `rule_slots`."""
+    """`ops`, which end in the `function` of `source`. Its `rule` takes grad and out, as arrays or nodes."""
 
-    function: str
     source: Node
     ops: list[Op]
-    rule: Expr
+    function: str
+    rule: Callable[[Any, Any], Any]
 
 
-def rule_slots(shape: Shape) -> tuple[Expr, Expr]:
-    return Expr("slot", (), shape, "grad"), Expr("slot", (), shape, "out")
-
-
-def find_composites(graph: Graph, has_gradient: set[Node], rules: Rules) -> list[Composite]:
-    kinds = {op: rules.forward(op).kind for op in graph.order if isinstance(op, Op) and op in has_gradient}
+def find_composites(graph: Graph, has_gradient: set[Node], rules: dict[Op, Rules]) -> list[Composite]:
+    kinds = {op: rules[op].forward.kind for op in rules if op in has_gradient}
     if "exp" not in kinds.values():
         return []
     positions = {node: at for at, node in enumerate(graph.order)}
@@ -50,18 +44,15 @@ def find_composites(graph: Graph, has_gradient: set[Node], rules: Rules) -> list
     found: list[Composite] = []
     for last in (op for op, kind in kinds.items() if kind in ("divide", "multiply", "power", "exp")):
         for source, ops in reversed(list(_functions_of_one_node(last, positions, uses))):
-            is_new = not any(op in each.ops for each in found for op in ops)
             is_likely = len(ops) > 2 and "exp" in map(kinds.get, ops) and source.shape == last.shape
-            is_smooth = all(_is_smooth(rules.definition(op)) for op in ops)
-            if not (is_likely and is_new and is_smooth):
-                continue
-            if composite := _recognised(source, ops, graph.names[source]):
-                found.append(composite)
+            is_new = not any(op in each.ops for each in found for op in ops)
+            if is_likely and is_new and all(_is_smooth(rules[op].definition) for op in ops):
+                found += _matches(source, ops, graph.names[source])[:1]
     return found
 
 
 def _is_smooth(formula: Expr | None) -> bool:
-    return formula is not None and all(part.kind in _SMOOTH for part in ex.parts(formula))
+    return formula is not None and all(part.kind in _SMOOTH for part in parts(formula))
 
 
 def _functions_of_one_node(
@@ -80,32 +71,21 @@ def _functions_of_one_node(
             yield next(iter(waiting)), ops
 
 
-def _usual_rules(shape: Shape) -> Iterator[tuple[str, Expr, Callable[[Any, Any], Any]]]:
-    """Each function's name, and its rule as a formula and on numbers."""
-    grad, out = rule_slots(shape)
-    weighted = apply("multiply", grad, out)
-    rule = apply("multiply", weighted, apply("add", ONE, apply("negative", out)))
-    yield "sigmoid", rule, lambda g, s: g * s * (1 - s)
-    yield "falling sigmoid", apply("negative", rule), lambda g, s: -g * s * (1 - s)
-    every_axis = tuple(range(len(shape)))
-    for axes in dict.fromkeys([every_axis, *((axis,) for axis in every_axis)]):
-        total = ex.reduced("sum", weighted, axes)
-        total = ex.expanded(total, axes) if total.shape else total
-        rule = apply("multiply", out, apply("add", grad, apply("negative", total)))
-        yield "softmax", rule, partial(_softmax_rule, axes)
+def _softmax_rule(axis: int | None, grad: Any, out: Any) -> Any:
+    return out * (grad - (grad * out).sum(axis, keepdims=True))
 
 
-def _softmax_rule(axes: tuple[int, ...], grad: Any, out: Any) -> Any:
-    return out * (grad - (grad * out).sum(axes, keepdims=True))
-
-
-def _recognised(source: Node, ops: list[Op], name: str) -> Composite | None:
-    sizes = {each: 3 for size in source.shape for each in names_in(size)}
-    shape = evaluate_all(source.shape, sizes)
+def _matches(source: Node, ops: list[Op], name: str) -> list[Composite]:
+    """The usual functions whose rule agrees with that of the ops."""
+    shape = evaluate_all(source.shape, {each: 3 for size in source.shape for each in names_in(size)})
     if not 0 < math.prod(shape) <= _MAX_ELEMENTS:
-        return None
+        return []
+    matches = [
+        Composite(source, ops, "sigmoid", lambda g, s: g * s * (1 - s)),
+        Composite(source, ops, "falling sigmoid", lambda g, s: -g * s * (1 - s)),
+        *(Composite(source, ops, "softmax", partial(_softmax_rule, at)) for at in [None, *range(len(shape))]),
+    ]
     random = np.random.default_rng(0)
-    candidates = list(_usual_rules(source.shape))
     for centre in (0, -8, 8):
         x, grad = random.normal(centre, 2, shape), random.normal(size=shape)
         try:
@@ -114,12 +94,9 @@ def _recognised(source: Node, ops: list[Op], name: str) -> Composite | None:
                 copies[op] = op.with_inputs([copies.get(each, each) for each in op.inputs])
             with np.errstate(all="ignore"):
                 out, grads = Graph(copies[ops[-1]], wrt=name).vjp(grad, **{name: x})
-                candidates = [
-                    each for each in candidates if np.allclose(each[2](grad, out), grads[name], 1e-10, 1e-14)
-                ]
+                matches = [it for it in matches if np.allclose(it.rule(grad, out), grads[name], 1e-10, 1e-14)]
         except ValueError:  # such sizes or numbers don't suit these ops
-            return None
-        if not candidates or not np.all((out >= 0) & (out <= 1)) or not (centre or grads[name].any()):
-            return None
-    function, rule, _ = candidates[0]
-    return Composite(function, source, ops, rule)
+            return []
+        if not matches or not np.all((out >= 0) & (out <= 1)) or not (centre or grads[name].any()):
+            return []
+    return matches

@@ -11,12 +11,11 @@ from ..ops import Op
 from ..passes import gradient_nodes
 from ..runs import Trace
 from . import expressions as ex
-from .algebra import Product, add, cancelled, gathered, simplify
-from .composites import Composite, find_composites, rule_slots
+from .algebra import add, cancelled, factorised, gathered, simplify
+from .composites import Composite, find_composites
 from .expressions import Expr
-from .paper import ones
-from .rules import Rules, applied
-from .steps import Path, Remark, Step, forward_steps, gradient_edges
+from .rules import rules_of, written
+from .steps import Path, Remark, Step, forward_steps, gradient_edges, nodes_to_show
 
 _SHORT = 22  # parts in a closed form. Without a limit, substituting grows exponentially
 _SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the pattern better
@@ -27,12 +26,13 @@ class Derivation:
 
     def __init__(self, source: Graph | Trace, *, fold: bool = True) -> None:
         self.graph = graph = source.graph if isinstance(source, Trace) else source
-        self.rules, self.fold = Rules(), fold
+        self.rules, self.fold = rules_of(graph.order), fold
+        self._fed = source.values if isinstance(source, Trace) else None
         self._has_gradient = set(gradient_nodes(graph.output, graph.wrt))
-        self._source = source
         self._composites = find_composites(graph, self._has_gradient, self.rules)
         ends = {node for each in self._composites for node in (each.source, each.ops[-1])}
-        self._steps, self._values = forward_steps(graph, self._has_gradient, self.rules, fold, ends)
+        shown = nodes_to_show(graph, self._has_gradient, self.rules, fold, ends)
+        self._steps, self._values = forward_steps(graph, shown, self.rules)
         self.steps = list(self._steps.values())
         self.names = {step.name for step in self.steps}
         self.sizes = {size for step in self.steps for size in step.node.shape}
@@ -45,10 +45,12 @@ class Derivation:
         """∂L/∂output. For a layer on its own, that is the G which some later loss sends back."""
         if graph.output.shape:
             self.upstream = Expr("name", (), graph.output.shape, self._unused("GΔU"))
-        self._varying = {self.upstream} | {
-            step.symbol for step in self.steps if step.node in self._has_gradient
+        self._varying = {self.upstream, *(x.symbol for x in self.steps if x.node in self._has_gradient)}
+        self._label_sums = {
+            ex.reduced("sum", self._values[labels], axes): labels
+            for op in self.rules
+            for labels, axes in op.sums_to_one().items()
         }
-        self._row_sums = self._label_row_sums()
 
         numbers = count(1)
         for step in reversed(self.steps):
@@ -72,9 +74,9 @@ class Derivation:
         """Carry `grad` through the ops folded into a step, to each step that it uses."""
         if not isinstance(node, Op):
             return
-        arguments = [grad, *[self._values[each] for each in (node, *node.inputs)]]
+        rules, arguments = self.rules[node], [grad, *[self._values[each] for each in (node, *node.inputs)]]
         for position, source in gradient_edges(node, self._has_gradient):
-            rule = applied(self.rules.backward(node, position), node, "backward", arguments)
+            rule = ex.substitute(rules.backward(position), dict(zip(rules.slots, arguments, strict=True)))
             if source not in self._steps:
                 yield from self._paths(step, source, rule)
                 continue
@@ -84,10 +86,11 @@ class Derivation:
             yield Path(step, end, via, rule, self._working(step, rule), (node, position))
 
     def _shortcut(self, composite: Composite) -> Path:
-        start = self._steps[composite.ops[-1]]
-        end = self._steps[composite.source]
-        values = zip(rule_slots(start.node.shape), (self.gradient_symbol(start), start.symbol), strict=True)
-        rule = simplify(ex.substitute(composite.rule, dict(values)))
+        start, end = self._steps[composite.ops[-1]], self._steps[composite.source]
+        grad, out = Input("grad", start.node.shape), Input("out", start.node.shape)
+        rule = simplify(
+            written(composite.rule(grad, out), {grad: self.gradient_symbol(start), out: start.symbol})
+        )
         remark = ("as ", start.symbol, f" is a {composite.function} of ", end.symbol)
         return Path(start, end, remark, rule, self._working(start, rule, composite.function == "softmax"))
 
@@ -101,18 +104,11 @@ class Derivation:
         if gone and not cancelled(result, gone) and any(part.kind == "name" for part in ex.parts(gone)):
             lines = [(substituted, ()), (result, (gone, " cancels"))]
         assumed: list[Remark] = []
-        is_softmax = is_softmax or _is_softmax_call(step.formula)
-        for row_sum in dict.fromkeys(part for part in ex.parts(result) if part.kind == "sum"):
-            if not (row_sum in self._row_sums or (is_softmax and self._sums_the_labels(row_sum, step))):
-                continue
-            result = simplify(ex.substitute(result, {row_sum: ones(row_sum.shape)}))
-            (labels,) = row_sum.args
-            is_by_rows = row_sum.detail == (len(labels.shape) - 1,)
-            if row_sum.shape and is_by_rows:
-                assumed.append(("the rows of ", labels, " sum to 1"))
-            else:
-                assumed.append((labels, " sums to 1 over the classes" if row_sum.shape else " sums to 1"))
-            lines.append((result, ("as ", *assumed[-1])))
+        for total in dict.fromkeys(part for part in ex.parts(result) if part.kind == "sum"):
+            if self._is_taken_for_one(total, step, is_softmax):
+                result = simplify(ex.substitute(result, {total: ex.ones(total.shape)}))
+                assumed.append(_assumption(total))
+                lines.append((result, ("as ", *assumed[-1])))
         products = [part for part in ex.parts(step.closed_form) if part.kind == "matmul"]
         is_past_a_layer = any(not self._varying.isdisjoint(ex.parts(each)) for each in products)
         if result.length > (_SHORT_PAST_A_LAYER if is_past_a_layer else _SHORT) and step is not self.output:
@@ -141,33 +137,31 @@ class Derivation:
         """What a path adds to a gradient. ∂L/∂L is 1, so it is left out."""
         return path.working[-1][0] if path.start is self.output else path.rule
 
-    def _label_row_sums(self) -> set[Expr]:
-        """Σₖ Yₖ for the labels of each cross-entropy, unless they are known not to sum to 1."""
-        sums = set()
-        for op in (node for node in self.graph.order if isinstance(node, Op)):
-            for labels, axes in op.sums_to_one().items():
-                if self._may_sum_to_one(labels, axes):
-                    sums.add(ex.reduced("sum", self._values[labels], axes))
-        return sums
+    def _is_taken_for_one(self, total: Expr, step: Step, is_softmax: bool) -> bool:
+        """Whether it is Σₖ Yₖ for the labels of a cross-entropy, which are not known to have another sum.
 
-    def _sums_the_labels(self, total: Expr, softmax: Step) -> bool:
-        """Whether it is ΣY for a cross-entropy that is written out, so that ∂L/∂P is a multiple of Y/P."""
-        powers = Product().times(softmax.closed_form or ex.ONE).powers
-        labels = [step.node for step in self.steps if step.symbol == total.args[0]]
-        is_ratio = powers.get(softmax.symbol) == -1 and powers.get(total.args[0]) == 1
-        return is_ratio and bool(labels) and self._may_sum_to_one(labels[0], total.detail)
-
-    def _may_sum_to_one(self, labels: Node, axes: tuple[int, ...]) -> bool:
+        A cross-entropy that is written out shows in ∂L/∂P, which for a softmax P is a multiple of Y/P.
+        """
+        labels, powers = self._label_sums.get(total), factorised(step.closed_form or ex.ONE).powers
+        match step.formula:
+            case Expr("call", detail=ex.Call("softmax")):
+                is_softmax = True
+        if labels is None and is_softmax and (powers.get(total.args[0]), powers.get(step.symbol)) == (1, -1):
+            labels = next((each.node for each in self.steps if each.symbol == total.args[0]), None)
         if isinstance(labels, Op):
-            return self.rules.forward(labels).kind == "one_hot"
-        if isinstance(self._source, Trace) and isinstance(labels, Input):
-            known = self._source.values[self.graph.names[labels]]
+            return self.rules[labels].forward.kind == "one_hot"
+        if isinstance(labels, Input) and self._fed is not None:
+            known = self._fed[self.graph.names[labels]]
         elif isinstance(labels, Constant):
             known = labels.value
         else:
             return isinstance(labels, Input)
-        return bool(np.allclose(known.sum(axes), 1, rtol=1e-6))
+        return bool(np.allclose(known.sum(total.detail), 1, rtol=1e-6))
 
 
-def _is_softmax_call(formula: Expr | None) -> bool:
-    return formula is not None and formula.kind == "call" and formula.detail.label == "softmax"
+def _assumption(total: Expr) -> Remark:
+    """That this sum of labels is 1, in words."""
+    (labels,) = total.args
+    if total.shape and total.detail == (len(labels.shape) - 1,):
+        return "the rows of ", labels, " sum to 1"
+    return labels, " sums to 1 over the classes" if total.shape else " sums to 1"

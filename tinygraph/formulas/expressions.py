@@ -1,14 +1,17 @@
 """A formula as a small tree. Unlike nodes, two formulas that read the same are equal, which algebra needs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..shapes import Shape, Size, as_size, broadcast
+from ..shapes import Shape, broadcast
 from ..shapes.fitting import matmul_shape, reduced_shape
-from .vocabulary import MASKS
+
+RELATIONS = {
+    "greater": ">", "greater_equal": "≥", "less": "<", "less_equal": "≤", "equal": "=", "not_equal": "≠",
+    "logical_and": "∧", "logical_or": "∨",
+}  # fmt: skip
+_MASKS = (*RELATIONS, "identity", "eye", "tri")
 
 
 class Expr(NamedTuple):
@@ -17,7 +20,7 @@ class Expr(NamedTuple):
     number    a float, never negative         size      a named size
     slot      a rule's parameter, by name     name      a node, by name
     gradient  ∂L/∂x, as the names (L, x)      call      a Call, on `args`
-    item      one of the results of a call
+    item      one of the results of a call    add       any number of terms; a − b is a + (−b)
     """
 
     kind: str
@@ -32,12 +35,19 @@ class Call(NamedTuple):
 
     label: str
     owner: Any
-    method: str
+    method: str = "__call__"
     options: str = ""  # as they are shown
     keywords: tuple[tuple[str, Any], ...] = ()
 
 
 def build(kind: str, args: Sequence[Expr], shape: Shape, detail: Any = ()) -> Expr:
+    """The formula in its one form: Aᵀᵀ is A, (Aᵀ)⁻¹ is (A⁻¹)ᵀ, and [mask = 1] is the mask."""
+    if kind == "transpose" and args[0].kind == "transpose":
+        return args[0].args[0]
+    if kind == "inv" and args[0].kind == "transpose":
+        return transposed(build(kind, args[0].args, shape))
+    if kind in RELATIONS and (kind, args[1]) in (("equal", ONE), ("not_equal", ZERO)) and is_mask(args[0]):
+        return args[0]
     return Expr(kind, tuple(args), shape, detail, 1 + sum([each.length for each in args]))
 
 
@@ -51,7 +61,7 @@ def apply(kind: str, *args: Expr) -> Expr:
 
 def number(value: float) -> Expr:
     magnitude = Expr("number", detail=abs(float(value)))
-    return apply("negative", magnitude) if value < 0 else magnitude
+    return negated(magnitude) if value < 0 else magnitude
 
 
 ZERO, ONE = number(0), number(1)
@@ -63,8 +73,27 @@ def as_number(expr: Expr) -> float | None:
     return float(expr.detail) if expr.kind == "number" else None
 
 
-def size(size: Size) -> Expr:
-    return Expr("size", detail=as_size(size)) if isinstance(size, str) else number(size)
+def negated(expr: Expr) -> Expr:
+    return expr.args[0] if expr.kind == "negative" else apply("negative", expr)
+
+
+def total(terms: Sequence[Expr]) -> Expr:
+    return terms[0] if len(terms) == 1 else apply("add", *terms)
+
+
+def product(factors: Sequence[Expr]) -> Expr:
+    return reduce(partial(apply, "multiply"), factors) if factors else ONE
+
+
+def ones(shape: Shape) -> Expr:
+    return Expr("ones", shape=shape) if shape else ONE
+
+
+def repeated(expr: Expr, shape: Shape) -> Expr:
+    """`expr`, repeated to fill `shape`."""
+    if expr.shape == shape:
+        return expr
+    return ones(shape) if expr == ONE else apply("multiply", expr, ones(shape))
 
 
 def reduced(kind: str, expr: Expr, axes: tuple[int, ...]) -> Expr:
@@ -80,44 +109,20 @@ def expanded(expr: Expr, axes: tuple[int, ...]) -> Expr:
 
 def transposed(expr: Expr) -> Expr:
     """`expr` with its last two axes swapped. A vector stays as it is."""
-    if expr.kind == "transpose":
-        return expr.args[0]
-    return (
-        build("transpose", [expr], (*expr.shape[:-2], *expr.shape[:-3:-1])) if len(expr.shape) > 1 else expr
-    )
+    shape = (*expr.shape[:-2], *expr.shape[:-3:-1])
+    return build("transpose", [expr], shape) if len(shape) > 1 else expr
 
 
-def inverted(expr: Expr) -> Expr:
-    """The inverse of a matrix. A transpose goes outside, so that A⁻ᵀ has one form."""
-    return (
-        transposed(inverted(expr.args[0])) if expr.kind == "transpose" else build("inv", [expr], expr.shape)
-    )
-
-
-def parts(expr: Expr) -> Iterator[Expr]:
-    """The expression and everything in it, from left to right."""
-    stack = [expr]
+def parts(*formulas: Expr) -> Iterator[Expr]:
+    """The formulas and everything in them, from left to right."""
+    stack = list(reversed(formulas))
     while stack:
         yield (part := stack.pop())
         stack += reversed(part.args)
 
 
 def with_args(expr: Expr, args: Sequence[Expr]) -> Expr:
-    if (expr.kind, *args[1:]) in (("equal", ONE), ("not_equal", ZERO)) and is_mask(args[0]):
-        return args[0]
-    if expr.kind in ("transpose", "inv"):
-        return transposed(args[0]) if expr.kind == "transpose" else inverted(args[0])
     return build(expr.kind, args, expr.shape, expr.detail)
-
-
-def is_mask(expr: Expr) -> bool:
-    return is_mask(expr.args[0]) if expr.kind == "transpose" else expr.kind in MASKS
-
-
-def name_in(expr: Expr) -> str | None:
-    """x, for x itself and for ∂L/∂x."""
-    name: str | None = expr.detail[1] if expr.kind == "gradient" else expr.detail
-    return name if expr.kind in ("name", "gradient") else None
 
 
 def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
@@ -126,16 +131,15 @@ def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     return with_args(expr, [substitute(each, replacements) for each in expr.args]) if expr.args else expr
 
 
-def folded(expr: Expr) -> Expr:
-    """A function of plain numbers as its value. Anything else stays as it is."""
-    values: list[Any] = [as_number(each) for each in expr.args]
-    if expr.shape or expr.detail or not values or None in values:
-        return expr
-    with np.errstate(all="ignore"):
-        function = getattr(np, expr.kind)
-        return number(float(reduce(function, values) if expr.kind == "add" else function(*values)))
+def is_mask(expr: Expr) -> bool:
+    return is_mask(expr.args[0]) if expr.kind == "transpose" else expr.kind in _MASKS
 
 
-def as_index(entries: tuple[Any, ...]) -> tuple[Any, ...]:
-    """In a formula a slice is (start, stop, step), since slices can't be hashed."""
-    return tuple(slice(*each) if isinstance(each, tuple) else each for each in entries)
+def is_matrix_times_vector(expr: Expr) -> bool:
+    return expr.kind == "matmul" and len(expr.shape) == 1 and all(x.kind == "name" for x in expr.args)
+
+
+def name_in(expr: Expr) -> str | None:
+    """x, for x itself and for ∂L/∂x."""
+    name: str | None = expr.detail[1] if expr.kind == "gradient" else expr.detail
+    return name if expr.kind in ("name", "gradient") else None

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from .board import Board
 from .lines import Line
-from .notation import Text, width
+from .notation import Text
+from .spacing import width
 from .typeset import Latex, MathML
 
 Sections = Mapping[str, list[Line]]
@@ -136,7 +137,7 @@ def as_html(sections: Sections, names: Names) -> str:
         """A line ends between two terms, or else within one."""
         terms: list[str] = []
         for piece in pieces:
-            if not terms or piece.startswith((mathml.mark(" + "), mathml.mark(" − "))):
+            if not terms or piece.startswith((mathml.markup(" + "), mathml.markup(" − "))):
                 terms.append("")
             terms[-1] += f"<math>{piece}</math>"
         return "".join(f'<span class="term">{term}</span>' for term in terms)
@@ -153,7 +154,7 @@ def as_html(sections: Sections, names: Names) -> str:
                 continue
             right = mathml.pieces(line.right) if line.right else []
             if right:
-                right[0] = mathml.mark("=") + right[0]
+                right[0] = mathml.markup("=") + right[0]
             tooltip = plain.write(*line.left) + (plain.write(" = ", line.right) if line.right else "")
             rows.append(
                 f'<tr class="{"step" if line.number else "line"}" title="{html.escape(tooltip)}">'

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from ..common.text import printable
 from ..nodes import Constant, Node
+from ..ops.selection import one_hot, place, sum_by_index
+from ..ops.windows import fold, windows
 from ..shapes import format_shape
 from ..symbolic.gradients import Gradient
 from . import expressions as ex
@@ -18,7 +20,25 @@ from .expressions import Expr
 from .notation import Text
 from .repeats import Repeat, Terms, find_repeats
 from .steps import Path, Remark, Step
-from .vocabulary import MEANINGS
+
+# A meaning that starts with a space follows an example.
+_MEANINGS = {
+    "multiply": "a ⊙ b and p(1 − p) multiply element by element; AB and A @ B are matrix products",
+    "power": "a power of an array is taken element by element",
+    "greater": "[a > b] is 1 where that holds, and 0 elsewhere",
+    "equal": "[a = b] is 1 where they are equal, and 0 elsewhere",
+    "sum": "Σ with an axis below it sums along that axis only",
+    "inv": " is the inverse of the matrix x",
+    "identity": " is the identity matrix",
+    "eye": "eye(n, m, k) is an n×m matrix with 1 on diagonal k, and 0 elsewhere",
+    "tri": "tri(n) is 1 on and below the diagonal, and 0 above; tri(n, m, k) is n×m, with diagonal k",
+    "arange": "arange(n) is 0, 1, 2 and so on below n",
+    "cumsum": "cumsum(x) is the running sum along the axis below it",
+    "ones": " is an array of that shape, full of 1",
+    "expand_dims": " is x with a new axis, along which it is repeated as the shapes require",
+    "permute": " has the axes of x in that order",
+    **{each.__name__: str(each.__doc__) for each in (place, sum_by_index, one_hot, windows, fold)},
+}
 
 
 class Line(NamedTuple):
@@ -48,7 +68,7 @@ def sections(derivation: Derivation) -> dict[str, list[Line]]:
 
     # A repeated block is one line, which must account for each of its names that is used elsewhere.
     lefts = [x for lines in found.values() for line in lines for x in line.left if isinstance(x, Expr)]
-    used = {ex.name_in(part) for formula in formulas + lefts for part in ex.parts(formula)}
+    used = {ex.name_in(part) for part in ex.parts(*formulas, *lefts)}
     used |= {x.name for step in left_out for x in step.sources if left_out.get(x) is not left_out[step]}
     for repeat in repeats:
         forward[repeat.steps[-1]] = [Line(remark=repeat.described(used))]
@@ -88,7 +108,7 @@ def _backward_section(derivation: Derivation, terms: Terms, left_out: dict[Step,
 def _notation(formulas: list[Expr]) -> list[Line]:
     """Each meaning once. One that starts with a space follows an example, since its marks vary."""
     lines: dict[object, Line] = {}
-    for part in (part for formula in formulas for part in ex.parts(formula) if part.shape):
+    for part in (part for part in ex.parts(*formulas) if part.shape):
         if meaning := _meaning(part):
             example = ex.with_args(part, [Expr("slot", (), each.shape, "x") for each in part.args])
             remark = (example, meaning) if meaning.startswith(" ") else (meaning,)
@@ -102,7 +122,7 @@ def _meaning(part: Expr) -> str:
         return " ".join((part.detail.owner.__doc__ or "").split())
     if part.kind == "multiply" and not all(each.shape for each in part.args):
         return ""
-    return MEANINGS.get(part.kind, "")
+    return _MEANINGS.get(part.kind, "")
 
 
 def kinds(step: Step) -> str:
@@ -196,8 +216,7 @@ def _definitions(derivation: Derivation) -> Iterator[Line]:
     """Each function that the forward pass calls by name, once for each definition that it has."""
     found: dict[str, dict[str, Line]] = {}
     for op in (op for step in derivation.steps for op in step.ops):
-        call = derivation.rules.forward(op)
-        formula = derivation.rules.definition(op)
+        call, formula = derivation.rules[op].forward, derivation.rules[op].definition
         if formula and formula != call:
             x = call.args[0]
             line = Line((call,), formula, remark=("for ", x, f" of shape {format_shape(x.shape)}"))

@@ -7,10 +7,19 @@ from enum import IntEnum
 
 from ..common.text import printable
 from ..shapes import Shape, axes_of
-from ..shapes.indexing import format_index
-from .expressions import ONE, Expr, apply, as_index, as_number, build, transposed
-from .paper import as_root, is_matrix_times_vector, size_formula
-from .vocabulary import NAMES, REDUCTIONS, RELATIONS
+from .expressions import (
+    ONE,
+    RELATIONS,
+    Expr,
+    apply,
+    as_number,
+    build,
+    is_matrix_times_vector,
+    number,
+    transposed,
+)
+from .paper import as_root, size_formula
+from .spacing import first_part, is_juxtaposed, is_letter, is_plain_pair
 
 
 class Binding(IntEnum):
@@ -28,12 +37,18 @@ class Binding(IntEnum):
 
 Written = tuple[str, Binding]
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_NAMES = {"absolute": "abs", "maximum": "max", "minimum": "min", "logical_not": "not", "permute": "transpose",
+          "one_hot": "onehot"}  # fmt: skip
+_ALONG_AXES = ("sum", "max", "min", "concat", "stack", "cumsum", "repeat")
 _INFIX_LABELS = ("⋆", "∗")
 
 
 class Text:
     """Writes formulas on one line. Subclasses replace the marks in the first group of methods."""
+
+    before_axes = ""
+    line_break = ""  # where a line may end
 
     def __init__(self, node_names: Collection[str] = ()) -> None:
         self._node_names = node_names
@@ -58,17 +73,11 @@ class Text:
     def brackets(self, inside: str, pair: str = "()") -> str:
         return pair[0] + inside + pair[1]
 
-    def applied(self, function: str, inside: str) -> str:
-        return function + self.brackets(inside)
+    def raised(self, base: str, exponent: str) -> str:
+        return base + exponent.translate(_SUPERSCRIPTS)
 
-    def transposed(self, base: str) -> str:
-        return base + "ᵀ"
-
-    def inverse(self, base: str, is_transposed: bool) -> str:
-        return base + ("⁻ᵀ" if is_transposed else "⁻¹")
-
-    def along(self, base: str, axes: str) -> str:
-        return base + axes.translate(SUBSCRIPTS)
+    def subscript(self, base: str, index: str) -> str:
+        return base + index.translate(_SUBSCRIPTS)
 
     def gradient(self, output: str, name: str) -> Written:
         return f"∂{self.name(output)}/∂{self.name(name)}", Binding.FRACTION
@@ -86,7 +95,7 @@ class Text:
     def power(self, base: Expr, exponent: Expr) -> str:
         value, text = as_number(exponent), self._operand(base, Binding.ATOM)
         if value is not None and value.is_integer() and abs(value) < 1e6:
-            return text + self.write(exponent).translate(_SUPERSCRIPTS)
+            return self.raised(text, self.write(exponent))
         return f"{text}^{self._operand(exponent, Binding.ATOM)}"
 
     def ones(self, shape: Shape) -> str:
@@ -98,7 +107,8 @@ class Text:
 
     def rearranged(self, name: str, expr: Expr) -> str:
         """A reshape with its sizes, or a transpose with its axes."""
-        return f"{name}({', '.join(map(self.write, [expr.args[0], *map(size_formula, expr.detail)]))})"
+        numbers = map(size_formula, expr.detail or expr.shape)
+        return f"{name}({', '.join(map(self.write, [*expr.args, *numbers]))})"
 
     def write(self, *pieces: Expr | str) -> str:
         """Formulas, and any words between them."""
@@ -107,6 +117,9 @@ class Text:
     def _operand(self, expr: Expr, at_least: Binding) -> str:
         text, binding = self._write(expr)
         return text if binding >= at_least else self.brackets(text)
+
+    def _transposed(self, expr: Expr) -> str:
+        return self.raised(self._operand(expr, Binding.ATOM), self.operator("ᵀ"))
 
     def _write(self, expr: Expr) -> Written:
         kind, args, detail = expr.kind, expr.args, expr.detail
@@ -134,16 +147,17 @@ class Text:
                 return self.fraction(ONE, args[0])
             case "power":
                 return self.root(args[0]) if as_number(args[1]) == 0.5 else self.power(*args), Binding.POWER
-            case "identity":
-                if "I" in self._node_names:
-                    return self._write(build("eye", [size_formula(expr.shape[0])], expr.shape))
+            case "identity" if "I" not in self._node_names:
                 return self.name("I"), Binding.ATOM
+            case "identity":
+                return self._write(build("eye", [size_formula(expr.shape[0])], expr.shape))
             case "inv":
-                return self.inverse(self._operand(args[0], Binding.ATOM), False), Binding.POWER
+                return self.power(args[0], number(-1)), Binding.POWER
             case "transpose" if args[0].kind == "inv":
-                return self.inverse(self._operand(args[0].args[0], Binding.ATOM), True), Binding.POWER
+                exponent = self.operator("−") + self.operator("ᵀ")
+                return self.raised(self._operand(args[0].args[0], Binding.ATOM), exponent), Binding.POWER
             case "transpose":
-                return self.transposed(self._operand(args[0], Binding.ATOM)), Binding.POWER
+                return self._transposed(args[0]), Binding.POWER
             case "matmul" | "outer":
                 return self._matrix_product(expr), Binding.MATRIX_PRODUCT
             case "sum" if not expr.shape:
@@ -154,9 +168,9 @@ class Text:
             case "expand_dims":
                 return self.expanded(expr)
             case "ones":
-                return self.ones(detail), Binding.ATOM
+                return self.ones(expr.shape), Binding.ATOM
             case "index" | "item":
-                return self._operand(args[0], Binding.ATOM) + self._index(detail), Binding.ATOM
+                return self._operand(args[0], Binding.ATOM) + self.words(detail), Binding.ATOM
             case "take":
                 ids = self.brackets(self.write(args[1]), "[]")
                 return self._operand(args[0], Binding.ATOM) + ids, Binding.ATOM
@@ -198,10 +212,10 @@ class Text:
                 is_clear = at == len(factors) - 1
             elif binding == Binding.MATRIX_PRODUCT:
                 is_plain = at == len(factors) - 1 and sum(has_array) == 3 and is_matrix_times_vector(factor)
-                is_clear = not among_arrays or (is_plain and _is_juxtaposed(*factors[at - 2 : at]))
+                is_clear = not among_arrays or (is_plain and is_juxtaposed(*factors[at - 2 : at]))
             else:
                 is_clear = binding >= Binding.PRODUCT or (factor.kind == "gradient" and among_arrays)
-            if at and not _is_juxtaposed(factors[at - 1], factor):
+            if at and not is_juxtaposed(factors[at - 1], factor):
                 pieces.append(self.operator(" ⊙ " if has_array[at] and any(has_array[:at]) else "·"))
             pieces.append(text if is_clear else self.brackets(text))
         return "".join(pieces), Binding.PRODUCT
@@ -209,22 +223,21 @@ class Text:
     def _matrix_product(self, expr: Expr) -> str:
         """Xw, aᵀb for two vectors and abᵀ for an outer product. An @ keeps longer names apart."""
         a, b = expr.args
-        is_dot = expr.kind == "matmul" and not expr.shape
-        if is_dot and a.kind == "matmul":  # (Aᵀx)ᵀy is xᵀAy
+        if not expr.shape and a.kind == "matmul":  # (Aᵀx)ᵀy is xᵀAy
             matrix, vector = a.args
-            rest = self._matrix_product(build("matmul", (transposed(matrix), b), vector.shape))
-            return self.transposed(self._operand(vector, Binding.ATOM)) + rest
-        left = self._operand(a, Binding.ATOM if is_dot else Binding.POWER)
-        right = self._operand(b, Binding.ATOM if expr.kind == "outer" else Binding.POWER)
-        if is_dot:
-            return self.transposed(left) + right
-        if mark := self._between(a, b):
-            left += self.operator(" " if expr.kind == "outer" else mark)
-        return left + (self.transposed(right) if expr.kind == "outer" else right)
+            return self._transposed(vector) + self.write(
+                build("matmul", (transposed(matrix), b), vector.shape)
+            )
+        if not expr.shape:
+            return self._transposed(a) + self._operand(b, Binding.POWER)
+        left, mark = self._operand(a, Binding.POWER), self._between(a, b)
+        if expr.kind == "outer":
+            return left + (mark and self.operator(" ")) + self._transposed(b)
+        return left + (mark and self.operator(mark)) + self._operand(b, Binding.POWER)
 
     def _between(self, left: Expr, right: Expr) -> str:
         is_like_a_name = self._starts_a_word(left) and is_letter(first_part(right))
-        return "" if _is_plain_pair(left, right) and not is_like_a_name else " @ "
+        return "" if is_plain_pair(left, right) and not is_like_a_name else " @ "
 
     def _starts_a_word(self, expr: Expr) -> bool:
         """Whether it is W, in a graph with a node such as Wx."""
@@ -237,30 +250,22 @@ class Text:
 
     def _application(self, expr: Expr) -> str:
         kind, detail = expr.kind, expr.detail
-        name = self.function(detail.label if kind == "call" else NAMES.get(kind, kind))
+        label = detail.label if kind == "call" else _NAMES.get(kind, kind)
+        name = self.operator("Σ") if kind == "sum" else self.function(label)
         if kind in ("reshape", "permute"):
             return self.rearranged(name, expr)
         args, options = [self.write(each) for each in expr.args], ""
-        axes: tuple[int, ...] = ()
+        axes = detail if kind in _ALONG_AXES and expr.shape else ()
         if kind == "call":
-            axis = dict(detail.keywords).get("axis")
-            options = detail.options
+            axis, options = dict(detail.keywords).get("axis"), detail.options
             axes = () if axis is None else axes_of(expr.args[0].shape, axis)
-        elif kind in REDUCTIONS:
-            name = self.operator("Σ") if kind == "sum" else name
-            axes = detail if expr.shape else ()
-        elif kind in ("concatenate", "stack", "cumsum"):
-            axes = detail
         elif kind == "place":
-            args.append(self.words("at ") + self._index(detail[1]))
+            args.append(self.words("at ") + self.words(detail))
         elif kind == "where":
             args[0] = self._condition(expr.args[0])
         if axes:
-            name = self.along(name, ",".join(map(str, axes)))
-        return self.applied(name, self.operator(", ").join(args) + self.words(options))
-
-    def _index(self, entries: tuple[object, ...]) -> str:
-        return self.words(f"[{format_index(as_index(entries))}]")
+            name = self.subscript(name, self.before_axes + ",".join(map(str, axes)))
+        return name + self.line_break + self.brackets(self.operator(", ").join(args) + self.words(options))
 
     def _with_hat(self, expr: Expr) -> str | None:
         """x̂ for x and Ẑ1 for Z1, unless a node has that name."""
@@ -280,43 +285,3 @@ def _binding_of(name: str) -> Binding:
 
 def _factors(expr: Expr) -> list[Expr]:
     return [each for side in expr.args for each in _factors(side)] if expr.kind == "multiply" else [expr]
-
-
-def first_part(expr: Expr) -> Expr:
-    """The part that a formula starts with."""
-    starts_inside = expr.kind in ("power", "transpose", "inv", "matmul", "outer")
-    return first_part(expr.args[0]) if starts_inside else expr
-
-
-def is_letter(expr: Expr) -> bool:
-    return expr.kind in ("name", "slot", "size") and expr.detail[0].isalpha() and width(expr.detail) == 1
-
-
-def width(text: str) -> int:
-    """How many columns it takes: the hat of X̂ takes none, and 重 takes two."""
-    if text.isascii():
-        return len(text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
-
-
-def _is_juxtaposed(left: Expr, right: Expr) -> bool:
-    if left.kind == "number":
-        start = first_part(right)
-        is_whole = left.detail.is_integer() and 1 < left.detail < 1e6
-        return is_whole and (is_letter(start) or start.kind in ("add", "identity"))
-    # Between matrices, P(1 − P) would read as a matrix product.
-    is_complement = right.kind == "add" and right.args[0].kind == "number" and len(right.args) == 2
-    return is_complement and right.args[1].args == (left,) and left.kind == "name" and len(left.shape) < 2
-
-
-def _is_plain_pair(left: Expr, right: Expr) -> bool:
-    """Whether it is plain where one factor ends and the next starts, with nothing between them."""
-    bracketed = ("add", "multiply", "divide", "negative", "gradient", "matmul", "outer")
-    start = right
-    while start.kind in ("transpose", "inv"):
-        start = start.args[0]
-    if left.kind in (*bracketed, "transpose", "inv"):
-        if start.kind in ("name", "slot"):  # W2 and W_Q may follow at once, but not a word
-            return bool(re.fullmatch(r".\u0302?\d*(_\w+)?", start.detail))
-        return start.kind in bracketed
-    return is_letter(left) and (is_letter(start) or start.kind in bracketed)

@@ -1,112 +1,67 @@
-"""Rewrites the nodes that a rule builds into the few forms that algebra and notation know from paper."""
+"""Primitive ops, sizes and numbers in the few forms that algebra and notation know from paper."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..common.links import topological_order
 from ..nodes import Constant, Node
-from ..op import Op, SizeValue
+from ..op import SizeValue
 from ..ops import Concat, Index, MatMul, Max, Reshape, Stack, Sum, Take, Transpose
 from ..ops.linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
 from ..ops.matrix import Broadcast, Tensordot
 from ..ops.selection import Place, Range, SumByIndex, one_hot
 from ..ops.windows import Fold, Windows
-from ..shapes import Shape, axes_of
-from ..shapes.indexing import ALL, basic_index
+from ..shapes import Shape, Size, axes_of
+from ..shapes.indexing import ALL, basic_index, format_index
 from ..shapes.sizes import Quotient, terms_of
 from ..symbolic.builder import elementwise_function
 from ..symbolic.symbols import Helper, new_axes
-from ..symbolic.tracing import Slot
 from . import expressions as ex
 from .expressions import ONE, ZERO, Call, Expr, apply, build, number
 
-PI = ex.size("π")  # like a size, it is told apart from a node of that name
-_LONGEST = 5000  # parts. A rule with a loop in it can double its formula at every turn
+PI = Expr("size", detail="π")  # like a size, it is told apart from a node of that name
 
 
-def on_paper(result: Node, formula_of: Callable[[Op, list[Expr]], Expr]) -> Expr:
-    """An equal formula. In it "add" takes any number of terms, and a − b is a + (−b).
-
-    `formula_of` writes an op that is made of simpler ones, such as a Mean, on its arguments.
-    """
-    known: dict[Node, Expr] = {}
-    for node in topological_order([result], _arguments):
-        args = [known[x] for x in _arguments(node)]
-        known[node] = _leaf(node) or _elementwise(node, args) or _other(node, args) or formula_of(node, args)  # type: ignore[arg-type]
-        if known[node].length > _LONGEST:
-            raise TypeError("the formula is too long")
-    return known[result]
-
-
-def _arguments(node: Node) -> Sequence[Node]:
-    return node.inputs[2:] if isinstance(node, Helper) else node.inputs
-
-
-def _leaf(node: Node) -> Expr | None:
-    match node:
-        case Slot():
-            return Expr("slot", (), node.shape, node.role)
+def leaf_formula(leaf: Node) -> Expr:
+    match leaf:
         case SizeValue():
-            return size_formula(node.size)
-        case Constant() if not node.shape:
-            return number(float(node.value))
+            return size_formula(leaf.size)
+        case Constant() if not leaf.shape:
+            return number(float(leaf.value))
         case Range():
-            return build("arange", [size_formula(node.shape[0])], node.shape)
+            return build("arange", [size_formula(leaf.shape[0])], leaf.shape)
         case Diagonals():
-            return diagonals_formula(node)
-    if not node.inputs:
-        raise TypeError("an array from elsewhere has no formula")
-    return None
+            rows, columns = leaf.shape
+            arguments = (rows, columns, leaf.k) if leaf.k or rows != columns else (rows,)
+            if leaf.function is np.eye and len(arguments) == 1:
+                return Expr("identity", (), leaf.shape)
+            return build(leaf.function.__name__, [size_formula(each) for each in arguments], leaf.shape)
+    raise TypeError("an array from elsewhere has no formula")
 
 
-def diagonals_formula(node: Diagonals) -> Expr:
-    """I, or else a call as NumPy takes it."""
-    rows, columns = node.shape
-    arguments = (rows, columns, node.k) if node.k or rows != columns else (rows,)
-    if node.function is np.eye and len(arguments) == 1:
-        return Expr("identity", (), node.shape)
-    return build(node.function.__name__, [size_formula(each) for each in arguments], node.shape)
-
-
-def _elementwise(node: Node, args: list[Expr]) -> Expr | None:
-    function = elementwise_function(node)
-    if function is None:
-        return None
-    kind = function.__name__
-    if getattr(np, kind, None) is not function:  # such as SciPy's erf
-        return build("call", args, node.shape, Call(kind, function, "__call__"))
-    args = [_with_all_axes(each, len(node.shape)) for each in _without_needless_axes(args)]
-    if kind == "subtract":
-        return apply("add", args[0], apply("negative", args[1]))
-    if kind == "where" and ex.is_mask(args[0]) and args[2] == ZERO:
-        is_all_ones = args[1] == ones(args[0].shape)
-        return args[0] if is_all_ones else apply("multiply", args[1], args[0])
-    return ex.with_args(Expr(kind, shape=node.shape), args)
-
-
-def _other(node: Node, args: list[Expr]) -> Expr | None:
-    x, shape = args[0], node.shape
+def primitive_formula(node: Node, args: list[Expr]) -> Expr | None:
+    """The op on its `args`, unless it is made of simpler ones, as a Mean is."""
+    x, shape, kind = args[0], node.shape, type(node).__name__.lower()
+    if function := elementwise_function(node):
+        if getattr(np, function.__name__, None) is not function:  # such as SciPy's erf
+            return build("call", args, shape, Call(function.__name__, function))
+        return _elementwise(function.__name__, _aligned(args, len(shape)), shape)
     match node:
         case Helper() if node.function is one_hot:
             return build("one_hot", args, shape, tuple(value for _, value in node.keywords))
         case Helper():
             return build(
-                "call", args, shape, Call(node.function.label, node.function, "__call__", "", node.keywords)
+                "call", args, shape, Call(node.function.label, node.function, keywords=node.keywords)
             )
         case Broadcast():
-            return repeated(x, shape)
+            return ex.repeated(x, shape)
         case Sum() | Max():
-            axes = tuple(
-                axis
-                for axis in sorted(axes_of(x.shape, node.axis))
-                if x.shape[axis] != 1 or not node.keepdims
-            )
-            return ex.expanded(
-                ex.reduced(type(node).__name__.lower(), x, axes), axes if node.keepdims else ()
-            )
+            axes = tuple(sorted(axes_of(x.shape, node.axis)))
+            long_axes = tuple(axis for axis in axes if x.shape[axis] != 1)
+            if node.keepdims:
+                return ex.expanded(ex.reduced(kind, x, long_axes), long_axes)
+            return ex.reduced(kind, x, axes)
         case MatMul() if len(x.shape) == 1 and len(args[1].shape) == 2:
             return apply("matmul", ex.transposed(args[1]), x)  # a vector is a column, so x @ W is Wᵀx
         case MatMul():
@@ -115,69 +70,66 @@ def _other(node: Node, args: list[Expr]) -> Expr | None:
             return _tensordot(x, args[1], tuple(range(node.summed)), shape)
         case Reshape() if x.shape == tuple(size for size in shape if size != 1):
             return ex.expanded(x, tuple(axis for axis, size in enumerate(shape) if size == 1))
-        case Reshape():
-            return build("reshape", args, shape, shape)
+        case Transpose() if node.order(x.shape)[:-2] == tuple(range(len(shape) - 2)):
+            return ex.transposed(x)
         case Transpose():
-            order = node.order(x.shape)
-            return (
-                ex.transposed(x)
-                if order[:-2] == tuple(range(len(shape) - 2))
-                else build("permute", args, shape, order)
-            )
+            return build("permute", args, shape, node.order(x.shape))
         case Index():
             entries = basic_index(node.index, len(x.shape))
             if all(each is None or each == ALL for each in entries):
                 return ex.expanded(x, new_axes(entries))
-            return build("index", args, shape, _hashable(entries))
+            return build("index", args, shape, _index_text(entries))
         case Place():
-            return build("place", args, shape, (shape, _hashable(node.index)))
-        case Take():
-            return build("take", args, shape)
+            return build(kind, args, shape, _index_text(node.index))
         case SumByIndex():
-            return build("sum_by_index", args, shape, shape[:1])
-        case Concat() | Stack():
-            return build(
-                "stack" if isinstance(node, Stack) else "concatenate", args, shape, axes_of(shape, node.axis)
-            )
-        case Inverse():
-            return ex.inverted(x)
-        case Solve():
-            return ex.inverted(x) if args[1].kind == "identity" else apply("matmul", ex.inverted(x), args[1])
-        case Det():
-            return build("det", args, shape)
+            return build("sum_by_index", args, shape)
+        case Reshape() | Take() | Det():
+            return build(kind, args, shape)
+        case Concat() | Stack() | Cumsum():
+            return build(kind, args, shape, axes_of(shape, node.axis))
+        case Windows() | Fold():
+            return build(kind, args, shape, (node.stride, node.padding))
+        case Solve() if args[1].kind != "identity":
+            return apply("matmul", apply("inv", x), args[1])
+        case Solve() | Inverse():
+            return apply("inv", x)
         case LogDet():
             return apply("log", apply("absolute", build("det", args, shape)))
         case DetSign():
             return apply("sign", build("det", args, shape))
-        case Cumsum():
-            return build("cumsum", args, shape, axes_of(shape, node.axis))
-        case Windows() | Fold():
-            return build(type(node).__name__.lower(), args, shape, (node.stride, node.padding))
     return None
 
 
-def _hashable(index: tuple[Any, ...]) -> tuple[Any, ...]:
+def _elementwise(kind: str, args: list[Expr], shape: Shape) -> Expr:
+    if kind == "subtract":
+        return apply("add", args[0], apply("negative", args[1]))
+    if kind == "where" and ex.is_mask(args[0]) and args[2] == ZERO:
+        return args[0] if args[1] == ex.ones(args[0].shape) else apply("multiply", args[1], args[0])
+    return build(kind, args, shape)
+
+
+def _aligned(args: Sequence[Expr], ndim: int) -> list[Expr]:
+    """The operands of a result with `ndim` axes. A scalar broadcasts with no help from keepdims.
+
+    Several new axes are counted as the result counts them: a vector of channels lacks axes 0, 2 and 3.
+    """
+    scalars = [x for x in args if x.kind == "expand_dims" and not x.args[0].shape]
+    most_axes = max((len(x.shape) for x in args if x not in scalars), default=-1)
+    aligned = []
+    for x in args:
+        missing = ndim - len(x.shape)
+        if x in scalars and len(x.shape) <= most_axes:
+            x = x.args[0]
+        elif x.kind == "expand_dims" and len(x.detail) > 1:
+            x = ex.expanded(x.args[0], (*range(missing), *(axis + missing for axis in x.detail)))
+        aligned.append(x)
+    return aligned
+
+
+def _index_text(index: tuple[object, ...]) -> str:
     while index[-1:] == (ALL,):
         index = index[:-1]
-    return tuple((each.start, each.stop, each.step) if isinstance(each, slice) else each for each in index)
-
-
-def _without_needless_axes(args: list[Expr]) -> list[Expr]:
-    """A scalar broadcasts with no help from keepdims."""
-    ndim = max((len(each.shape) for each in args if not _is_expanded_scalar(each)), default=-1)
-    return [each.args[0] if _is_expanded_scalar(each) and len(each.shape) <= ndim else each for each in args]
-
-
-def _with_all_axes(expr: Expr, ndim: int) -> Expr:
-    """With several new axes, count them as the result does: a vector of channels lacks axes 0, 2 and 3."""
-    missing = ndim - len(expr.shape)
-    if expr.kind != "expand_dims" or len(expr.detail) < 2 or not missing:
-        return expr
-    return ex.expanded(expr.args[0], (*range(missing), *(axis + missing for axis in expr.detail)))
-
-
-def _is_expanded_scalar(expr: Expr) -> bool:
-    return expr.kind == "expand_dims" and not expr.args[0].shape
+    return f"[{format_index(index)}]"
 
 
 def _tensordot(a: Expr, b: Expr, axes: tuple[int, ...], shape: Shape) -> Expr:
@@ -193,38 +145,20 @@ def _tensordot(a: Expr, b: Expr, axes: tuple[int, ...], shape: Shape) -> Expr:
     return ex.reduced("sum", apply("matmul", ex.transposed(a), b), axes[:-1])
 
 
-def size_formula(size: int | str) -> Expr:
+def size_formula(size: Size | str) -> Expr:
     """A size such as n·t − 1 as arithmetic on its names, so that they can cancel."""
     terms = []
     for monomial, factor in terms_of(size).items():
-        factors = [_name_formula(name) for name in monomial]
-        term = number(abs(factor)) if abs(factor) != 1 or not factors else factors.pop(0)
-        for each in factors:
-            term = apply("multiply", term, each)
-        terms.append(apply("negative", term) if factor < 0 else term)
-    terms.sort(key=lambda term: term.kind == "negative")
-    return apply("add", *terms) if len(terms) > 1 else terms[0]
+        coefficient = [number(abs(factor))] if abs(factor) != 1 else []
+        term = ex.product(coefficient + [_name_formula(name) for name in monomial])
+        terms.append(ex.negated(term) if factor < 0 else term)
+    return ex.total(sorted(terms, key=lambda term: term.kind == "negative"))
 
 
 def _name_formula(name: str) -> Expr:
     if isinstance(name, Quotient):
         return apply("floor", apply("divide", size_formula(name.top), size_formula(name.bottom)))
-    return ex.size(name)
-
-
-def ones(shape: Shape) -> Expr:
-    return build("ones", [], shape, shape) if shape else ONE
-
-
-def repeated(expr: Expr, shape: Shape) -> Expr:
-    """`expr`, repeated to fill `shape`."""
-    if expr.shape == shape:
-        return expr
-    return ones(shape) if expr == ONE else apply("multiply", expr, ones(shape))
-
-
-def is_matrix_times_vector(expr: Expr) -> bool:
-    return expr.kind == "matmul" and len(expr.shape) == 1 and all(x.kind == "name" for x in expr.args)
+    return Expr("size", detail=name)
 
 
 def is_brief(value: float) -> bool:

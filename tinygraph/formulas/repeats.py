@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from ..common.blocks import BlockCall, number_blocks, numbered
 from ..nodes import Parameter
-from ..op import Op
-from ..shapes.declarations import op_key
 from . import expressions as ex
 from .derivation import Derivation
 from .expressions import Expr
-from .notation import Text, width
+from .notation import Text
 from .paper import has_many_digits
-from .steps import CONSTANT_LETTERS, VALUE_LETTERS, Remark, Step, spare_names
+from .spacing import width
+from .steps import Remark, Step, spare_names
 
 _WIDEST_PLAIN = 56  # columns. Formulas up to this wide are left as they are
 _LEAST_SAVED = 15  # columns that the repeats of a term must take, for it to be worth a name
@@ -25,9 +24,8 @@ class Terms:
     """Names for the terms that repeat in wide formulas, and for numbers with many digits."""
 
     def __init__(self, derivation: Derivation) -> None:
-        inputs = (name for op in derivation.graph.order if isinstance(op, Op) for name in op.input_names)
-        taken = derivation.names | derivation.sizes | set(inputs)
-        self._spare = {False: spare_names(VALUE_LETTERS, taken), True: spare_names(CONSTANT_LETTERS, taken)}
+        taken = derivation.names | derivation.sizes | {x for op in derivation.rules for x in op.input_names}
+        self._spare = {letter: spare_names(letter, taken) for letter in "tc"}
         self._names: dict[Expr, Expr] = {}
 
     def shortened(self, formula: Expr) -> Expr:
@@ -43,7 +41,7 @@ class Terms:
             short, is_number = self.shortened(term), term.kind == "number"
             saved = (uses[term] - 1) * width(Text().write(short)) if is_wide and short.args else 0
             if saved >= _LEAST_SAVED or (is_number and has_many_digits(term.detail)):
-                self._names[term] = Expr("name", (), term.shape, next(self._spare[is_number]))
+                self._names[term] = Expr("name", (), term.shape, next(self._spare["c" if is_number else "t"]))
                 definitions.append((self._names[term], short))
         return definitions
 
@@ -108,11 +106,8 @@ def _pattern(steps: list[Step]) -> tuple[tuple[object, ...], list[str]]:
     pattern = []
     for step in steps:
         rules = [each for path in step.paths_out for each in (path.end.symbol, path.rule)]
-        for part in (part for x in (step.symbol, step.formula, *rules) if x for part in ex.parts(x)):
-            detail = part.detail
-            if name := ex.name_in(part):
-                detail = numbers.setdefault(name, len(numbers))
-            elif part.kind == "call" and isinstance(detail.owner, Op):
-                detail = detail._replace(owner=op_key(detail.owner))
+        for part in ex.parts(step.symbol, step.formula or step.symbol, *rules):
+            name = ex.name_in(part)
+            detail = numbers.setdefault(name, len(numbers)) if name else part.detail
             pattern.append((part.kind, len(part.args), part.shape, detail))
     return tuple(pattern), list(numbers)

@@ -1,10 +1,11 @@
 """The formula to show for each method of an op: its declared one, its trace, or else just its name."""
 
 import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from .. import ops
+from ..common.links import topological_order
 from ..nodes import Node
 from ..ops import Op
 from ..shapes.declarations import op_key
@@ -14,111 +15,118 @@ from ..symbolic.symbols import Helper
 from ..symbolic.trials import verified_trace
 from . import expressions as ex
 from .expressions import Expr
-from .paper import on_paper
+from .paper import leaf_formula, primitive_formula
 
 _LONGEST = 150  # parts in a formula that is still worth reading, for each input
 _LONGEST_INLINE = 12  # a forward formula with more parts is shown as Name(x), and defined once
+_LONGEST_BUILT = 5000  # a rule with a loop in it can double its formula at every turn
 
 
 class Rules:
-    """Formulas in terms of `slots`. Ops that are alike share them, so a long chain is traced only once."""
+    """An op's formulas, in terms of its `slots`: grad, out and its inputs.
 
-    def __init__(self) -> None:
-        self._formulas: dict[object, list[Expr] | None] = {}
-        self._forward: dict[Op, Expr] = {}
+    `forward` is its `definition` if that is short, or else a call, such as σ(x) for an op with a symbol.
+    """
 
-    def formulas(self, op: Op, method: str) -> list[Expr] | None:
-        key = (op_key(op), method)
-        if key not in self._formulas:
-            self._formulas[key] = self._declared(op, method) or self._traced(op, method)
-        return self._formulas[key]
+    def __init__(self, op: Op) -> None:
+        self._op = op
+        self.slots = [Expr("slot", (), each.shape, each.role) for each in tracing.slots(op, "backward")]
+        self._backward: dict[int, Expr] = {}
+        own_forward = vars(type(op)).get("forward")  # a subclass doesn't inherit a symbol
+        is_own = own_forward is getattr(op.forward, "__func__", None)
+        self._symbol: str | None = getattr(own_forward, "symbol", None) if is_own else None
+        self.definition = next(iter(self._formulas("forward")), None)
+        longest = _LONGEST_INLINE + (len(op.inputs) if op.is_variadic else 0)
+        if self.definition and self.definition.length <= longest and not self._symbol:
+            self.forward = self.definition
+        else:
+            self.forward = self._forward_call()
 
-    def definition(self, op: Op) -> Expr | None:
-        formulas = self.formulas(op, "forward")
-        return formulas[0] if formulas else None
+    def value(self, inputs: Sequence[Expr]) -> Expr:
+        return ex.substitute(self.forward, dict(zip(self.slots[2:], inputs, strict=True)))
 
-    def forward(self, op: Op) -> Expr:
-        """Its formula if that is short, or else a call, such as σ(x) for an op with a symbol."""
-        if op not in self._forward:
-            formula = self.definition(op)
-            symbol = _symbol(op)
-            longest = _LONGEST_INLINE + (len(op.inputs) if op.is_variadic else 0)
-            if formula and formula.length <= longest and not symbol:
-                self._forward[op] = formula
-            else:
-                self._forward[op] = _forward_call(op, symbol, formula)
-        return self._forward[op]
-
-    def backward(self, op: Op, position: int) -> Expr:
+    def backward(self, position: int) -> Expr:
         """The rule for the input at `position`, or Op.backward_x(…) as a last resort."""
-        method = f"backward_{op.input_name(position)}"
-        exprs = self.formulas(op, method) or as_call(op, method, f"{type(op).__name__}.{method}")
-        return exprs[max(0, position - len(op.input_names) + 1)]
+        if position not in self._backward:
+            method = f"backward_{self._op.input_name(position)}"
+            first = min(position, len(self._op.input_names) - 1)  # the rule for *xs has a result for each
+            self._backward.update(enumerate(self._formulas(method) or self._backward_call(method), first))
+        return self._backward[position]
 
-    def _written(self, node: Node) -> Expr:
-        return on_paper(node, lambda op, args: applied(self.forward(op), op, "forward", args))
-
-    def _declared(self, op: Op, method: str) -> list[Expr] | None:
-        text = getattr(getattr(op, method, None), "formula", None)
-        if text is None:
-            return None
-        try:
-            return [self._written(each) for each in verified_trace(op, method, text).results]
-        except Exception as reason:
-            message = f"The formula {text!r} of {type(op).__name__}.{method} is not shown: {reason}"
-            warnings.warn(message, stacklevel=1)
-            return None
-
-    def _traced(self, op: Op, method: str) -> list[Expr] | None:
+    def _formulas(self, method: str) -> list[Expr]:
+        """One for each of the method's results, or none."""
+        op = self._op
+        if (text := getattr(getattr(op, method, None), "formula", None)) is not None:
+            try:
+                return self._traced(method, text)
+            except Exception as reason:
+                message = f"The formula {text!r} of {type(op).__name__}.{method} is not shown: {reason}"
+                warnings.warn(message, stacklevel=1)
         with suppress(Exception):  # whatever a symbol can't do has no formula
-            results = verified_trace(op, method).results
-            if (
-                method == "forward"
-                and isinstance(results[0], Helper)
-                and results[0].function.label == _symbol(op)
-            ):
-                results = [results[0].inputs[0]]  # σ(x) is not defined as σ(x)
-            formulas = [self._written(each) for each in results]
+            formulas = self._traced(method)
             if all(each.length <= _LONGEST * len(op.inputs) for each in formulas):
                 return formulas
-        return None
+        return []
+
+    def _traced(self, method: str, text: str | None = None) -> list[Expr]:
+        trace = verified_trace(self._op, method, text)
+        results, first = trace.results, trace.results[0]
+        if method == "forward" and isinstance(first, Helper) and first.function.label == self._symbol:
+            results = [first.inputs[0]]  # σ(x) is not defined as σ(x)
+        given = dict(zip(trace.slots, self.slots[-len(trace.slots) :], strict=True))
+        return [written(each, given) for each in results]
+
+    def _forward_call(self) -> Expr:
+        """It leaves out the inputs that the definition ignores, and the mode, which the definition shows."""
+        op, name, inputs = self._op, type(self._op).__name__, self.slots[2:]
+        if isinstance(op, MethodCall):
+            return ex.build("call", inputs, op.shape, ex.Call(op.label, op, "forward"))
+        if getattr(ops, name, type(op)) is not type(op):  # it must not pass for the built-in op
+            name += ".forward"
+        shown = {
+            key: value for key, value in op.options.items() if not (self.definition and key == "training")
+        }
+        options = "".join(f", {key}={_brief(value)}" for key, value in shown.items())
+        read = [each for each in inputs if self.definition and each in ex.parts(self.definition)]
+        return ex.build(
+            "call", read or inputs, op.shape, ex.Call(self._symbol or name, op, "forward", options)
+        )
+
+    def _backward_call(self, method: str) -> list[Expr]:
+        op, shapes = self._op, tracing.result_shapes(self._op, method)
+        detail = ex.Call(f"{type(op).__name__}.{method}", op, method)
+        if not op.gives_list(method):
+            return [ex.build("call", self.slots, shapes[0], detail)]
+        call = ex.build("call", self.slots, (), detail)
+        return [ex.build("item", [call], shape, f"[{at}]") for at, shape in enumerate(shapes)]
 
 
-def slots(op: Op, method: str) -> list[Expr]:
-    """A placeholder for each argument of the method."""
-    return [Expr("slot", (), each.shape, each.role) for each in tracing.slots(op, method)]
+def rules_of(nodes: Iterable[Node]) -> dict[Op, Rules]:
+    """The rules of each op. Ops that are alike share them, so a long chain is traced only once."""
+    rules, shared = {}, {}
+    for op in (node for node in nodes if isinstance(node, Op)):
+        if (key := op_key(op)) not in shared:
+            shared[key] = Rules(op)
+        rules[op] = shared[key]
+    return rules
 
 
-def applied(formula: Expr, op: Op, method: str, arguments: list[Expr]) -> Expr:
-    return ex.substitute(formula, dict(zip(slots(op, method), arguments, strict=True)))
+def written(result: Node, given: Mapping[Node, Expr]) -> Expr:
+    """The formula of a node that a rule has built from the `given` ones."""
+    known = dict(given)
+    for node in topological_order([result], _arguments):
+        if isinstance(node, Op):
+            args = [known[x] for x in _arguments(node)]
+            known[node] = primitive_formula(node, args) or Rules(node).value(args)
+        elif node not in known:
+            known[node] = leaf_formula(node)
+        if known[node].length > _LONGEST_BUILT:
+            raise TypeError("the formula is too long")
+    return known[result]
 
 
-def as_call(op: Op, method: str, label: str, options: str = "") -> list[Expr]:
-    """The method as one opaque call."""
-    shapes, detail = tracing.result_shapes(op, method), ex.Call(label, op, method, options)
-    if not op.gives_list(method):
-        return [ex.build("call", slots(op, method), shapes[0], detail)]
-    call = ex.build("call", slots(op, method), (), detail)
-    return [ex.build("item", [call], shape, (position,)) for position, shape in enumerate(shapes)]
-
-
-def _symbol(op: Op) -> str | None:
-    """A subclass doesn't inherit a symbol."""
-    function: Any = getattr(op.forward, "__func__", None)
-    return getattr(function, "symbol", None) if vars(type(op)).get("forward") is function else None
-
-
-def _forward_call(op: Op, symbol: str | None, definition: Expr | None) -> Expr:
-    """It leaves out the inputs that the definition ignores, and the mode, which the definition shows."""
-    if isinstance(op, MethodCall):
-        return as_call(op, "forward", op.label)[0]
-    name = type(op).__name__
-    is_namesake = getattr(ops, name, type(op)) is not type(op)  # it must not pass for the built-in op
-    shown = {key: value for key, value in op.options.items() if not (definition and key == "training")}
-    options = "".join(f", {key}={_brief(value)}" for key, value in shown.items())
-    (call,) = as_call(op, "forward", symbol or (f"{name}.forward" if is_namesake else name), options)
-    read = set(ex.parts(definition or call))
-    return ex.with_args(call, [each for each in call.args if each in read] or call.args)
+def _arguments(node: Node) -> Sequence[Node]:
+    return node.inputs[2:] if isinstance(node, Helper) else node.inputs
 
 
 def _brief(option: object) -> str:

@@ -15,6 +15,7 @@ from ..nodes import Constant, Node
 from ..op import Op, SizeValue
 from ..ops import BCE, CrossEntropy, Div, Log, Transpose
 from ..ops.linalg import Diagonals
+from ..ops.selection import Range
 from ..rewrites.plans import skipped_by
 from ..symbolic.builder import elementwise_function
 from ..symbolic.gradients import Gradient
@@ -22,12 +23,12 @@ from ..symbolic.primitives import is_inline
 from . import expressions as ex
 from .algebra import simplify
 from .expressions import Expr
-from .paper import diagonals_formula, has_many_digits, size_formula
-from .rules import Rules, applied, slots
+from .paper import has_many_digits, leaf_formula
+from .rules import Rules
 
 _LONGEST = 30  # parts in one equation
 _LONGEST_REPEATED = 8  # parts in an unnamed value that a backward rule writes out again
-VALUE_LETTERS, CONSTANT_LETTERS = "tuvqr", "ckm"
+_LETTERS = {"t": "tuvqr", "c": "ckm"}  # for made-up names of values and of constants
 Remark = tuple[str | Expr, ...]
 
 
@@ -78,35 +79,28 @@ class Step:
 
 
 def forward_steps(
-    graph: Graph, has_gradient: set[Node], rules: Rules, fold: bool, wanted: set[Node]
+    graph: Graph, shown: set[Node], rules: dict[Op, Rules]
 ) -> tuple[dict[Node, Step], dict[Node, Expr]]:
     """The steps in order, and for every node what stands for its value: a name, a number or a formula."""
-    names = _names(graph, _nodes_to_show(graph, has_gradient, rules, fold, wanted))
-    steps: dict[Node, Step] = {}
-    values: dict[Node, Expr] = {}
+    steps = {node: Step(node, name) for node, name in _names(graph, shown).items()}
+    values = {node: step.symbol for node, step in steps.items()}
     for node in graph.order:
         if isinstance(node, Op):
-            inputs = [values[each] for each in node.inputs]
-            values[node] = applied(rules.forward(node), node, "forward", inputs)
+            formula = rules[node].value([values[each] for each in node.inputs])
             if isinstance(node, Gradient):
-                values[node] = simplify(values[node])
-        elif isinstance(node, Constant) and node not in names:
-            values[node] = ex.number(float(node.value))
-        elif isinstance(node, SizeValue) and node not in names:
-            values[node] = size_formula(node.size)
-        elif isinstance(node, Diagonals) and node not in names:
-            values[node] = diagonals_formula(node)
-        if node in names:
-            step = steps[node] = Step(node, names[node], values.get(node))
-            values[node] = step.symbol
-            if isinstance(node, Op):
-                _gather(node, step, steps)
+                formula = simplify(formula)
+            values.setdefault(node, formula)
+            if node in steps:
+                steps[node].formula = formula
+                _gather(node, steps[node], steps)
+        elif node not in steps:
+            values[node] = leaf_formula(node)
     return steps, values
 
 
 def gradient_edges(op: Op, has_gradient: set[Node]) -> list[tuple[int, Node]]:
     """The inputs that the op sends a gradient to, with their positions."""
-    inputs = enumerate(op.inputs)
+    inputs = enumerate(op.inputs if op in has_gradient else ())
     return [(at, x) for at, x in inputs if x in has_gradient and op.is_differentiable_in(op.input_name(at))]
 
 
@@ -119,8 +113,8 @@ def _gather(op: Op, step: Step, steps: dict[Node, Step]) -> None:
     step.ops.append(op)
 
 
-def _nodes_to_show(
-    graph: Graph, has_gradient: set[Node], rules: Rules, fold: bool, wanted: set[Node]
+def nodes_to_show(
+    graph: Graph, has_gradient: set[Node], rules: dict[Op, Rules], fold: bool, wanted: set[Node]
 ) -> set[Node]:
     """A node without a name is folded into its user's formula, unless that would repeat it or grow long."""
     uses = Counter(source for node in graph.order for source in node.inputs)
@@ -132,43 +126,42 @@ def _nodes_to_show(
             shown.add(node)
         shown.update(each for each in node.inputs if each.inputs and each.made_in != node.made_in)
     lengths: dict[Node, int] = {}
-    is_function: set[Node] = set()
+    bulky: set[Node] = set()  # what a backward rule should not write out again
     derived = _made_by_grad(graph)  # these are simplified together, which shortens them
 
-    def length_of(node: Node) -> int:
-        return 1 if node in shown else lengths.get(node, 1)
+    def added_length(op: Op) -> int:
+        return sum(lengths[source] - 1 for source in op.inputs if source.inputs and source not in shown)
 
-    for op in (node for node in graph.order if isinstance(node, Op)):
-        forward = rules.forward(op)
-        grad, out, *inputs = slots(op, "backward")
-        read: Counter[Expr] = Counter()
+    for op, own in rules.items():
+        forward, (grad, out, *inputs) = own.forward, own.slots
+        written, read = Counter(ex.parts(forward)), Counter[Expr]()
         for position, _ in gradient_edges(op, has_gradient):
-            if op in has_gradient:
-                read |= Counter(ex.parts(rules.backward(op, position)))
-        written = Counter(ex.parts(forward))
+            read |= Counter(ex.parts(own.backward(position)))
         folded = {slot: source for slot, source in zip(inputs, op.inputs, strict=True) if source.inputs}
         for slot, source in folded.items():
-            is_bulky = source in is_function or length_of(source) > _LONGEST_REPEATED
-            if written[slot] != 1 or read[grad] > 1 or (read[slot] and is_bulky and source not in derived):
+            if (
+                written[slot] != 1
+                or read[grad] > 1
+                or (read[slot] and source in bulky and source not in derived)
+            ):
                 shown.add(source)
-        for source in sorted(folded.values(), key=length_of, reverse=True):
-            if forward.length + sum(length_of(each) - 1 for each in folded.values()) > _LONGEST:
+        for source in sorted(folded.values(), key=lengths.__getitem__, reverse=True):
+            if forward.length + added_length(op) > _LONGEST:
                 shown.add(source)
-        own_length = max(forward.length, 2) + len(op.shape) * (forward.kind in ("reshape", "permute"))
-        lengths[op] = own_length + sum(length_of(each) - 1 for each in folded.values())
-        if forward.kind in ("call", "tanh") or (forward.kind == "exp" and lengths[op] > 2):
-            is_function.add(op)
-        is_bulky = op in is_function or lengths[op] > _LONGEST_REPEATED
-        if read[grad] > 1 or (op.is_variadic and not elementwise_function(op)) or (read[out] and is_bulky):
+        sizes = len(op.shape) if forward.kind in ("reshape", "permute") else 0
+        lengths[op] = max(forward.length, 2) + sizes + added_length(op)
+        is_function = forward.kind in ("call", "tanh") or (forward.kind == "exp" and lengths[op] > 2)
+        if is_function or lengths[op] > _LONGEST_REPEATED:
+            bulky.add(op)
+        if read[grad] > 1 or (op.is_variadic and not elementwise_function(op)) or (read[out] and op in bulky):
             shown.add(op)
     return shown
 
 
 def _made_by_grad(graph: Graph) -> set[Node]:
     gradients = [node.inputs for node in graph.order if isinstance(node, Gradient)]
-    return {*topological_order([g for g, *_ in gradients])} - {
-        *topological_order([L for _, L, _ in gradients])
-    }
+    written_by_the_user = topological_order(loss for _, loss, _ in gradients)
+    return set(topological_order(g for g, _, _ in gradients)).difference(written_by_the_user)
 
 
 def _is_as_short_as_a_name(op: Node) -> bool:
@@ -181,14 +174,14 @@ def _is_as_short_as_a_name(op: Node) -> bool:
 def _needs_a_name(leaf: Node) -> bool:
     """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
     if leaf.shape or not isinstance(leaf, Constant):
-        return not isinstance(leaf, SizeValue | Diagonals)
+        return not isinstance(leaf, SizeValue | Range | Diagonals)
     return has_many_digits(abs(float(leaf.value)))
 
 
-def spare_names(letters: str, taken: Collection[object]) -> Iterator[str]:
-    """t1, t2 and so on, with the first of the letters that is in no name such as t, t1 or h_t."""
+def spare_names(letter: str, taken: Collection[object]) -> Iterator[str]:
+    """t1, t2 and so on, but with another letter if there is a name such as t, t1 or h_t."""
     words = {word for name in taken for word in re.findall("[A-Za-z]+", str(name))}
-    letter = next((each for each in letters if each not in words), letters[0])
+    letter = next((each for each in _LETTERS.get(letter, letter) if each not in words), letter)
     return (f"{letter}{at}" for at in count(1) if f"{letter}{at}" not in taken)
 
 
@@ -205,28 +198,22 @@ def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
             preferred.setdefault(node.inputs[1], "L")
             preferred.setdefault(node, "g")
 
+    letters = {x: "t" if x.inputs else getattr(x, "symbol", "c") for x in graph.order if x in shown}
+    counts = Counter(letters.values())
+    spare = {letter: spare_names(letter, taken) for letter in counts}
     names: dict[Node, str] = {}
-    symbols = Counter(getattr(node, "symbol", "c") for node in shown if not node.inputs)
-    spare = {letter: spare_names(letter, taken) for letter in symbols}
-    spare |= {"t": spare_names(VALUE_LETTERS, taken), "c": spare_names(CONSTANT_LETTERS, taken)}
-    firsts: dict[object, Node] = {}  # an array that is used twice became two constants
-    for node in (node for node in graph.order if node in shown):
-        letter = "t" if node.inputs else getattr(node, "symbol", "c")
-        if letter not in ("t", "c") and symbols[letter] == 1:
+    chosen: dict[object, str] = {}
+    for node, letter in letters.items():
+        if letter not in _LETTERS and counts[letter] == 1:
             preferred[node] = letter
-        is_plain_constant = type(node) is Constant and node not in given and node not in graph.wrt
-        first = (
-            firsts.setdefault((node.shape, node.value_at({}).tobytes()), node) if is_plain_constant else node
-        )
-        if node in given:
-            names[node] = given[node]
-        elif first is not node:
-            names[node] = names[first]
-        elif node in preferred and preferred[node] not in taken:
-            names[node] = preferred[node]
-        else:
-            names[node] = next(spare[letter])
-        taken.add(names[node])
+        key: object = node
+        if type(node) is Constant and node not in graph.wrt:  # an array that is used twice became two
+            key = node.shape, node.value.tobytes()
+        if node not in given and key not in chosen:
+            is_free = node in preferred and preferred[node] not in taken
+            chosen[key] = preferred[node] if is_free else next(spare[letter])
+            taken.add(chosen[key])
+        names[node] = given[node] if node in given else chosen[key]
     return names
 
 
