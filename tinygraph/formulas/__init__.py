@@ -1,9 +1,9 @@
 """A graph's mathematics, derived from its ops' own rules.
 
-One op:   rules picks the formula for each method, and paper rewrites it from NumPy's terms.
+One op:   rules picks the formula for each method, and paper has the one for each primitive in it.
 A graph:  steps writes the forward pass, and derivation the backward one, helped by algebra and composites.
-To read:  lines says what to show, and repeats what to say only once; notation, board and typeset write it;
-          layouts arranges it.
+To read:  lines says what to show, and repeats what to say only once; notation, board and typeset write it,
+          with the gaps that spacing asks for; layouts arranges it.
 """
 
 from .board import Board

@@ -14,6 +14,7 @@ from .expressions import Expr, apply, negated, number
 from .paper import PI, as_root, is_brief, size_formula
 
 _MAX_TERMS = 8  # brackets are multiplied out only up to this many terms
+_REARRANGEMENTS = ("transpose", "permute", "reshape", "index")
 
 
 @dataclass(slots=True)
@@ -127,13 +128,11 @@ def add(terms: Sequence[Expr]) -> Expr:
         if old is not new and old.bottom == new.bottom:
             old.top += new.top
         elif old is not new:
-            old.top = old.top * new.bottom + new.top * old.bottom
-            old.bottom = old.bottom * new.bottom
+            old.top, old.bottom = old.top * new.bottom + new.top * old.bottom, old.bottom * new.bottom
     left = [each.expr() for each in like.values() if each.top] or [number(0)]
     first_positive = next((at for at, each in enumerate(left) if each.kind != "negative"), 0)
     left.insert(0, left.pop(first_positive))
-    total = ex.total(left)
-    shape = apply("add", *terms).shape
+    total, shape = ex.total(left), ex.total(terms).shape
     return total if total.shape == shape else factorised(total).expr(shape)
 
 
@@ -143,9 +142,19 @@ def without_ones(terms: Sequence[Expr]) -> Expr:
     return short if short.shape == total.shape else total
 
 
-def gathered(total: Expr) -> Expr:
-    """A sum, factored if that is shorter: a/n − b/n is (a − b)/n."""
-    factored = _factored(total) if total.kind == "add" else total
+def gathered(terms: Sequence[Expr]) -> Expr:
+    """Their sum, with common factors outside brackets if that is shorter: a/n − b/n is (a − b)/n."""
+    total = add(terms)
+    first, *others = products = [factorised(term) for term in _terms(total)]
+    if not others:
+        return total
+    shared = {b: p for b, p in first.powers.items() if all(each.powers.get(b) == p for each in others)}
+    top = abs(first.top) if all(abs(each.top) == abs(first.top) for each in others) else 1.0
+    bottom = first.bottom if all(each.bottom == first.bottom for each in others) else 1.0
+    for each in products:
+        each.take(shared.__contains__)
+        each.top, each.bottom = each.top / top, each.bottom / bottom
+    factored = Product(top, bottom, shared).times(add([each.expr() for each in products])).expr()
     return factored if factored.length < total.length and factored.shape == total.shape else total
 
 
@@ -166,7 +175,7 @@ def _product(expr: Expr) -> Expr:
             factor = product.take(opposed.__contains__).expr()
             terms = [factorised(factor).times(term).expr() for term in brackets.args]
             opened = [each for term in terms for each in _multiplied_out(term)]
-            product.times(min(_factored(add(terms)), _factored(add(opened)), key=lambda each: each.length))
+            product.times(min(gathered(terms), gathered(opened), key=lambda each: each.length))
     return product.expr(expr.shape)
 
 
@@ -179,21 +188,6 @@ def _multiplied_out(term: Expr) -> list[Expr]:
     return [factorised(each).expr() for each in terms]
 
 
-def _factored(total: Expr) -> Expr:
-    """A sum, with what all its terms have in common outside the brackets."""
-    first, *others = terms = [factorised(term) for term in _terms(total)]
-    shared = {b: p for b, p in first.powers.items() if all(each.powers.get(b) == p for each in others)}
-    common = Product(powers=shared)
-    for side in ("top", "bottom"):
-        if len({abs(getattr(each, side)) for each in terms}) == 1 and first.top:
-            setattr(common, side, abs(getattr(first, side)))
-    for each in terms:
-        each.take(shared.__contains__)
-        each.top = each.top / common.top
-        each.bottom = each.bottom / common.bottom
-    return common.times(add([each.expr() for each in terms])).expr()
-
-
 def _linear(expr: Expr) -> Expr:
     """A matrix product, and whatever only moves numbers, lets scalars through: Xᵀ(r/n) is Xᵀr/n."""
     scalars, args = Product(), list(expr.args)
@@ -201,19 +195,18 @@ def _linear(expr: Expr) -> Expr:
         whole = factorised(args[at])
         args[at] = whole.take(lambda base: base.shape).expr(args[at].shape)
         scalars.times(whole.expr())
-    if expr.kind == "transpose" and (turned := _turned_product(args[0])):
-        return scalars.times(turned).expr(expr.shape)
-    if expr.kind in ("transpose", "permute", "reshape", "index") and args[0].kind in ("ones", "number"):
-        return scalars.expr(expr.shape)
-    return scalars.times(ex.with_args(expr, args)).expr(expr.shape)
+    x = args[0]
+    if expr.kind == "transpose" and _is_shorter_turned(x):
+        scalars.times(apply(x.kind, *map(ex.transposed, reversed(x.args))))
+    elif not (expr.kind in _REARRANGEMENTS and x.kind in ("ones", "number")):  # those stay all ones
+        scalars.times(ex.with_args(expr, args))
+    return scalars.expr(expr.shape)
 
 
-def _turned_product(expr: Expr) -> Expr | None:
-    """The transpose of a product, where that is shorter inside: (AᵀB)ᵀ is BᵀA, and (abᵀ)ᵀ is baᵀ."""
+def _is_shorter_turned(expr: Expr) -> bool:
+    """Whether it is a product whose transpose is shorter inside: (AᵀB)ᵀ is BᵀA, and (abᵀ)ᵀ is baᵀ."""
     is_of_matrices = expr.kind == "matmul" and all(len(each.shape) > 1 for each in expr.args)
-    if expr.kind == "outer" or (is_of_matrices and any(each.kind == "transpose" for each in expr.args)):
-        return apply(expr.kind, *map(ex.transposed, reversed(expr.args)))
-    return None
+    return expr.kind == "outer" or (is_of_matrices and any(each.kind == "transpose" for each in expr.args))
 
 
 def _sum(expr: Expr) -> Expr:
@@ -225,20 +218,14 @@ def _sum(expr: Expr) -> Expr:
         if base.kind == "expand_dims" and base.detail == axes and len(base.shape) == len(summand.shape):
             outside.powers[base.args[0]] = power
             del varying.powers[base]
-    if _is_one_hot_along(varying, axes):
-        return outside.expr(expr.shape)
-    if varying.powers:
-        outside.times(ex.reduced("sum", varying.expr(summand.shape), axes))
-    else:
-        outside.times(ex.product([size_formula(summand.shape[axis]) for axis in axes]))
+    match list(varying.powers.items()):
+        case []:
+            outside.times(ex.product([size_formula(summand.shape[axis]) for axis in axes]))
+        case [(Expr("one_hot", detail=(_, axis)), 1)] if axes == (axis,):
+            pass  # each row of it sums to 1
+        case _:
+            outside.times(ex.reduced("sum", varying.expr(summand.shape), axes))
     return outside.expr(expr.shape)
-
-
-def _is_one_hot_along(product: Product, axes: tuple[int, ...]) -> bool:
-    if len(product.powers) != 1:
-        return False
-    ((base, power),) = product.powers.items()
-    return base.kind == "one_hot" and power == 1 and base.detail[1:] == axes
 
 
 def _expand_dims(expr: Expr) -> Expr:
@@ -265,8 +252,7 @@ def _factors(expr: Expr) -> list[Expr]:
 
 _SIMPLIFIERS: dict[str, Callable[[Expr], Expr]] = {
     **dict.fromkeys(("multiply", "divide", "negative", "power"), _product),
-    **dict.fromkeys(("matmul", "outer", "transpose", "permute", "reshape"), _linear),
-    **dict.fromkeys(("index", "place", "sum_by_index"), _linear),
+    **dict.fromkeys((*_REARRANGEMENTS, "matmul", "outer", "place", "sum_by_index"), _linear),
     "add": lambda expr: add(expr.args),
     "sum": _sum,
     "expand_dims": _expand_dims,

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 
-from ..shapes import Shape
-from .expressions import Expr
+from .expressions import Expr, ones
 from .notation import Binding, Text, Written
 from .paper import size_formula
 from .spacing import first_part
@@ -36,27 +35,24 @@ class Board(Text):
             return None
         return _SYMBOL.fullmatch(unicodedata.normalize("NFD", name))
 
-    def ones(self, shape: Shape) -> str:
-        return self.subscript(self.operator("𝟙"), self._sizes(shape))
-
     def expanded(self, expr: Expr) -> Written:
         """x𝟙ᵀ has x in every column, and 𝟙xᵀ has it in every row."""
         (x,), form = expr.args, repetition(expr)
         if form == "other":
             return self._write(expr._replace(kind="repeat"))
         length = expr.shape[expr.detail[0]]
-        one = self.operator("𝟙") if length == 1 else self.ones((length,))
+        one = self.operator("𝟙") if length == 1 else self.write(ones((length,)))
         if form == "rows":
             return one + self._transposed(x), Binding.MATRIX_PRODUCT
         return self._operand(x, Binding.POWER) + self.raised(one, self.operator("ᵀ")), Binding.MATRIX_PRODUCT
 
-    def rearranged(self, name: str, expr: Expr) -> str:
-        index = self._sizes(expr.shape) if expr.kind == "reshape" else ",".join(map(str, expr.detail))
-        return self.subscript(name, index or "()") + self.line_break + self.brackets(self.write(expr.args[0]))
-
-    def _sizes(self, shape: Shape) -> str:
+    def with_sizes(self, name: str, expr: Expr) -> str:
         write = Text(self._node_names)._operand
-        return "×".join(write(size_formula(size), Binding.PRODUCT) for size in shape)
+        numbers = [write(size_formula(each), Binding.PRODUCT) for each in expr.detail or expr.shape]
+        index = ("," if expr.kind == "permute" else "×").join(numbers) or "()"
+        if expr.kind == "ones":
+            return self.subscript(self.operator("𝟙"), index)
+        return self.subscript(name, index) + self.line_break + self.brackets(self.write(expr.args[0]))
 
     def _product(self, factors: list[Expr]) -> Written:
         """(x𝟙ᵀ) ⊙ 𝟙 is x𝟙ᵀ, with the length of its 𝟙 given."""

@@ -72,7 +72,7 @@ def _functions_of_one_node(
 
 
 def _softmax_rule(axis: int | None, grad: Any, out: Any) -> Any:
-    return out * (grad - (grad * out).sum(axis, keepdims=True))
+    return out * (grad - (grad * out).sum(axis, keepdims=axis is not None))
 
 
 def _matches(source: Node, ops: list[Op], name: str) -> list[Composite]:
@@ -94,9 +94,10 @@ def _matches(source: Node, ops: list[Op], name: str) -> list[Composite]:
                 copies[op] = op.with_inputs([copies.get(each, each) for each in op.inputs])
             with np.errstate(all="ignore"):
                 out, grads = Graph(copies[ops[-1]], wrt=name).vjp(grad, **{name: x})
-                matches = [it for it in matches if np.allclose(it.rule(grad, out), grads[name], 1e-10, 1e-14)]
+                grad_x = grads[name]
+                matches = [one for one in matches if np.allclose(one.rule(grad, out), grad_x, 1e-10, 1e-14)]
         except ValueError:  # such sizes or numbers don't suit these ops
             return []
-        if not matches or not np.all((out >= 0) & (out <= 1)) or not (centre or grads[name].any()):
+        if not matches or not np.all((out >= 0) & (out <= 1)) or not (centre or grad_x.any()):
             return []
     return matches

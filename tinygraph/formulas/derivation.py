@@ -38,6 +38,7 @@ class Derivation:
         self.sizes = {size for step in self.steps for size in step.node.shape}
         self.output = self._steps[graph.output]
         self.wrt = [self._steps[node] for node in graph.wrt if node in self._has_gradient]
+        self.unreached = [self._steps[node] for node in graph.wrt if node not in self._has_gradient]
         self.backward: list[Step] = []
         self.assumptions: dict[Remark, None] = {}
         self.loss_name = self._unused("LJℓ") if graph.output.shape else self.output.name
@@ -52,16 +53,14 @@ class Derivation:
             for labels, axes in op.sums_to_one().items()
         }
 
-        numbers = count(1)
-        for step in reversed(self.steps):
-            if step.node in self._has_gradient:
-                self._add_up(step)
-                step.paths_out = list(self._paths(step, step.node, self.gradient_symbol(step)))
-                for path in reversed(step.paths_out):
-                    path.end.paths_in.append(path)
-                if step.paths_out:
-                    step.number = next(numbers)
-                    self.backward.append(step)
+        for step in (step for step in reversed(self.steps) if step.node in self._has_gradient):
+            self._add_up(step)
+            step.paths_out = list(self._paths(step, step.node, self.gradient_symbol(step)))
+            for path in reversed(step.paths_out):
+                path.end.paths_in.append(path)
+            if step.paths_out:
+                self.backward.append(step)
+                step.number = len(self.backward)
 
     def gradient_symbol(self, step: Step) -> Expr:
         return Expr("gradient", (), step.node.shape, (self.loss_name, step.name))
@@ -75,6 +74,7 @@ class Derivation:
         if not isinstance(node, Op):
             return
         rules, arguments = self.rules[node], [grad, *[self._values[each] for each in (node, *node.inputs)]]
+        function = step.formula.detail.label if step.formula and step.formula.kind == "call" else None
         for position, source in gradient_edges(node, self._has_gradient):
             rule = ex.substitute(rules.backward(position), dict(zip(rules.slots, arguments, strict=True)))
             if source not in self._steps:
@@ -83,18 +83,18 @@ class Derivation:
             end, rule = self._steps[source], simplify(rule)
             side: Remark = (f", input {position + 1}",) if node.inputs.count(source) > 1 else ()
             via = (self._values[node], *side) if step.sources.count(end) > 1 else (step.symbol,)
-            yield Path(step, end, via, rule, self._working(step, rule), (node, position))
+            yield Path(step, end, via, rule, self._working(step, rule, function), (node, position))
 
     def _shortcut(self, composite: Composite) -> Path:
         start, end = self._steps[composite.ops[-1]], self._steps[composite.source]
         grad, out = Input("grad", start.node.shape), Input("out", start.node.shape)
-        rule = simplify(
-            written(composite.rule(grad, out), {grad: self.gradient_symbol(start), out: start.symbol})
-        )
+        symbols: dict[Node, Expr] = {grad: self.gradient_symbol(start), out: start.symbol}
+        rule = simplify(written(composite.rule(grad, out), symbols))
         remark = ("as ", start.symbol, f" is a {composite.function} of ", end.symbol)
-        return Path(start, end, remark, rule, self._working(start, rule, composite.function == "softmax"))
+        return Path(start, end, remark, rule, self._working(start, rule, composite.function))
 
-    def _working(self, step: Step, rule: Expr, is_softmax: bool = False) -> tuple[tuple[Expr, Remark], ...]:
+    def _working(self, step: Step, rule: Expr, function: str | None) -> tuple[tuple[Expr, Remark], ...]:
+        """The way from a rule to a closed form, for a step that applies this `function`."""
         if step.closed_form is None:
             return ()
         substituted = ex.substitute(rule, {self.gradient_symbol(step): step.closed_form})
@@ -105,7 +105,7 @@ class Derivation:
             lines = [(substituted, ()), (result, (gone, " cancels"))]
         assumed: list[Remark] = []
         for total in dict.fromkeys(part for part in ex.parts(result) if part.kind == "sum"):
-            if self._is_taken_for_one(total, step, is_softmax):
+            if self._is_taken_for_one(total, step, function == "softmax"):
                 result = simplify(ex.substitute(result, {total: ex.ones(total.shape)}))
                 assumed.append(_assumption(total))
                 lines.append((result, ("as ", *assumed[-1])))
@@ -127,10 +127,9 @@ class Derivation:
             step.shortcuts.append(self._shortcut(composite))
             paths = [path for path in paths if path.start.node not in composite.ops] + step.shortcuts[-1:]
         by_start = groupby(paths, lambda path: path.start)
-        step.gradient = add([gathered(add([self.term(path) for path in own])) for _, own in by_start])
+        step.gradient = add([gathered([self.term(path) for path in own]) for _, own in by_start])
         if all(path.working for path in paths):
-            total = add([path.working[-1][0] for path in paths])
-            total = gathered(total) if len(paths) > 1 else total
+            total = gathered([path.working[-1][0] for path in paths])
             step.closed_form = total if total.length <= 1.5 * _SHORT else None
 
     def term(self, path: Path) -> Expr:
@@ -143,9 +142,6 @@ class Derivation:
         A cross-entropy that is written out shows in ∂L/∂P, which for a softmax P is a multiple of Y/P.
         """
         labels, powers = self._label_sums.get(total), factorised(step.closed_form or ex.ONE).powers
-        match step.formula:
-            case Expr("call", detail=ex.Call("softmax")):
-                is_softmax = True
         if labels is None and is_softmax and (powers.get(total.args[0]), powers.get(step.symbol)) == (1, -1):
             labels = next((each.node for each in self.steps if each.symbol == total.args[0]), None)
         if isinstance(labels, Op):

@@ -57,11 +57,7 @@ class Explanation:
         """A fragment of a page, in MathML: it needs no script and no network, and wraps to fit."""
         return f"<div>{STYLE}{as_html(self.sections, self.derivation.names)}</div>"
 
-    def _repr_html_(self) -> str:
-        return self.html()
-
-    def _repr_latex_(self) -> str:
-        return self.latex()
+    _repr_html_, _repr_latex_ = html, latex
 
     def numpy(self) -> str:
         """The source of `value_and_grad(**arrays)`, which takes every Input and Parameter by name."""

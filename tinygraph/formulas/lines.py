@@ -52,8 +52,7 @@ class Line(NamedTuple):
 
 
 def sections(derivation: Derivation) -> dict[str, list[Line]]:
-    terms, repeats = Terms(derivation), find_repeats(derivation) if derivation.fold else []
-    left_out = {step: repeat for repeat in repeats for step in repeat.steps}
+    terms, left_out = Terms(derivation), find_repeats(derivation) if derivation.fold else {}
     steps = [step for step in derivation.steps if step not in left_out]
     forward = {step: _shortened([forward_line(step)], terms, step.formula) for step in steps if step.formula}
     found = {
@@ -70,7 +69,7 @@ def sections(derivation: Derivation) -> dict[str, list[Line]]:
     lefts = [x for lines in found.values() for line in lines for x in line.left if isinstance(x, Expr)]
     used = {ex.name_in(part) for part in ex.parts(*formulas, *lefts)}
     used |= {x.name for step in left_out for x in step.sources if left_out.get(x) is not left_out[step]}
-    for repeat in repeats:
+    for repeat in set(left_out.values()):
         forward[repeat.steps[-1]] = [Line(remark=repeat.described(used))]
     found["Forward"] = [line for step in derivation.steps for line in forward.get(step, ())]
     return {title: lines for title, lines in found.items() if lines}
@@ -85,7 +84,7 @@ def _shortened(lines: list[Line], terms: Terms, *formulas: Expr | None) -> list[
 
 def _backward_section(derivation: Derivation, terms: Terms, left_out: dict[Step, Repeat]) -> Iterator[Line]:
     output = derivation.output
-    if not derivation.wrt:
+    if not derivation.graph.wrt:
         yield Line(remark=(output.symbol, " depends on no parameter, so there are no gradients"))
         return
     shape = output.node.shape
@@ -117,7 +116,7 @@ def _notation(formulas: list[Expr]) -> list[Line]:
 
 
 def _meaning(part: Expr) -> str:
-    """What a reader is told of this part: its entry in the vocabulary, or a helper's docstring."""
+    """What a reader is told of this part: its entry in _MEANINGS, or a helper's docstring."""
     if part.kind == "call" and inspect.isfunction(part.detail.owner):
         return " ".join((part.detail.owner.__doc__ or "").split())
     if part.kind == "multiply" and not all(each.shape for each in part.args):
@@ -155,8 +154,11 @@ def gradient_line(derivation: Derivation, step: Step) -> Line:
 def result_lines(derivation: Derivation, left_out: Mapping[Step, Repeat] = {}) -> list[Line]:
     """The gradients that were asked for, and what they assume."""
     lines = [gradient_line(derivation, step) for step in derivation.wrt if step not in left_out]
-    repeats = dict.fromkeys((left_out[x].name, left_out[x].original) for x in derivation.wrt if x in left_out)
-    lines += [Line(remark=(f"{name}: the same formulas as for {original}",)) for name, original in repeats]
+    for step in (x for x in derivation.unreached if x not in left_out and x.node.value_type is not int):
+        shape = format_shape(step.node.shape)
+        lines.append(Line((derivation.gradient_symbol(step),), ex.ZERO, shape, ("no gradient flows to it",)))
+    for repeat in dict.fromkeys(left_out[step] for step in derivation.wrt if step in left_out):
+        lines.append(Line(remark=(f"{repeat.name}: the same formulas as for {repeat.original}",)))
     return lines + [Line(remark=("as ", *each)) for each in derivation.assumptions]
 
 

@@ -6,18 +6,9 @@ from collections.abc import Collection
 from enum import IntEnum
 
 from ..common.text import printable
-from ..shapes import Shape, axes_of
-from .expressions import (
-    ONE,
-    RELATIONS,
-    Expr,
-    apply,
-    as_number,
-    build,
-    is_matrix_times_vector,
-    number,
-    transposed,
-)
+from ..shapes import axes_of
+from . import expressions as ex
+from .expressions import RELATIONS, Expr, apply, as_number
 from .paper import as_root, size_formula
 from .spacing import first_part, is_juxtaposed, is_letter, is_plain_pair
 
@@ -89,24 +80,20 @@ class Text:
             text = self.brackets(text)
         return text + self.operator("/") + self._operand(bottom, Binding.POWER), Binding.FRACTION
 
-    def root(self, base: Expr) -> str:
-        return f"√{self._operand(base, Binding.ATOM)}"
-
     def power(self, base: Expr, exponent: Expr) -> str:
         value, text = as_number(exponent), self._operand(base, Binding.ATOM)
+        if value == 0.5:
+            return f"√{text}"
         if value is not None and value.is_integer() and abs(value) < 1e6:
             return self.raised(text, self.write(exponent))
         return f"{text}^{self._operand(exponent, Binding.ATOM)}"
-
-    def ones(self, shape: Shape) -> str:
-        return f"ones({', '.join(self.write(size_formula(size)) for size in shape)})"
 
     def expanded(self, expr: Expr) -> Written:
         index = ", ".join("None" if axis in expr.detail else ":" for axis in range(len(expr.shape)))
         return f"{self._operand(expr.args[0], Binding.ATOM)}[{index}]", Binding.ATOM
 
-    def rearranged(self, name: str, expr: Expr) -> str:
-        """A reshape with its sizes, or a transpose with its axes."""
+    def with_sizes(self, name: str, expr: Expr) -> str:
+        """Ones or a reshape with its sizes, or a transpose with its axes."""
         numbers = map(size_formula, expr.detail or expr.shape)
         return f"{name}({', '.join(map(self.write, [*expr.args, *numbers]))})"
 
@@ -144,15 +131,15 @@ class Text:
             case "divide":
                 return self.fraction(*args)
             case "power" if as_number(args[1]) == -1 and len(expr.shape) > 1:  # A⁻¹ is the inverse
-                return self.fraction(ONE, args[0])
+                return self.fraction(ex.ONE, args[0])
             case "power":
-                return self.root(args[0]) if as_number(args[1]) == 0.5 else self.power(*args), Binding.POWER
+                return self.power(*args), Binding.POWER
             case "identity" if "I" not in self._node_names:
                 return self.name("I"), Binding.ATOM
             case "identity":
-                return self._write(build("eye", [size_formula(expr.shape[0])], expr.shape))
+                return self._write(ex.build("eye", [size_formula(expr.shape[0])], expr.shape))
             case "inv":
-                return self.power(args[0], number(-1)), Binding.POWER
+                return self.power(args[0], ex.number(-1)), Binding.POWER
             case "transpose" if args[0].kind == "inv":
                 exponent = self.operator("−") + self.operator("ᵀ")
                 return self.raised(self._operand(args[0].args[0], Binding.ATOM), exponent), Binding.POWER
@@ -167,19 +154,16 @@ class Text:
                 return self.operator("Σ") + gap + summand, Binding.SIGMA
             case "expand_dims":
                 return self.expanded(expr)
-            case "ones":
-                return self.ones(expr.shape), Binding.ATOM
             case "index" | "item":
                 return self._operand(args[0], Binding.ATOM) + self.words(detail), Binding.ATOM
             case "take":
                 ids = self.brackets(self.write(args[1]), "[]")
                 return self._operand(args[0], Binding.ATOM) + ids, Binding.ATOM
             case "call" if detail.label in _INFIX_LABELS:
-                left, right = (
-                    self._operand(x, Binding.FRACTION if x.kind == "gradient" else Binding.POWER)
-                    for x in args
-                )
-                return left + self.operator(f" {detail.label} ") + right, Binding.NEGATIVE
+                least = [Binding.FRACTION if x.kind == "gradient" else Binding.POWER for x in args]
+                return self.operator(f" {detail.label} ").join(
+                    map(self._operand, args, least)
+                ), Binding.NEGATIVE
             case "call" if detail.label == "standardize" and (hatted := self._with_hat(args[0])):
                 return self.name(hatted), Binding.ATOM
             case _ if kind in RELATIONS:
@@ -211,7 +195,9 @@ class Text:
             if binding == Binding.SIGMA:
                 is_clear = at == len(factors) - 1
             elif binding == Binding.MATRIX_PRODUCT:
-                is_plain = at == len(factors) - 1 and sum(has_array) == 3 and is_matrix_times_vector(factor)
+                is_plain = (
+                    at == len(factors) - 1 and sum(has_array) == 3 and ex.is_matrix_times_vector(factor)
+                )
                 is_clear = not among_arrays or (is_plain and is_juxtaposed(*factors[at - 2 : at]))
             else:
                 is_clear = binding >= Binding.PRODUCT or (factor.kind == "gradient" and among_arrays)
@@ -225,15 +211,13 @@ class Text:
         a, b = expr.args
         if not expr.shape and a.kind == "matmul":  # (Aᵀx)ᵀy is xᵀAy
             matrix, vector = a.args
-            return self._transposed(vector) + self.write(
-                build("matmul", (transposed(matrix), b), vector.shape)
-            )
+            return self._transposed(vector) + self.write(apply("matmul", ex.transposed(matrix), b))
         if not expr.shape:
             return self._transposed(a) + self._operand(b, Binding.POWER)
-        left, mark = self._operand(a, Binding.POWER), self._between(a, b)
-        if expr.kind == "outer":
-            return left + (mark and self.operator(" ")) + self._transposed(b)
-        return left + (mark and self.operator(mark)) + self._operand(b, Binding.POWER)
+        left = self._operand(a, Binding.POWER)
+        if mark := self._between(a, b):
+            left += self.operator(" " if expr.kind == "outer" else mark)
+        return left + (self._transposed(b) if expr.kind == "outer" else self._operand(b, Binding.POWER))
 
     def _between(self, left: Expr, right: Expr) -> str:
         is_like_a_name = self._starts_a_word(left) and is_letter(first_part(right))
@@ -252,8 +236,8 @@ class Text:
         kind, detail = expr.kind, expr.detail
         label = detail.label if kind == "call" else _NAMES.get(kind, kind)
         name = self.operator("Σ") if kind == "sum" else self.function(label)
-        if kind in ("reshape", "permute"):
-            return self.rearranged(name, expr)
+        if kind in ("ones", "reshape", "permute"):
+            return self.with_sizes(name, expr)
         args, options = [self.write(each) for each in expr.args], ""
         axes = detail if kind in _ALONG_AXES and expr.shape else ()
         if kind == "call":

@@ -1,7 +1,7 @@
 """Primitive ops, sizes and numbers in the few forms that algebra and notation know from paper."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -44,9 +44,7 @@ def primitive_formula(node: Node, args: list[Expr]) -> Expr | None:
     """The op on its `args`, unless it is made of simpler ones, as a Mean is."""
     x, shape, kind = args[0], node.shape, type(node).__name__.lower()
     if function := elementwise_function(node):
-        if getattr(np, function.__name__, None) is not function:  # such as SciPy's erf
-            return build("call", args, shape, Call(function.__name__, function))
-        return _elementwise(function.__name__, _aligned(args, len(shape)), shape)
+        return _elementwise(function, args, shape)
     match node:
         case Helper() if node.function is one_hot:
             return build("one_hot", args, shape, tuple(value for _, value in node.keywords))
@@ -100,7 +98,11 @@ def primitive_formula(node: Node, args: list[Expr]) -> Expr | None:
     return None
 
 
-def _elementwise(kind: str, args: list[Expr], shape: Shape) -> Expr:
+def _elementwise(function: Callable[..., object], args: list[Expr], shape: Shape) -> Expr:
+    kind = function.__name__
+    if getattr(np, kind, None) is not function:  # such as SciPy's erf
+        return build("call", args, shape, Call(kind, function))
+    args = _aligned(args, len(shape))
     if kind == "subtract":
         return apply("add", args[0], apply("negative", args[1]))
     if kind == "where" and ex.is_mask(args[0]) and args[2] == ZERO:
@@ -166,8 +168,9 @@ def is_brief(value: float) -> bool:
     return f"{value:.6g}" == f"{value:.15g}"
 
 
-def has_many_digits(value: float) -> bool:
+def has_many_digits(expr: Expr) -> bool:
     """Whether it is a fraction with no short way to write it."""
+    value = abs(ex.as_number(expr) or 0)
     return value % 1 > 0 and not (is_brief(value) or as_root(value))
 
 

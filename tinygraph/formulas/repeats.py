@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..common.blocks import BlockCall, number_blocks, numbered
 from ..nodes import Parameter
@@ -35,13 +35,16 @@ class Terms:
         """New names for these formulas, each with what it stands for, in the order of their use."""
         uses: Counter[Expr] = Counter()
         terms = [term for formula in formulas for term in self._new_terms(formula, uses)]
-        is_wide = any(width(Text().write(self.shortened(each))) > _WIDEST_PLAIN for each in formulas)
+        terms = [term for term in terms if (term.args and uses[term] > 1) or has_many_digits(term)]
+        if not terms:
+            return []
+        is_wide = any(width(Text().write(self.shortened(x))) > _WIDEST_PLAIN for x in formulas)
         definitions = []
         for term in terms:
-            short, is_number = self.shortened(term), term.kind == "number"
-            saved = (uses[term] - 1) * width(Text().write(short)) if is_wide and short.args else 0
-            if saved >= _LEAST_SAVED or (is_number and has_many_digits(term.detail)):
-                self._names[term] = Expr("name", (), term.shape, next(self._spare["c" if is_number else "t"]))
+            short = self.shortened(term)
+            saved = (uses[term] - 1) * width(Text().write(short))
+            if term.kind == "number" or (is_wide and saved >= _LEAST_SAVED):
+                self._names[term] = Expr("name", (), term.shape, next(self._spare["t" if term.args else "c"]))
                 definitions.append((self._names[term], short))
         return definitions
 
@@ -55,7 +58,8 @@ class Terms:
                 yield term
 
 
-class Repeat(NamedTuple):
+@dataclass(eq=False)
+class Repeat:
     """A call of a block whose formulas are those of an earlier call, the `original`, with other names."""
 
     name: str
@@ -76,18 +80,18 @@ class Repeat(NamedTuple):
         return (f"{self.name}: as {self.original}", *([", with ", *pieces[1:]] if pieces else []))
 
 
-def find_repeats(derivation: Derivation) -> list[Repeat]:
+def find_repeats(derivation: Derivation) -> dict[Step, Repeat]:
+    """The steps that need not be shown, each with the call that it is in."""
     numbers = number_blocks(node.made_in for node in derivation.graph.order)
     calls: dict[tuple[BlockCall, ...], list[Step]] = defaultdict(list)
     uses = Counter(source for step in derivation.steps for source in step.sources)
     for step in (step for step in derivation.steps if step.formula):
         for depth in range(len(step.node.made_in)):
             calls[step.node.made_in[: depth + 1]].append(step)
-    repeats: list[Repeat] = []
     originals: dict[object, tuple[str, list[str]]] = {}
-    left_out: set[Step] = set()
+    left_out: dict[Step, Repeat] = {}
     for path, steps in sorted(calls.items(), key=lambda item: len(item[0])):
-        if len(steps) < _FEWEST_STEPS or left_out.issuperset(steps):
+        if len(steps) < _FEWEST_STEPS or all(step in left_out for step in steps):
             continue
         name = ".".join(numbered(call.function_name, numbers[call]) for call in path)
         pattern, names = _pattern(steps)
@@ -95,9 +99,9 @@ def find_repeats(derivation: Derivation) -> list[Repeat]:
         if original != name:
             inside = Counter(source for step in steps for source in step.sources)
             own = [x for x in inside if isinstance(x.node, Parameter) and inside[x] == uses[x]]
-            repeats.append(Repeat(name, original, own + steps, dict(zip(names, its_names, strict=True))))
-            left_out.update(steps)
-    return repeats
+            repeat = Repeat(name, original, own + steps, dict(zip(names, its_names, strict=True)))
+            left_out |= dict.fromkeys(repeat.steps, repeat)
+    return left_out
 
 
 def _pattern(steps: list[Step]) -> tuple[tuple[object, ...], list[str]]:

@@ -73,7 +73,7 @@ class Rules:
         results, first = trace.results, trace.results[0]
         if method == "forward" and isinstance(first, Helper) and first.function.label == self._symbol:
             results = [first.inputs[0]]  # σ(x) is not defined as σ(x)
-        given = dict(zip(trace.slots, self.slots[-len(trace.slots) :], strict=True))
+        given: dict[Node, Expr] = dict(zip(trace.slots, self.slots[-len(trace.slots) :], strict=True))
         return [written(each, given) for each in results]
 
     def _forward_call(self) -> Expr:

@@ -175,7 +175,7 @@ def _needs_a_name(leaf: Node) -> bool:
     """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
     if leaf.shape or not isinstance(leaf, Constant):
         return not isinstance(leaf, SizeValue | Range | Diagonals)
-    return has_many_digits(abs(float(leaf.value)))
+    return has_many_digits(leaf_formula(leaf))
 
 
 def spare_names(letter: str, taken: Collection[object]) -> Iterator[str]:

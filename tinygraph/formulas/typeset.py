@@ -10,7 +10,7 @@ import unicodedata
 
 from ..common.text import printable
 from .board import GREEK, Board
-from .expressions import Expr
+from .expressions import Expr, as_number
 from .notation import Binding, Written
 from .spacing import width
 
@@ -140,13 +140,12 @@ class _Typeset(Board):
             return super().fraction(top, bottom)
         return self._fill("fraction", above, below), Binding.PRODUCT
 
-    def root(self, base: Expr) -> str:
+    def power(self, base: Expr, exponent: Expr) -> str:
+        if as_number(exponent) != 0.5:
+            return self.raised(self._operand(base, Binding.ATOM), self.write(exponent))
         if self._is_short(inside := self.write(base)):
             return self._fill("root", inside)
         return self.raised(self.brackets(inside), self._fill("number", "1/2"))
-
-    def power(self, base: Expr, exponent: Expr) -> str:
-        return self.raised(self._operand(base, Binding.ATOM), self.write(exponent))
 
 
 class Latex(_Typeset):

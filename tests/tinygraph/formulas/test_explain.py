@@ -177,6 +177,21 @@ def test_graphs_with_no_gradients_say_why():
     assert "∂w/∂w = 1" in text_of(tg.Graph(tg.Parameter("w", 1.0)))
 
 
+def test_a_parameter_that_no_gradient_reaches_gets_zero():
+    w, v = weights("w", 3), weights("v", 3)
+    for loss in (tg.Sum(v * tg.StopGradient(w)), tg.Sum(v * (w > 0)), tg.Sum(tg.StopGradient(w))):
+        graph = tg.Graph(loss)
+        assert "∂L/∂w = 0 (3,) no gradient flows to it" in text_of(graph)
+        assert "depends on no parameter" not in text_of(graph)
+        assert not graph.value_and_grad()[1]["w"].any()
+
+
+def test_a_range_in_a_gradient_is_written_out():
+    P = tg.Softmax(weights("Z", 2, 3))
+    picked = tg.Sum(tg.Gather(P, tg.Input("ids", (2,), dtype=int)))
+    assert "= arange(3)[None, :]" in text_of(tg.Graph(tg.grad(picked, P)))
+
+
 def test_fitted_models_and_pipelines():
     X, y = logistic_feeds(12).values()
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
