@@ -40,15 +40,10 @@ def demo(
 def train(
     file: File,
     target: Target,
-    model: Annotated[
-        str | None,
-        option("NAME", "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."),
-    ] = None,
     out: Annotated[Path | None, option("MODEL", "Save the model, with its preprocessing, here.")] = None,
     report: Annotated[Path | None, option("HTML", "Write a page with the plots here.")] = None,
     *,
     settings: TrainOptions,
-    seed: Seed = 0,
     as_json: Json = False,
     overrides: Overrides,
     options: ReadOptions,
@@ -65,12 +60,12 @@ def train(
         from .reports import printing
 
         data = dataset.load_dataset(file, target, options, overrides)
-        result = training.train(data, model, options=options, seed=seed, step=step, **vars(settings))
+        result = training.train(data, options=options, step=step, **vars(settings))
         step("Writing")
         if report:  # it takes its place last, so that a failure leaves both files as they were
-            from .reports.report import write_report
+            from .reports.pages import report_page
 
-            write_report(result, drafts.enter_context(replacing(report)))
+            drafts.enter_context(replacing(report)).write_text(report_page(result), encoding="utf-8")
         if out:
             save(result.pipeline, out)
     if as_json:
@@ -94,13 +89,12 @@ def predict(
     options: ReadOptions,
 ) -> None:
     """Write a prediction and the probabilities for each row, as CSV."""
-    from .learning.adapting import load_model
-    from .learning.predicting import predict_file, to_csv
+    from .learning import adapting, predicting
     from .terminal import print_notes
 
     _check_outputs([out], [model, file])
-    predictions, notes = predict_file(load_model(model), file, options, keep or ())
-    content = to_csv(predictions)
+    predictions, notes = predicting.predict_file(adapting.load_model(model), file, options, keep or ())
+    content = predicting.to_csv(predictions)
     print_notes(notes, stderr=True)
     if out:
         with replacing(out) as draft:  # Excel needs the BOM to read accents
@@ -114,11 +108,10 @@ def predict(
 def compare(
     file: File,
     target: Target,
-    seed: Seed = 0,
-    as_json: Json = False,
-    *,
     overrides: Overrides,
     options: ReadOptions,
+    seed: Seed = 0,
+    as_json: Json = False,
 ) -> None:
     """Cross-validate every model that suits a table."""
     from . import dataset, terminal
@@ -139,20 +132,15 @@ def compare(
 def explain(
     model: Model,
     file: File,
-    row: Annotated[int, option("N", "The row to explain, from 1, not counting the header.")] = 1,
-    *,
     options: ReadOptions,
+    row: Annotated[int, option("N", "The row to explain, from 1, not counting the header.")] = 1,
 ) -> None:
     """Work through the prediction for one row."""
-    from . import terminal
-    from .learning import predicting
-    from .learning.adapting import load_model
+    from .learning import adapting, predicting
     from .reports import printing
 
-    pipeline = load_model(model)
-    cells, explanation, prediction, notes = predicting.explain_row(pipeline, file, options, row)
-    terminal.print_notes(notes, stderr=True)
-    printing.print_explanation(pipeline, row, cells, explanation, prediction)
+    pipeline = adapting.load_model(model)
+    printing.print_explanation(pipeline, row, *predicting.read_row(pipeline, file, options, row))
 
 
 @app.command()
@@ -202,7 +190,10 @@ def main() -> None:
     except (ValueError, OSError, ImportError, MemoryError) as error:
         from .terminal import plain, say
 
-        say(plain("Error: ", "bold red"), _message(error), stderr=True)
+        message = str(error).replace("\n", " ").strip() or "There is not enough memory."
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
+        say(plain("Error: ", "bold red"), message, stderr=True)
         sys.exit(1)
 
 
@@ -218,9 +209,3 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> Non
         if not path.resolve().parent.is_dir():
             raise ValueError(f"Can't write {path}: no such folder.")
         taken.append(path.resolve())
-
-
-def _message(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    return " ".join(str(error).split("\n")).strip() or "There is not enough memory."

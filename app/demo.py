@@ -7,40 +7,38 @@ import numpy as np
 
 import tinygraph as tg
 from tinygraph import viz
+from tinygraph.common.files import replacing
 from tinygraph.models import GaussianNB, explain
 from tinygraph.testing import check_graph
 
 from .examples import EMAILS, EPOCHS, NEW_EMAIL, POSITIVE, Tumours, spam_filter
-from .reports.pages import write_page
-from .reports.printing import percent, print_evaluation
-from .reports.report import evaluation_plots
+from .reports.content import written
+from .reports.pages import render
+from .reports.printing import print_evaluation
 from .terminal import print_heading, print_table, say
 
 PAIR = ["mean texture", "radius error"]  # two columns of very different sizes, to show what scaling does
+SAMPLE = [*PAIR, "mean area", "mean smoothness"]  # the columns whose sizes are listed
 
 
 def run_demo(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     tumours = Tumours()
-    model = tumours.descend()
-    graph = model[-1].graph_
-    feeds = tumours.feeds(model)
-    losses = model[-1].loss_curve_
+    model, bayes = tumours.descend(), tumours.fit(GaussianNB())
+    evaluation, feeds = tumours.evaluate(model), tumours.feeds(model)
+    graph, losses = model[-1].graph_, model[-1].loss_curve_
     say("Logistic regression on the Wisconsin breast cancer data", style="bold")
-    say(
-        f"{len(tumours.y_train)} rows to train on and {len(tumours.held_out)} to test; class 1 is {POSITIVE}."
-    )
+    say(f"{len(feeds['y'])} rows to train on and {len(evaluation.rows)} to test; class 1 is {POSITIVE}.")
     say(f"{EPOCHS} epochs of gradient descent took the loss from {losses[0]:.3f} to {losses[-1]:.3f}.")
     check_graph(graph, **feeds)
     say("Gradient check passed: every backward rule agrees with finite differences.")
     say()
-    evaluation = tumours.evaluate(model)
-    print_evaluation(evaluation, POSITIVE)
+    print_evaluation(evaluation)
 
-    bayes = tumours.fit(GaussianNB())
     rivals = []
     for name, each in [("LogisticRegression", evaluation), ("GaussianNB", tumours.evaluate(bayes))]:
-        rivals.append([name, *map(percent, (each.accuracy, each.scores[1].precision, each.scores[1].recall))])
+        scores = each.scores.loc[POSITIVE]
+        rivals.append([name, *map(written, (each.accuracy, scores.precision, scores.recall))])
     print_heading(f"Beside naive Bayes, on the same rows (precision and recall for {POSITIVE})")
     print_table(["model", "accuracy", "precision", "recall"], rivals)
 
@@ -50,21 +48,16 @@ def run_demo(out: Path) -> None:
     print_table(working.header, working.rows)
     say(working.verdict)
 
-    write_page(
-        out / "report.html",
+    page = render(
         "demo.html",
         tumours=tumours,
         estimator=model[-1],
-        columns=[
-            column for column in model[0].columns_ if column.name in [*PAIR, "mean area", "mean smoothness"]
-        ],
+        columns=[column for column in model[0].columns_ if column.name in SAMPLE],
         surfaces=_surfaces(tumours, feeds["y"]),
-        graph=graph,
         ops=[viz.plot_op(tg.Sigmoid), viz.plot_op(tg.BCE, y=1)],
         derivatives=_derivatives(graph, feeds),
         loss=viz.plot_loss(model),
         evaluation=evaluation,
-        evaluation_plots=evaluation_plots(evaluation, POSITIVE),
         rivals=rivals,
         densities=viz.plot_densities(bayes, None, tumours.X_train, tumours.y_train),
         emails=EMAILS,
@@ -72,6 +65,8 @@ def run_demo(out: Path) -> None:
         working=working,
         words=viz.plot_telling_words(spam, top=5),
     )
+    with replacing(out / "report.html") as draft:
+        draft.write_text(page, encoding="utf-8")
     say()
     say(f"Wrote the whole story to {out / 'report.html'}")
     try:

@@ -48,9 +48,7 @@ class Tumours:
         )
 
     def evaluate(self, model: Pipeline) -> Evaluation:
-        return Evaluation(
-            model, self.X.loc[self.held_out], self.y.loc[self.held_out], self.y_train, self.held_out
-        )
+        return Evaluation(model, self.X.loc[self.held_out], self.y.loc[self.held_out], self.y_train, POSITIVE)
 
     def feeds(self, model: Pipeline) -> dict[str, Any]:
         """The training rows, as the model's graph takes them."""

@@ -13,15 +13,8 @@ from typing import Annotated, Any
 import typer
 
 _NONE: Any = ()  # the default of an option that may be repeated
-_CHARACTERS = {
-    "tab": "\t",
-    "\\t": "\t",
-    "comma": ",",
-    "semicolon": ";",
-    "space": " ",
-    "point": ".",
-    "dot": ".",
-}
+_MARKS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": ".", "dot": "."}
+_MODELS = "logistic, mlp, gaussian, multinomial, complement, bernoulli, categorical or mixed."
 _LINES = {"none": "0", "no": "0", "yes": "1"}
 
 
@@ -48,10 +41,10 @@ class ReadOptions:
     missing: Annotated[list[str], option("CELL", "Count this as blank, such as -999. Repeat it.")] = _NONE
 
     def __post_init__(self) -> None:
-        self.sep = self.sep and _CHARACTERS.get(self.sep.lower(), self.sep)
+        self.sep = self.sep and _MARKS.get(self.sep.lower(), self.sep)
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
             raise ValueError(f"--sep takes one character, such as ';', or the word tab, not {self.sep!r}.")
-        self.decimal = self.decimal and _CHARACTERS.get(self.decimal.lower(), self.decimal)
+        self.decimal = self.decimal and _MARKS.get(self.decimal.lower(), self.decimal)
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         line = "" if self.header is None else _LINES.get(str(self.header).lower(), str(self.header))
@@ -72,8 +65,9 @@ class Overrides:
 
 @dataclass
 class TrainOptions:
-    """How a model is fitted and tested, and how it decides."""
+    """Which model is fitted, how it is fitted and tested, and how it decides."""
 
+    model: Annotated[str | None, option("NAME", _MODELS)] = None
     test: Annotated[Path | None, option("FILE", "Train on every row, and evaluate on this file.")] = None
     positive: Annotated[str | None, option("LABEL", "The class that costs most to miss.")] = None
     threshold: Annotated[float | None, option("P", "Predict --positive from this probability up.")] = None
@@ -82,6 +76,7 @@ class TrainOptions:
     ] = None
     class_weight: Annotated[str | None, option("balanced", "Make each class count equally.")] = None
     refit: Annotated[bool, typer.Option("--refit", help="After evaluating, train again on all rows.")] = False
+    seed: Seed = 0
 
     def __post_init__(self) -> None:
         if self.C is not None and not self.C > 0:
@@ -92,6 +87,7 @@ class TrainOptions:
             raise ValueError(f"--threshold is a probability from 0 to 1, not {self.threshold}.")
         if self.threshold is not None and self.positive is None:
             raise ValueError("--threshold needs --positive, to say which class it is for.")
+        self.refit = self.refit and not self.test  # which trains on all rows in any case
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -15,13 +15,14 @@ from ..dataset import Dataset
 from ..dataset.kinds import FEW
 from ..dataset.labels import label_values
 from ..hints import suggest
+from ..options import TrainOptions
 
 
 @dataclass(frozen=True)
 class CatalogEntry:
     estimator: Any
     encoding: Encoding
-    purpose: str = ""
+    purpose: str = ""  # none if it suits anything
     poor_on: tuple[str, ...] = ()  # it runs on such columns, but its assumptions are wrong there
     fails_on: tuple[str, ...] = ()
 
@@ -46,7 +47,22 @@ CATALOG = {
 }
 
 
-def find_model(wanted: str) -> str:
+def choose_model(data: Dataset, settings: TrainOptions) -> tuple[str, list[str]]:
+    """The catalog's name for the model to train, and a note if it doesn't suit the data.
+
+    The default is multinomial naive Bayes for text alone, and logistic regression for everything else.
+    """
+    is_text = set(data.features.kinds.values()) == {"text"}
+    name = _find_model(settings.model or ("multinomial" if is_text and settings.C is None else "logistic"))
+    reason, fatal = why_unsuited(name, data)
+    if fatal:
+        raise ValueError(f"{reason} Pick another model, or leave the column out with --drop.")
+    if settings.C is not None and name != "logistic":
+        raise ValueError(f"--C sets the penalty of --model logistic, and {name} has no such setting.")
+    return name, [f"{reason} `tinygraph compare` shows which models suit the table."] if reason else []
+
+
+def _find_model(wanted: str) -> str:
     """The catalog's name for "gaussian", "GaussianNB", "gaussian-nb" and the like."""
     for name, entry in CATALOG.items():
         if name_key(wanted) in (name, entry.estimator.__name__.lower()):
@@ -54,17 +70,10 @@ def find_model(wanted: str) -> str:
     raise ValueError(f"There is no model {wanted!r}. {suggest(wanted, list(CATALOG))}")
 
 
-def default_model(data: Dataset) -> str:
-    """Multinomial naive Bayes for text alone, and logistic regression for everything else."""
-    return "multinomial" if set(data.features.kinds.values()) == {"text"} else "logistic"
-
-
-def why_unsuited(name: str, data: Dataset) -> tuple[str, bool] | None:
-    """Why the model doesn't suit the data, and whether it can't even run; or None if it suits."""
+def why_unsuited(name: str, data: Dataset) -> tuple[str, bool]:
+    """Why the model doesn't suit the data, or "" if it does; and whether it can't even run."""
     entry = CATALOG[name]
-    if not entry.purpose:
-        return None
-    contents = {column: _content(data, column) for column in data.features.kinds}
+    contents = {column: _content(data, column) for column in data.features.kinds if entry.purpose}
     categories = data.features.cells[[column for column in contents if contents[column] == "categories"]]
     if name == "gaussian" and categories.nunique(dropna=False).sum() > TableEncoder.MAX_DENSE_CATEGORIES:
         return "GaussianNB is for measurements, but the table has too many categories for it.", True
@@ -73,7 +82,7 @@ def why_unsuited(name: str, data: Dataset) -> tuple[str, bool] | None:
             if content in unfit:
                 reason = f"{entry.estimator.__name__} is for {entry.purpose}, but {column!r} holds {content}."
                 return reason, fatal
-    return None
+    return "", False
 
 
 def _content(data: Dataset, column: str) -> str:

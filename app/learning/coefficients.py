@@ -1,89 +1,57 @@
 """A logistic model's coefficients in the columns' own units, as a statistics package prints them."""
 
 from copy import copy
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from tinygraph.models import LogisticRegression
+from tinygraph.models import LogisticRegression, TableEncoder
 
 from ..hints import recording_warnings
 
 MAX_ROWS = 200
 
 
-class Coefficients(NamedTuple):
-    outcome: str  # whose log-odds they add up to
-    header: list[str]
-    rows: list[list[str]]
-    names: int  # how many columns hold names, before the numbers
-    notes: list[str]
-
-
-def coefficient_table(pipeline: Any, cells: pd.DataFrame, y: pd.Series) -> Coefficients | None:
-    """The table for a logistic model and the rows that it was fitted on. Words have a plot instead."""
-    encoder = pipeline[0]
-    if not isinstance(pipeline[-1], LogisticRegression) or set(encoder.kinds.values()) == {"text"}:
-        return None
-    model, X, terms = _in_own_units(pipeline, cells)
-    classes = [encoder.label_names.get(label, str(label)) for label in model.classes_.tolist()]
-    outcome = f"“{classes[1]}”" if len(classes) == 2 else f"its class against “{classes[0]}”"
+def coefficient_table(pipeline: Any, cells: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, list[str]]:
+    """The table for a logistic model and the rows that it was fitted on, less its words; and notes."""
+    model, terms = _in_own_units(pipeline[0], pipeline[-1])
+    unscaled = copy(pipeline[0]).set_params(encoding="marked").transform(cells)
     try:
         with recording_warnings() as notes:
-            table = model.summary(X, y, feature_names=terms)
+            table = model.summary(unscaled[:, list(terms)], y, feature_names=list(terms.values()))
     except ValueError as error:  # the fit stopped short of the optimum
-        return Coefficients(outcome, [], [], 0, [str(error)])
-
+        return pd.DataFrame(), [str(error)]
     table = table[table.index.get_level_values("term") != ""]
     notes = [note.replace("Fit with C=np.inf", "Give --C inf for them") for note in notes]
     if len(table) > MAX_ROWS:
         notes.append(f"These are the first {MAX_ROWS} of {len(table):,} coefficients.")
-    shown, names = table.head(MAX_ROWS).reset_index(), table.index.nlevels
-    rows = [[*map(str, row[:names]), *map(_number, row[names:])] for row in shown.to_numpy(object).tolist()]
-    titles = {"low": "95% low", "high": "95% high"}
-    header = [titles.get(title, title.replace("_", " ")) for title in shown.columns]
-    return Coefficients(outcome, header, rows, names, notes)
+    return table.head(MAX_ROWS), notes
 
 
-def _number(value: float) -> str:
-    return "n/a" if np.isnan(value) else f"{value:.4g}"
-
-
-def _in_own_units(pipeline: Any, cells: pd.DataFrame) -> tuple[LogisticRegression, Any, list[str]]:
+def _in_own_units(encoder: TableEncoder, fitted: Any) -> tuple[LogisticRegression, dict[int, str]]:
     """The same model on unscaled numbers, with each column's first category as its reference level.
 
-    Also returns those features, and their names. A word's name is "".
+    Also returns its features' names, by their places among the encoder's. A word's name is "".
     """
-    encoder, model = pipeline[0], copy(pipeline[-1])
-    coef, intercept = model.coef_.copy(), model.intercept_.copy()
-    scales, means = np.ones(coef.shape[1]), np.zeros(coef.shape[1])
+    model, coef, intercept = copy(fitted), fitted.coef_.copy(), fitted.intercept_.copy()
     terms: list[str] = []
-    references = []
+    references = set()
     for column in encoder.columns_:
         start, names = len(terms), encoder.feature_names(column)
         if column.kind == "number":
-            scales[start], means[start] = column.scale, column.mean
+            coef[:, start] /= column.scale
+            intercept -= coef[:, start] * column.mean
             if unit := column.format.unit:
                 names[0] += " (1 is 100%)" if unit == "%" else f" ({unit})"
         elif column.kind == "text":
             names = [""] * len(names)
         elif values := [category for category in column.categories if category]:
-            references.append(start + values.index(min(values)))
-            weight = coef[:, references[-1]].copy()
-            coef[:, start : start + len(values)] -= weight[:, None]
-            intercept += weight
+            reference = start + values.index(min(values))
+            references.add(reference)
+            intercept += coef[:, reference]
+            coef[:, start : start + len(values)] -= coef[:, [reference]]
             names[: len(values)] = [f"{name} (against {min(values)})" for name in names[: len(values)]]
         terms += names
-
-    kept = np.setdiff1d(np.arange(len(terms)), references)
-    model.coef_ = (coef / scales)[:, kept]
-    model.intercept_ = intercept - (coef / scales) @ means
-    model.n_features_in_ = len(kept)
-    X = encoder.transform(cells)
-    if sparse.issparse(X):
-        X = X @ sparse.diags(scales) + sparse.csr_matrix(np.ones((len(cells), 1))) @ sparse.csr_matrix(means)
-    else:
-        X = X * scales + means
-    return model, X[:, kept], [terms[at] for at in kept]
+    kept = {at: term for at, term in enumerate(terms) if at not in references}
+    model.coef_, model.intercept_, model.n_features_in_ = coef[:, list(kept)], intercept, len(kept)
+    return model, kept

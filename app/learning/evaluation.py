@@ -1,65 +1,56 @@
 """How well a model does on rows that it has not seen."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import logit
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from tinygraph.models import ThresholdPipeline
 
 _LONGEST_TEXT = 300
 
 
-class ClassScore(NamedTuple):
-    """A score that the rows don't define, such as the precision of a class never predicted, is None."""
-
-    label: Any
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    rows: int
-
-
-class UncertainRow(NamedTuple):
-    row: int
-    actual: Any
-    predicted: Any
-    probability: float  # of the predicted class
-    text: str  # the start of its free text, if it has any
-
-
 class Evaluation:
-    """A fitted model's scores on held-out X and y. `rows` are their numbers in their file, from 1."""
+    """A fitted model's scores on held-out X and y. The index of y has the rows' numbers in their file.
 
-    def __init__(self, model: Any, X: Any, y: ArrayLike, y_train: ArrayLike, rows: ArrayLike) -> None:
-        self.rows, self.actual = np.asarray(rows), np.asarray(y)
-        self.predicted, self.probabilities = classify(model, X)
-        classes = pd.Index(model.classes_).union(pd.unique(self.actual), sort=False)
-        self.classes = classes.tolist()  # the model's, then any that only the held-out rows have
-        truth, answers = classes.get_indexer(self.actual), classes.get_indexer(self.predicted)
+    Labels are kept as text. `positive` is the class that matters most, if there is one. A score that the rows
+    don't define, such as the precision of a class that is never predicted, is NaN or None.
+    """
+
+    def __init__(self, model: Any, X: Any, y: pd.Series, y_train: pd.Series, positive: Any = None) -> None:
+        self.positive = None if positive is None else str(positive)
+        self.threshold = model.threshold if isinstance(model, ThresholdPipeline) else None
+        self.rows, self.training_rows = y.index, len(y_train)
+        predicted, self.probabilities = classify(model, X)
+        labels = pd.Index(model.classes_).union(y.unique(), sort=False)
+        truth, answers = labels.get_indexer(y), labels.get_indexer(predicted)
+        self.classes = np.array([str(label) for label in labels], object)
+        self.model_classes = self.classes[: len(model.classes_)]  # the others are only in the held-out rows
+        self.actual, self.predicted = self.classes[truth], self.classes[answers]
+
         self.accuracy = float(np.mean(truth == answers))
-        self.auc, self.log_loss = score_probabilities(truth, self.probabilities)
-        self.majority = pd.Series(y_train).value_counts().index.tolist()[0]
+        self.auc, self.log_loss = _score_probabilities(truth, self.probabilities)
+        self.majority = str(y_train.value_counts().index[0])
         self.baseline = float(np.mean(self.actual == self.majority))
-
-        places = range(len(classes))
-        self.confusion = confusion_matrix(truth, answers, labels=places)  # (actual, predicted)
-        *rates, sizes = precision_recall_fscore_support(truth, answers, labels=places, zero_division=np.nan)
-        precision, recall, f1 = ([None if np.isnan(x) else x for x in rate.tolist()] for rate in rates)
-        self.scores = list(map(ClassScore, self.classes, precision, recall, f1, sizes.astype(int).tolist()))
+        self.confusion = np.zeros((len(labels), len(labels)), int)  # (actual, predicted)
+        np.add.at(self.confusion, (truth, answers), 1)
+        hits = pd.Series(self.confusion.diagonal(), pd.Index(self.classes, name="label"))
+        rows, calls = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
+        self.scores = pd.DataFrame(
+            {"precision": hits / calls, "recall": hits / rows, "f1": 2 * hits / (calls + rows), "rows": rows}
+        )
 
         certainty = confidence = self.probabilities[np.arange(len(answers)), answers]
-        if isinstance(model, ThresholdPipeline):
-            cut = logit(np.clip(model.threshold, 1e-15, 1 - 1e-15))  # by odds, 0.001 is far from 0.1
-            certainty = np.abs(logit(self.probabilities[:, self.classes.index(model.positive)]) - cut)
-        self.least_certain = []
-        for at in np.argsort(certainty, kind="stable")[:5]:
-            labels = self.classes[truth[at]], self.classes[answers[at]]
-            row = UncertainRow(int(self.rows[at]), *labels, float(confidence[at]), _text(model, X, at))
-            self.least_certain.append(row)
+        if self.threshold is not None:
+            cut = logit(np.clip(self.threshold, 1e-15, 1 - 1e-15))  # by odds, 0.001 is far from 0.1
+            certainty = np.abs(logit(self.probabilities[:, labels.get_loc(model.positive)]) - cut)
+        closest = np.argsort(certainty, kind="stable")[:5]
+        columns = {"row": y.index, "actual": self.actual, "predicted": self.predicted}
+        table = pd.DataFrame(columns | {"probability": confidence}).iloc[closest].set_index(list(columns))
+        self.least_certain = table.assign(text=[_text(model, X, at) for at in closest])
 
 
 def classify(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -70,27 +61,30 @@ def classify(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return model.classes_[probabilities.argmax(axis=1)], probabilities
 
 
-def score_probabilities(
-    truth: NDArray[Any], probabilities: NDArray[Any]
-) -> tuple[float | None, float | None]:
+def records(table: pd.DataFrame) -> Any:
+    """A table's rows as plain data, ready for JSON, which has no NaN."""
+    return table.reset_index().replace({np.nan: None}).to_dict("records")
+
+
+def _score_probabilities(truth: NDArray[Any], shares: NDArray[Any]) -> tuple[float | None, float | None]:
     """The area under the ROC curve, averaged over each class against the rest, and the log loss.
 
-    `truth` holds columns of `probabilities`. Rows of other classes have no probability, and are left out.
+    `truth` holds columns of `shares`. Rows of other classes have no probability, and are left out.
     """
-    known = (truth >= 0) & (truth < probabilities.shape[1])
-    truth, probabilities = truth[known], probabilities[known]
+    known = truth < shares.shape[1]
+    truth, shares = truth[known], shares[known]
     if not len(truth):
         return None, None
-    of_truth = probabilities[np.arange(len(truth)), truth]
-    log_loss = float(-np.log(np.maximum(of_truth, np.finfo(float).eps)).mean())
+    log_loss = float(-np.log(np.maximum(shares[np.arange(len(truth)), truth], np.finfo(float).eps)).mean())
     present = np.unique(truth)
     if len(present) < 2:
         return None, log_loss
-    scored = [1] if probabilities.shape[1] == 2 else present
-    return float(np.mean([roc_auc_score(truth == at, probabilities[:, at]) for at in scored])), log_loss
+    scored = [1] if shares.shape[1] == 2 else present
+    return float(np.mean([roc_auc_score(truth == at, shares[:, at]) for at in scored])), log_loss
 
 
 def _text(model: Any, X: Any, at: int) -> str:
+    """The start of a row's free text, if it has any."""
     cells = [X[name].iloc[at] for name, kind in model[0].kinds.items() if kind == "text"]
     text = " | ".join(str(cell) for cell in cells if not pd.isna(cell))
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tinygraph import models
-from tinygraph.models import Explanation, TableEncoder, tokenize
+from tinygraph.models import TableEncoder, tokenize
 from tinygraph.models.categories import UNSEEN, Categories, tidy
 from tinygraph.models.features.cells import cell_key, match_names
 
@@ -109,15 +108,10 @@ def _escape_formula(text: str) -> str:
     return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", text)
 
 
-def explain_row(
-    model: Any, path: Path, options: ReadOptions, row: int
-) -> tuple[dict[str, str], Explanation, Any, list[str]]:
-    """For a row counted from 1: the cells that the model reads, its working, its prediction, and notes."""
+def read_row(model: Any, path: Path, options: ReadOptions, row: int) -> tuple[pd.DataFrame, list[str]]:
+    """The model's inputs from one row of a file, counted from 1, and notes."""
     table = read_for(model, path, options)
-    if not 1 <= row <= len(table.cells):
-        raise ValueError(
-            f"There is no row {row}: the rows of {table.name} go from 1 to {len(table.cells):,}."
-        )
-    inputs, notes = model_inputs(model, replace(table, cells=table.cells.iloc[[row - 1]]), options)
-    cells = {name: tidy(inputs[name].tolist()[0]) for name in inputs}
-    return cells, models.explain(model, inputs), model.predict(inputs).tolist()[0], notes
+    last = len(table.cells)
+    if not 1 <= row <= last:
+        raise ValueError(f"There is no row {row}: the rows of {table.name} go from 1 to {last:,}.")
+    return model_inputs(model, replace(table, cells=table.cells.iloc[[row - 1]]), options)

@@ -1,1 +1,1 @@
-"""Results as people read them: in the terminal (printing) and as pages (report, pages)."""
+"""Results as people read them: in the terminal (printing) and as pages (pages)."""

@@ -1,17 +1,20 @@
 """Filling the HTML templates. Whatever goes into one is escaped, and pictures travel inside the page."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import tinygraph as tg
 from tinygraph import viz
-from tinygraph.common.files import replacing
+from tinygraph.models import BernoulliNB, ComplementNB, GaussianNB, LogisticRegression, MultinomialNB
 
-from .printing import percent
+from ..learning.coefficients import coefficient_table
+from ..learning.evaluation import Evaluation
+from ..learning.training import TrainingResult
+from .content import column_roles, tabulate, written
 
+MAX_CLASSES = 30  # in a picture with a part for each class
 _WIDEST_DIAGRAM = 680  # points. On A4, its smallest text is then 9 pt
 _SIZES = {"n": "the number of rows", "d": "the number of columns of X", "k": "the number of classes"}
 
@@ -20,10 +23,38 @@ def render(template: str, /, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
-def write_page(path: Path, template: str, /, **values: Any) -> None:
-    """Write a page. A failure leaves an existing file as it was."""
-    with replacing(path) as draft:
-        draft.write_text(render(template, **values), encoding="utf-8")
+def report_page(result: TrainingResult) -> str:
+    """`train --report`: one offline page about a training run."""
+    model = result.pipeline[-1]
+    is_text = set(result.data.features.kinds.values()) == {"text"}
+    plots = [viz.plot_loss(model)] if hasattr(model, "loss_curve_") else []
+    if len(model.classes_) <= MAX_CLASSES:
+        if isinstance(model, LogisticRegression | MultinomialNB | BernoulliNB | ComplementNB):
+            plots.append(viz.plot_telling_words(result.pipeline, top=max(20 // len(model.classes_), 2)))
+            plots[-1].set_title("Most telling words" if is_text else "Most telling features")
+        elif isinstance(model, GaussianNB) and model.var_.all(axis=0).any():
+            plots.append(viz.plot_densities(result.pipeline, None, *result.fitted_on))
+    has_table = isinstance(model, LogisticRegression) and not is_text  # words have their plot instead
+    coefficients = coefficient_table(result.pipeline, *result.fitted_on) if has_table else None
+    return render("report.html", **vars(result), plots=plots, coefficients=coefficients)
+
+
+def _evaluation_plots(evaluation: Evaluation) -> list[Any]:
+    """The plots that these held-out rows allow."""
+    actual, known, sizes = evaluation.actual, evaluation.model_classes, evaluation.scores["rows"]
+    shown = sizes.index[sizes.rank(method="first", ascending=False) <= MAX_CLASSES]
+    plots = [viz.plot_confusion_matrix(actual.astype(str), evaluation.predicted.astype(str), classes=shown)]
+    if len(shown) < len(sizes):
+        plots[0].set_title(f"Confusion matrix of the {len(shown)} commonest classes")
+    positive = evaluation.positive or (known[1] if len(known) == 2 else None)
+    if sizes[[positive] if positive else known].between(1, len(actual) - 1).any():
+        rows = (actual, evaluation.probabilities)
+        which: dict[str, Any] = {"classes": known, "positive": positive}
+        if positive:
+            cut = 0.5 if evaluation.threshold is None else evaluation.threshold
+            plots.append(viz.plot_predictions(*rows, **which, threshold=cut, rows=evaluation.rows))
+        plots += [viz.plot_roc(*rows, **which), viz.plot_precision_recall(*rows, **which)]
+    return plots
 
 
 def _diagram_of(graph: tg.Graph) -> tuple[str, str]:
@@ -81,4 +112,5 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals.update(derive=tg.explain, diagram_of=_diagram_of, symbols_of=_symbol_table)
-_TEMPLATES.filters.update(count="{:,}".format, percent=percent)
+_TEMPLATES.globals.update(plots_of=_evaluation_plots, roles_of=column_roles, tabulate=tabulate)
+_TEMPLATES.filters.update(count="{:,}".format, percent=written)

@@ -13,8 +13,8 @@ from tinygraph.models.features.cells import CellError
 from ..dataset.reading import read_columns
 from ..learning.evaluation import classify
 from ..options import ReadOptions
+from ..reports.content import scaling_note
 from ..reports.pages import render
-from ..reports.printing import scaling_note
 
 MAX_FIELDS = 200
 MAX_LETTERS = 100_000

@@ -12,7 +12,7 @@ from tinygraph import viz
 from tinygraph.app.dataset import load_dataset
 from tinygraph.app.learning.coefficients import coefficient_table
 from tinygraph.app.learning.training import train
-from tinygraph.app.reports.report import write_report
+from tinygraph.app.reports.pages import report_page
 from tinygraph.models import LogisticRegression
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -30,8 +30,8 @@ def report(tmp_path, monkeypatch):
             pd.DataFrame({f"size {MARKUP}": size, "label": column}).to_csv(tmp_path / name, index=False)
         data = load_dataset(tmp_path / "data.csv", "label")
         result = train(data, model, test=tested and tmp_path / "test.csv", **options)
-        write_report(result, tmp_path / "report.html")
-        page = (tmp_path / "report.html").read_text("utf-8")
+        page = report_page(result)
+        (tmp_path / "report.html").write_text(page, "utf-8")
         assert f"{result.evaluation.accuracy:.1%}" in page
         return page, " | ".join(re.findall('<img alt="(.*?)"', page))
 
@@ -75,13 +75,12 @@ def test_coefficients_are_in_the_columns_own_units(tmp_path):
     table["label"] = (table.mass - 70) / 9 + (table.grade == "b") + rng.logistic(size=300) > 0
     table.assign(mass=table.mass.astype(str) + " kg").to_csv(tmp_path / "t.csv", index=False)
     result = train(load_dataset(tmp_path / "t.csv", "label"), C=np.inf, refit=True)
-    shown = coefficient_table(result.pipeline, *result.fitted_on)
-    rows = {row[0]: list(map(float, row[1:])) for row in shown.rows}
+    shown, _ = coefficient_table(result.pipeline, *result.fitted_on)
 
     X = pd.get_dummies(table[["mass", "grade"]], drop_first=True, dtype=float)
     expected = LogisticRegression(C=np.inf).fit(X, table.label).summary(X, table.label)
     terms = ["intercept", "mass (kg)", "grade = b (against a)", "grade = c (against a)"]
-    np.testing.assert_allclose([rows[term] for term in terms], expected, rtol=2e-3)
+    np.testing.assert_allclose(shown.loc[terms], expected, rtol=2e-3)
 
 
 def test_coefficients_beside_free_text_give_the_models_own_log_odds(tmp_path):
@@ -91,7 +90,7 @@ def test_coefficients_beside_free_text_give_the_models_own_log_odds(tmp_path):
     table["label"] = table.mass + 9 * rng.logistic(size=90) > 70
     table.to_csv(tmp_path / "t.csv", index=False)
     result = train(load_dataset(tmp_path / "t.csv", "label"))
-    shown = {row[0]: float(row[1]) for row in coefficient_table(result.pipeline, *result.fitted_on).rows}
+    shown = coefficient_table(result.pipeline, *result.fitted_on)[0].coefficient.to_dict()
     at_0, at_1 = result.pipeline.decision_function(pd.DataFrame({"remark": "", "mass": [0, 1]}))
     assert shown == pytest.approx({"intercept": at_0, "mass": at_1 - at_0}, rel=1e-3)
 
@@ -113,10 +112,9 @@ def test_the_least_certain_rows_come_with_their_text(tmp_path):
     texts = [f"{words[at % 2]} film number {at} <b>" for at in range(60)]
     pd.DataFrame({"review": texts, "label": ["up", "down"] * 30}).to_csv(tmp_path / "t.csv", index=False)
     result = train(load_dataset(tmp_path / "t.csv", "label"))
-    write_report(result, tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert len(result.evaluation.least_certain) == 5
-    assert all(texts[x.row - 1].replace("<b>", "&lt;b&gt;") in page for x in result.evaluation.least_certain)
+    page, rows = report_page(result), [doubt["row"] for doubt in result.summary()["least_certain"]]
+    assert len(rows) == 5
+    assert all(texts[row - 1].replace("<b>", "&lt;b&gt;") in page for row in rows)
 
 
 def test_the_bars_unit_and_sign_are_explained_and_the_penalty_is_short(report):
@@ -139,7 +137,8 @@ def test_words_stay_whole_and_paper_has_headers_and_a_large_plot(browser, tmp_pa
     address, rng = "w" * 150, np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(90, 70)).round(2), columns=[address, *(f"x{n}" for n in range(69))])
     table.assign(label=["malignant", "benign", "borderline"] * 30).to_csv(tmp_path / "t.csv", index=False)
-    write_report(train(load_dataset(tmp_path / "t.csv", "label")), tmp_path / "report.html")
+    result = train(load_dataset(tmp_path / "t.csv", "label"))
+    (tmp_path / "report.html").write_text(report_page(result), "utf-8")
     page = browser.new_page(viewport={"width": 390, "height": 844})
     page.goto((tmp_path / "report.html").as_uri())
     assert set(page.eval_on_selector_all(".plain :is(td, th)", BROKEN_WORDS)) == {address}
