@@ -23,6 +23,11 @@ def render(template: str, /, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
+def pane(**parts: Any) -> str:
+    """One output of the web app."""
+    return render("pane.html", **parts)
+
+
 def report_page(result: TrainingResult) -> str:
     """`train --report`: one offline page about a training run."""
     model = result.pipeline[-1]

@@ -14,7 +14,7 @@ from ..dataset.reading import read_columns
 from ..learning.evaluation import classify
 from ..options import ReadOptions
 from ..reports.content import scaling_note
-from ..reports.pages import render
+from ..reports.pages import pane
 
 MAX_FIELDS = 200
 MAX_LETTERS = 100_000
@@ -74,7 +74,7 @@ def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None,
     except ValueError as error:
         ambiguous = isinstance(error, CellError) and error.ambiguous
         advice = " Leave out a thousands mark, or add a 0 to a fraction." if ambiguous else ""
-        return render("pane.html", notes=[f"{error}{advice}"]), None, ""
+        return pane(notes=[f"{error}{advice}"]), None, ""
 
     probabilities = dict(zip(map(str, model.classes_), shares.tolist(), strict=True))
     headline = {"prediction": prediction, "share": probabilities[str(prediction)]}
@@ -85,8 +85,8 @@ def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None,
         headline["prediction"] = "a tie"
         notes.append(f"Nothing here favours {' or '.join(tied)}: they are equally likely.")
     text = f"How it came about. {scaling_note(model, explanation)}"
-    working = render("pane.html", text=text, explanation=explanation, first=prediction)
-    return render("pane.html", target=encoder.target, **headline, notes=notes), probabilities, working
+    working = pane(text=text, explanation=explanation, first=prediction)
+    return pane(target=encoder.target, **headline, notes=notes), probabilities, working
 
 
 def _field(column: Column, value: str) -> Any:

@@ -11,7 +11,7 @@ from tinygraph import viz
 
 from ..examples import EPOCHS, LEARNING_RATE, Tumours
 from ..hints import recording_warnings
-from ..reports.pages import render
+from ..reports.pages import pane
 
 LOWEST, HIGHEST = -6, 3  # powers of 10
 
@@ -23,7 +23,7 @@ def add_training(models: Mapping[str, Any]) -> None:
         "## Logistic regression on the breast cancer data\n"
         "Solid arrows compute the loss, and dashed ones carry its gradient back to the parameters."
     )
-    gr.HTML(render("pane.html", graph=graph))
+    gr.HTML(pane(graph=graph))
     with gr.Row():
         power = gr.Slider(
             LOWEST,
@@ -48,17 +48,15 @@ def add_training(models: Mapping[str, Any]) -> None:
     for title, model in models.items():
         own = getattr(model[-1], "graph_", None)
         if own is not None and viz.draw(own).source != viz.draw(graph).source:
-            gr.HTML(render("pane.html", text=f"The graph of {title}:", graph=own))
+            gr.HTML(pane(text=f"The graph of {title}:", graph=own))
 
 
 def retrain(tumours: Tumours, power: float | None) -> str:
     """The loss curve and the accuracy at a learning rate of 10 to this power. No served model changes."""
     if not isinstance(power, int | float) or not LOWEST <= power <= HIGHEST:
-        return render(
-            "pane.html", notes=[f"Give the learning rate as a power of 10, from {LOWEST} to {HIGHEST}."]
-        )
+        return pane(notes=[f"Give the learning rate as a power of 10, from {LOWEST} to {HIGHEST}."])
     with recording_warnings():  # the plot gives the diagnosis
         model = tumours.descend(10.0**power)
     accuracy = tumours.evaluate(model).accuracy
     text = f"Learning rate {model[-1].learning_rate:.3g}: accuracy {accuracy:.1%} on the held-out rows."
-    return render("pane.html", text=text, plots=[viz.plot_loss(model)])
+    return pane(text=text, plots=[viz.plot_loss(model)])

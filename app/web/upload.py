@@ -1,7 +1,6 @@
 """Predicting every row of an uploaded file, as `tinygraph predict` does."""
 
 import tempfile
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +8,11 @@ import gradio as gr
 
 from ..learning import predicting
 from ..options import ReadOptions
-from ..reports.pages import render
+from ..reports.pages import pane
 
 MAX_MEGABYTES = 20
+_ACCEPTED = f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB"
+_REFUSED = f"That file is too large, or its upload failed. The limit is {MAX_MEGABYTES} MB."
 _PREVIEW_ROWS = 10
 _SINGLE = ("sep", "decimal", "header", "encoding", "sheet")  # options that take one value
 _REPEATED = ("missing", "keep")
@@ -31,13 +32,14 @@ def add_upload(model: Any) -> None:
     path = gr.State()  # Gradio fails on a File whose upload has expired, before we could say why
     with gr.Row():
         with gr.Column(scale=5):
-            upload = gr.File(
-                label=f"CSV, TSV or xlsx, up to {MAX_MEGABYTES} MB", height=160, elem_classes="upload"
-            )
+            upload = gr.File(label=_ACCEPTED, height=160, elem_classes="upload")
+            gr.HTML(pane(notes=[_REFUSED]), elem_classes="refusal")  # style.css shows it when it is true
             panel = gr.Accordion("Options for this file", open=False, visible=False)
             with panel, gr.Row(elem_classes="file-options"):
-                options = [gr.Textbox(label=f"--{name}", max_lines=1, min_width=110) for name in _SINGLE]
-                options += [gr.Textbox(label=f"--{name}, one on each line", lines=2) for name in _REPEATED]
+                options = [gr.Textbox("", label=f"--{name}", max_lines=1, min_width=110) for name in _SINGLE]
+                options += [
+                    gr.Textbox("", label=f"--{name}, one on each line", lines=2) for name in _REPEATED
+                ]
         with gr.Column(scale=6):
             download = gr.File(label="Predictions", interactive=False, elem_classes="download")
             outputs = [download, gr.HTML(js_on_load=_SCROLL_INTO_VIEW)]
@@ -46,10 +48,14 @@ def add_upload(model: Any) -> None:
         """One file's options would misread the next."""
         return [*predict_file(model, file), file, gr.Accordion(visible=bool(file)), *[""] * len(options)]
 
+    def apply_options(file: str | None, *texts: str) -> Any:
+        """Clearing a file empties its options. A late answer to that must not wipe out the next file's."""
+        return predict_file(model, file, *texts) if file else gr.skip()
+
     in_turn: dict[str, Any] = {"concurrency_id": "files", "trigger_mode": "always_last"}
     upload.change(start_afresh, upload, [*outputs, path, panel, *options], api_name="predict_file", **in_turn)
-    changes, again = [option.change for option in options], partial(predict_file, model)
-    gr.on(changes, again, [path, *options], outputs, api_visibility="undocumented", **in_turn)
+    changes = [option.change for option in options]
+    gr.on(changes, apply_options, [path, *options], outputs, api_visibility="undocumented", **in_turn)
 
 
 def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[str | None, str]:
@@ -57,7 +63,7 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
     if upload is None:
         return None, ""
     if not Path(upload).is_file():
-        return None, render("pane.html", notes=["The upload has expired and was deleted. Upload it again."])
+        return None, pane(notes=["The upload has expired and was deleted. Upload it again."])
     texts = zip(_SINGLE + _REPEATED, options, strict=False)
     given: dict[str, Any] = {name: text for name, text in texts if text}
     missing, keep = (list(filter(None, given.pop(name, "").splitlines())) for name in _REPEATED)
@@ -66,10 +72,10 @@ def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[
             model, Path(upload), ReadOptions(**given, missing=missing), keep
         )
     except ValueError as error:
-        return None, render("pane.html", notes=[error])
+        return None, pane(notes=[error])
     # Beside the upload, Gradio serves the result without a second copy, and deletes it in time.
     result = Path(tempfile.mkdtemp(dir=Path(upload).parent)) / "predictions.csv"
     result.write_text(predicting.to_csv(predictions), encoding="utf-8-sig")  # Excel needs the BOM for accents
     text = "Predicted 1 row." if len(predictions) == 1 else f"Predicted {len(predictions):,} rows."
     preview = predictions.head(_PREVIEW_ROWS).round(4)
-    return str(result), render("pane.html", text=text, notes=notes, preview=preview)
+    return str(result), pane(text=text, notes=notes, preview=preview)

@@ -106,23 +106,50 @@ def test_a_users_model_and_file(page):
     assert pd.read_csv(io.BytesIO(download.body()))["prediction"][[0, 2]].tolist() == ["small", MARKUP]
 
 
-def test_options_apply_as_they_are_typed_and_to_one_file_only(page):
-    tab = open_tab(page, "Own")
+def send(tab, name):
+    if tab.get_by_label("Clear", exact=True).count():
+        tab.get_by_label("Clear", exact=True).click()
+    file = {"name": name, "mimeType": "text/csv", "buffer": f"{MARKUP};size\nred;1.500\n".encode()}
+    tab.locator("input[type=file]").first.set_input_files(file)
+    expect(tab).to_contain_text("Predicted 1 row.")
 
-    def send(name):
-        if tab.get_by_label("Clear", exact=True).count():
-            tab.get_by_label("Clear", exact=True).click()
-        rows = f"{MARKUP};size\nred;1.500\n".encode()
-        file = {"name": name, "mimeType": "text/csv", "buffer": rows}
-        tab.locator("input[type=file]").first.set_input_files(file)
-        expect(tab).to_contain_text("Predicted 1 row.")
 
-    send("first.csv")
+def send_and_type_an_option(tab):
+    send(tab, "first.csv")
     tab.get_by_text("Options for this file").click()
     tab.get_by_label("--decimal").fill(",")
     expect(tab).to_contain_text("first.csv: In the column 'size', '1.500' on line 2 would be")
-    send("second.csv")
+
+
+def test_options_apply_as_they_are_typed_and_to_one_file_only(page):
+    tab = open_tab(page, "Own")
+    send_and_type_an_option(tab)
+    send(tab, "second.csv")
     expect(tab.get_by_label("--decimal")).to_have_value("")
+
+
+def test_a_late_answer_about_a_cleared_file_leaves_the_next_ones_outcome(page):
+    page.reload()
+    tab, held = open_tab(page, "Own"), []
+    send_and_type_an_option(tab)
+
+    def hold_answer_to_options(route):
+        """Clearing asks twice: about the file, and then about the emptied options."""
+        if len(route.request.post_data_json["data"]) == 1:
+            route.continue_()
+        else:
+            held.append((route, route.fetch()))
+
+    page.route("**/queue/join*", hold_answer_to_options, times=2)
+    tab.get_by_label("Clear", exact=True).click()
+    for _ in range(PATIENCE // 50):
+        if not held:
+            page.wait_for_timeout(50)
+    send(tab, "second.csv")
+    route, answer = held.pop()
+    route.fulfill(response=answer)
+    page.wait_for_timeout(500)
+    assert "Predicted 1 row." in tab.inner_text()
 
 
 def test_what_is_typed_is_what_is_read(page):
@@ -194,9 +221,11 @@ def test_a_refused_file_shows_why_and_can_be_mended(phone, tmp_path):
     choose("1" * (upload.MAX_MEGABYTES * 2**20 + 1))
     expect(phone.get_by_text("maximum allowed size")).to_be_visible()
     expect(tab.get_by_text("Error", exact=True)).to_be_hidden()
+    expect(tab.get_by_text("too large")).to_be_in_viewport(ratio=1)
     choose(f"{MARKUP};size\nred;-\nred;about 3\nred;3\n")
     expect(tab.get_by_text("Correct that")).to_be_in_viewport(ratio=1)
     expect(tab.locator("div.download")).to_be_hidden()
+    expect(tab.get_by_text("too large")).to_be_hidden()
     tab.get_by_text("Options for this file").click()
     tab.get_by_label("--missing").fill("-\nabout 3\n")
     expect(tab).to_contain_text("Predicted 3 rows")
