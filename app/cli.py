@@ -115,12 +115,12 @@ def compare(
 ) -> None:
     """Cross-validate every model that suits a table."""
     from . import dataset, terminal
-    from .learning import catalog, comparing
+    from .learning import catalog, training
     from .reports import printing
 
     with terminal.progress("Reading", steps=1 + len(catalog.CATALOG)) as step:
         data = dataset.load_dataset(file, target, options, overrides)
-        comparison = comparing.compare(data, seed, step)
+        comparison = training.compare(data, seed, step)
     if as_json:
         print(json.dumps(comparison.summary()))
     else:

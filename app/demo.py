@@ -36,9 +36,9 @@ def run_demo(out: Path) -> None:
     print_evaluation(evaluation)
 
     rivals = []
-    for name, each in [("LogisticRegression", evaluation), ("GaussianNB", tumours.evaluate(bayes))]:
+    for each in (evaluation, tumours.evaluate(bayes)):
         scores = each.scores.loc[POSITIVE]
-        rivals.append([name, *map(written, (each.accuracy, scores.precision, scores.recall))])
+        rivals.append([each.model_name, *map(written, (each.accuracy, scores.precision, scores.recall))])
     print_heading(f"Beside naive Bayes, on the same rows (precision and recall for {POSITIVE})")
     print_table(["model", "accuracy", "precision", "recall"], rivals)
 

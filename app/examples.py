@@ -43,9 +43,8 @@ class Tumours:
 
     def descend(self, learning_rate: float = LEARNING_RATE) -> Pipeline:
         """Textbook logistic regression: gradient descent from zero, with no penalty."""
-        return self.fit(
-            LogisticRegression(solver="gd", C=np.inf, learning_rate=learning_rate, max_iter=EPOCHS)
-        )
+        model = LogisticRegression(solver="gd", C=np.inf, learning_rate=learning_rate, max_iter=EPOCHS)
+        return self.fit(model)
 
     def evaluate(self, model: Pipeline) -> Evaluation:
         return Evaluation(model, self.X.loc[self.held_out], self.y.loc[self.held_out], self.y_train, POSITIVE)

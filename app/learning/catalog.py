@@ -19,7 +19,7 @@ from ..options import TrainOptions
 
 
 @dataclass(frozen=True)
-class CatalogEntry:
+class Entry:
     estimator: Any
     encoding: Encoding
     purpose: str = ""  # none if it suits anything
@@ -32,18 +32,16 @@ _SIGNED = ("negative numbers",)
 _TEXT = ("free text",)
 
 CATALOG = {
-    "logistic": CatalogEntry(models.LogisticRegression, "scaled"),
-    "mlp": CatalogEntry(models.MLPClassifier, "marked"),
-    "gaussian": CatalogEntry(models.GaussianNB, "imputed", "measurements", ("categories", "0 or 1"), _TEXT),
-    "multinomial": CatalogEntry(models.MultinomialNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
-    "complement": CatalogEntry(models.ComplementNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
-    "bernoulli": CatalogEntry(
-        models.BernoulliNB, "binary", "words and yes/no columns", _NOT_COUNTS + _SIGNED
-    ),
-    "categorical": CatalogEntry(
+    "logistic": Entry(models.LogisticRegression, "scaled"),
+    "mlp": Entry(models.MLPClassifier, "marked"),
+    "gaussian": Entry(models.GaussianNB, "imputed", "measurements", ("categories", "0 or 1"), _TEXT),
+    "multinomial": Entry(models.MultinomialNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
+    "complement": Entry(models.ComplementNB, "plain", "words and counts", _NOT_COUNTS, _SIGNED),
+    "bernoulli": Entry(models.BernoulliNB, "binary", "words and yes/no columns", _NOT_COUNTS + _SIGNED),
+    "categorical": Entry(
         models.CategoricalNB, "categories", "categories", ("measurements", "counts", *_SIGNED), _TEXT
     ),
-    "mixed": CatalogEntry(models.MixedNB, "cells", "numbers and categories", (), _TEXT),
+    "mixed": Entry(models.MixedNB, "cells", "numbers and categories", (), _TEXT),
 }
 
 
@@ -53,7 +51,8 @@ def choose_model(data: Dataset, settings: TrainOptions) -> tuple[str, list[str]]
     The default is multinomial naive Bayes for text alone, and logistic regression for everything else.
     """
     is_text = set(data.features.kinds.values()) == {"text"}
-    name = _find_model(settings.model or ("multinomial" if is_text and settings.C is None else "logistic"))
+    default = "multinomial" if is_text and settings.C is None else "logistic"
+    name = _find_model(settings.model or default)
     reason, fatal = why_unsuited(name, data)
     if fatal:
         raise ValueError(f"{reason} Pick another model, or leave the column out with --drop.")
@@ -73,7 +72,9 @@ def _find_model(wanted: str) -> str:
 def why_unsuited(name: str, data: Dataset) -> tuple[str, bool]:
     """Why the model doesn't suit the data, or "" if it does; and whether it can't even run."""
     entry = CATALOG[name]
-    contents = {column: _content(data, column) for column in data.features.kinds if entry.purpose}
+    if not entry.purpose:
+        return "", False
+    contents = {column: _content(data, column) for column in data.features.kinds}
     categories = data.features.cells[[column for column in contents if contents[column] == "categories"]]
     if name == "gaussian" and categories.nunique(dropna=False).sum() > TableEncoder.MAX_DENSE_CATEGORIES:
         return "GaussianNB is for measurements, but the table has too many categories for it.", True

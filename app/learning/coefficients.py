@@ -25,7 +25,7 @@ def coefficient_table(pipeline: Any, cells: pd.DataFrame, y: pd.Series) -> tuple
     notes = [note.replace("Fit with C=np.inf", "Give --C inf for them") for note in notes]
     if len(table) > MAX_ROWS:
         notes.append(f"These are the first {MAX_ROWS} of {len(table):,} coefficients.")
-    return table.head(MAX_ROWS), notes
+    return table.head(MAX_ROWS).rename(columns={"low": "95% low", "high": "95% high"}), notes
 
 
 def _in_own_units(encoder: TableEncoder, fitted: Any) -> tuple[LogisticRegression, dict[int, str]]:

@@ -21,6 +21,7 @@ class Evaluation:
     """
 
     def __init__(self, model: Any, X: Any, y: pd.Series, y_train: pd.Series, positive: Any = None) -> None:
+        self.model_name = type(model[-1]).__name__
         self.positive = None if positive is None else str(positive)
         self.threshold = model.threshold if isinstance(model, ThresholdPipeline) else None
         self.rows, self.training_rows = y.index, len(y_train)

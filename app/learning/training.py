@@ -1,4 +1,4 @@
-"""The `train` command: split, fit and evaluate."""
+"""The `train` and `compare` commands: split the rows, fit on some, and evaluate on the others."""
 
 import warnings
 from collections.abc import Callable
@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.metrics import f1_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tinygraph.models import ThresholdPipeline, WrongVariantWarning
@@ -14,11 +16,11 @@ from tinygraph.models import ThresholdPipeline, WrongVariantWarning
 from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values, read_labels
 from ..dataset.reading import review
-from ..dataset.splitting import split_rows
+from ..dataset.splitting import split_folds, split_rows
 from ..hints import noted, recording_warnings
 from ..options import ReadOptions, TrainOptions
 from .adapting import with_label_names
-from .catalog import build_pipeline, choose_model
+from .catalog import CATALOG, build_pipeline, choose_model, why_unsuited
 from .evaluation import Evaluation, records
 from .predicting import model_inputs, read_for, refuse_misread
 
@@ -43,7 +45,7 @@ class TrainingResult:
             "kinds": data.features.kinds,
             "left_out": data.features.left_out,
             "classes": held_out.classes.tolist(),
-            "model": type(self.pipeline[-1]).__name__,
+            "model": held_out.model_name,
             "unlabelled_rows": len(data.table.cells) - len(data.labels),
             "training_rows": held_out.training_rows,
             "test_rows": len(held_out.rows),
@@ -123,3 +125,60 @@ def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[pd.DataFra
     notes += label_notes + noted("Labels never seen in training count as errors", sorted(map(repr, new)))
     notes = [f"{table.name}: {note}" for note in notes]
     return inputs.loc[y.index], y.set_axis(table.row_numbers[y.index]), notes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    folds: int
+    baseline: float  # the share of the commonest class
+    standings: pd.DataFrame  # each model's scores, the best first
+    unsuited: dict[str, str]  # model -> why
+    notes: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """The comparison as plain data, ready for JSON."""
+        return vars(self) | {"standings": records(self.standings)}
+
+
+def compare(data: Dataset, seed: int, step: Callable[[str], None]) -> Comparison:
+    """Cross-validate the models. `step` is told as each one's turn comes."""
+    folds, fold_notes = split_folds(data.labels, seed, data.originals)
+    cells = data.features.cells
+    notes = [*data.notes, *review(build_pipeline("logistic", data, seed)[0].fit(cells), cells), *fold_notes]
+    scores, unsuited = [], {}
+    for name in CATALOG:
+        step(f"Trying {name}")
+        if reason := why_unsuited(name, data)[0]:
+            unsuited[name] = reason
+            continue
+        try:
+            with recording_warnings() as warned:
+                scores.append(_cross_validate(name, data, folds, seed))
+        except ValueError as error:  # one model's refusal needn't stop the others
+            unsuited[name] = str(error)
+        notes += [f"{name}: {warning}" for warning in warned[:1]]
+    if not scores:
+        raise ValueError(f"No model could be fitted. {unsuited['logistic']}")
+    scores.sort(key=lambda each: -each["accuracy"])
+    standings = pd.DataFrame(scores).set_index(["model", "estimator"])
+    baseline = float(data.labels.value_counts(normalize=True).max())
+    return Comparison(len(folds), baseline, standings, unsuited, notes)
+
+
+def _cross_validate(name: str, data: Dataset, folds: list[np.ndarray], seed: int) -> dict[str, Any]:
+    """The model's mean scores over the folds that define them. `spread` is the accuracy's deviation."""
+    pipeline, X, y = build_pipeline(name, data, seed), data.features.cells, data.labels
+    predicted, by_fold = np.empty(len(y), object), []
+    for tested in folds:
+        fold = Evaluation(pipeline.fit(X[~tested], y[~tested]), X[tested], y[tested], y[~tested])
+        predicted[tested] = fold.predicted
+        by_fold.append({"accuracy": fold.accuracy, "auc": fold.auc, "log_loss": fold.log_loss})
+    scores = pd.DataFrame(by_fold, dtype=float)
+    codes = pd.factorize(np.concatenate([y.astype(str), predicted]))[0]
+    return {
+        "model": name,
+        "estimator": fold.model_name,
+        **scores.mean(),
+        "spread": scores["accuracy"].std(ddof=0),
+        "macro_f1": f1_score(*np.split(codes, 2), average="macro"),
+    }

@@ -10,19 +10,18 @@ from tinygraph.models import Explanation
 from ..dataset import Dataset
 
 _TITLES = {"label": "class", "f1": "F1", "macro_f1": "macro F1", "auc": "AUC", "probability": "P(predicted)"}
-_TITLES |= {"model": "--model", "low": "95% low", "high": "95% high"}
 _FORMATS = {"rows": ",", "auc": ".3f", "log_loss": ".3f"}
 
 
-def written(value: Any, spec: str = ".1%") -> str:
+def written(number: float | None, spec: str = ".1%") -> str:
     """A number as people read it: by default, a share."""
-    return "n/a" if pd.isna(value) else format(value, "" if isinstance(value, str) else spec)
+    return "n/a" if pd.isna(number) else format(number, spec)
 
 
 def tabulate(table: pd.DataFrame, spec: str = ".1%") -> tuple[list[str], list[list[Any]], int]:
-    """A table's header, its rows, and how many of its columns hold words, which are those of its index."""
+    """A table's header, its rows, and how many columns its index takes. `spec` suits most of its numbers."""
     cells = table.reset_index()
-    for name in table:
+    for name in table.select_dtypes("number"):
         cells[name] = [written(value, _FORMATS.get(name, spec)) for value in table[name]]
     header = [_TITLES.get(name, name.replace("_", " ")) for name in cells]
     return header, cells.to_numpy().tolist(), table.index.nlevels

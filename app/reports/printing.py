@@ -9,9 +9,8 @@ from tinygraph.models.categories import tidy
 
 from ..dataset import Dataset
 from ..hints import listed
-from ..learning.comparing import Comparison
 from ..learning.evaluation import Evaluation
-from ..learning.training import TrainingResult
+from ..learning.training import Comparison, TrainingResult
 from ..terminal import plain, print_heading, print_notes, print_table, say
 from .content import column_roles, scaling_note, tabulate, written
 
@@ -23,7 +22,7 @@ def print_result(result: TrainingResult) -> None:
     evaluation, test = result.evaluation, result.settings.test
     _print_data(result.data, result.notes)
     tested = f"{len(evaluation.rows):,} " + (f"rows of {test.name}" if test else "held-out rows")
-    name = plain(type(result.pipeline[-1]).__name__, "bold")
+    name = plain(evaluation.model_name, "bold")
     say()
     say(name, f", trained on {evaluation.training_rows:,} rows and tested on {tested}")
     if (threshold := evaluation.threshold) is not None:
@@ -53,9 +52,9 @@ def print_evaluation(evaluation: Evaluation) -> None:
 def print_comparison(data: Dataset, comparison: Comparison) -> None:
     _print_data(data, comparison.notes)
     print_heading(f"{comparison.folds}-fold cross-validation (majority baseline {comparison.baseline:.1%})")
-    shown = comparison.standings[["accuracy", "macro_f1", "auc", "log_loss"]]
-    accuracy = shown["accuracy"].map(written) + " ± " + comparison.standings["spread"].map(written)
-    print_table(*tabulate(shown.assign(accuracy=accuracy)))
+    scores = comparison.standings.rename_axis(["--model", "estimator"])
+    scores["accuracy"] = scores["accuracy"].map(written) + " ± " + scores["spread"].map(written)
+    print_table(*tabulate(scores[["accuracy", "macro_f1", "auc", "log_loss"]]))
     if comparison.unsuited:
         print_heading("Not tried")
         for reason in comparison.unsuited.values():

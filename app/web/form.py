@@ -22,7 +22,7 @@ MAX_LETTERS = 100_000
 
 def add_form(model: Any) -> None:
     encoder = model[0]
-    columns = encoder.columns_[:MAX_FIELDS]
+    columns, others = encoder.columns_[:MAX_FIELDS], len(encoder.columns_[MAX_FIELDS:])
     examples = [[_as_text(column, row[column.name]) for column in columns] for row in encoder.examples_]
     # A typical text is an empty one, which would show nothing.
     start = [
@@ -32,23 +32,19 @@ def add_form(model: Any) -> None:
     answer = partial(predict_row, model)
     verdict, probabilities, working = answer(*start)
 
-    outputs: list[Any] = [gr.HTML(verdict, elem_classes="verdict")]
+    headline = gr.HTML(verdict, elem_classes="verdict")
     with gr.Row():
         with gr.Column(scale=5):
             top = gr.Column()  # the examples go above the fields, but need them to exist
             with gr.Row():
-                fields = [_field(column, value) for column, value in zip(columns, start, strict=True)]
-            if others := len(encoder.columns_) - len(columns):
-                gr.Markdown(
-                    f"The other {others:,} columns keep their typical values. A file can set them all."
-                )
+                fields = list(map(_field, columns, start))
+            if others:
+                gr.Markdown(f"The other {others:,} columns keep their typical values. A file sets them all.")
         with gr.Column(scale=6) as side:
             button = gr.Button("Predict", variant="primary")
-            outputs.append(
-                gr.Label(probabilities, label="Probabilities", num_top_classes=10, show_heading=False)
-            )
+            bars = gr.Label(probabilities, label="Probabilities", num_top_classes=10, show_heading=False)
     with side if len(model.classes_) == 2 else gr.Column():  # a column for each class needs the full width
-        outputs.append(gr.HTML(working))
+        outputs = [headline, bars, gr.HTML(working)]
 
     # Every edit predicts again, so that an old answer never stands beside new values.
     edits = [button.click, *(field.change for field in fields)]

@@ -37,9 +37,7 @@ def add_upload(model: Any) -> None:
             panel = gr.Accordion("Options for this file", open=False, visible=False)
             with panel, gr.Row(elem_classes="file-options"):
                 options = [gr.Textbox("", label=f"--{name}", max_lines=1, min_width=110) for name in _SINGLE]
-                options += [
-                    gr.Textbox("", label=f"--{name}, one on each line", lines=2) for name in _REPEATED
-                ]
+                options += [gr.Textbox("", label=f"--{name}, one per line", lines=2) for name in _REPEATED]
         with gr.Column(scale=6):
             download = gr.File(label="Predictions", interactive=False, elem_classes="download")
             outputs = [download, gr.HTML(js_on_load=_SCROLL_INTO_VIEW)]
@@ -58,19 +56,18 @@ def add_upload(model: Any) -> None:
     gr.on(changes, apply_options, [path, *options], outputs, api_visibility="undocumented", **in_turn)
 
 
-def predict_file(model: Any, upload: str | None, *options: str | None) -> tuple[str | None, str]:
+def predict_file(model: Any, upload: str | None, *texts: str) -> tuple[str | None, str]:
     """The path of the predictions, and a preview or what is wrong with the file."""
     if upload is None:
         return None, ""
     if not Path(upload).is_file():
         return None, pane(notes=["The upload has expired and was deleted. Upload it again."])
-    texts = zip(_SINGLE + _REPEATED, options, strict=False)
-    given: dict[str, Any] = {name: text for name, text in texts if text}
+    pairs = zip(_SINGLE + _REPEATED, texts, strict=False)
+    given: dict[str, Any] = {name: text for name, text in pairs if text}
     missing, keep = (list(filter(None, given.pop(name, "").splitlines())) for name in _REPEATED)
     try:
-        predictions, notes = predicting.predict_file(
-            model, Path(upload), ReadOptions(**given, missing=missing), keep
-        )
+        options = ReadOptions(**given, missing=missing)
+        predictions, notes = predicting.predict_file(model, Path(upload), options, keep)
     except ValueError as error:
         return None, pane(notes=[error])
     # Beside the upload, Gradio serves the result without a second copy, and deletes it in time.
