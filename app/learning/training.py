@@ -1,12 +1,14 @@
-"""The `train` command: split, fit and evaluate."""
+"""The `train` and `compare` commands: split the rows, fit on some, and evaluate on the others."""
 
 import warnings
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.metrics import f1_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tinygraph.models import ThresholdPipeline, WrongVariantWarning
@@ -14,31 +16,23 @@ from tinygraph.models import ThresholdPipeline, WrongVariantWarning
 from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values, read_labels
 from ..dataset.reading import review
-from ..dataset.splitting import split_rows
+from ..dataset.splitting import split_folds, split_rows
 from ..hints import noted, recording_warnings
 from ..options import ReadOptions, TrainOptions
 from .adapting import with_label_names
-from .catalog import build_pipeline, default_model, find_model, why_unsuited
-from .evaluation import Evaluation
+from .catalog import CATALOG, build_pipeline, choose_model, why_unsuited
+from .evaluation import Evaluation, records
 from .predicting import model_inputs, read_for, refuse_misread
 
 
 @dataclass(frozen=True)
 class TrainingResult:
     data: Dataset
-    training_rows: int  # of the model that was evaluated
+    settings: TrainOptions
     pipeline: Any  # fitted; `pipeline[-1]` is the estimator
     fitted_on: tuple[pd.DataFrame, pd.Series]  # its rows and their labels
-    evaluation: Evaluation
+    evaluation: Evaluation  # with `refit`, of the model before this one
     notes: list[str]  # whatever was skipped, assumed or warned of
-    test_source: str | None  # the file evaluated on, if the rows were not split
-    positive: Any  # the class that matters most, if the user named one
-    threshold: float | None
-    refit: bool  # was `pipeline` fitted again, on all rows, after the evaluation?
-
-    @property
-    def model_name(self) -> str:
-        return type(self.pipeline[-1]).__name__
 
     def summary(self) -> dict[str, Any]:
         """The run as plain data, ready for JSON. Labels are text, as the file spells them."""
@@ -50,24 +44,21 @@ class TrainingResult:
             "features": list(data.features.kinds),
             "kinds": data.features.kinds,
             "left_out": data.features.left_out,
-            "classes": [str(label) for label in held_out.classes],
-            "model": self.model_name,
+            "classes": held_out.classes.tolist(),
+            "model": held_out.model_name,
             "unlabelled_rows": len(data.table.cells) - len(data.labels),
-            "training_rows": self.training_rows,
+            "training_rows": held_out.training_rows,
             "test_rows": len(held_out.rows),
-            "refit": self.refit,
-            "positive": None if self.positive is None else str(self.positive),
-            "threshold": self.threshold,
+            "refit": self.settings.refit,
+            "positive": held_out.positive,
+            "threshold": held_out.threshold,
             "accuracy": held_out.accuracy,
             "auc": held_out.auc,
             "log_loss": held_out.log_loss,
             "baseline": held_out.baseline,
-            "per_class": [score._replace(label=str(score.label))._asdict() for score in held_out.scores],
+            "per_class": records(held_out.scores),
             "confusion": held_out.confusion.tolist(),
-            "least_certain": [
-                row._replace(actual=str(row.actual), predicted=str(row.predicted))._asdict()
-                for row in held_out.least_certain
-            ],
+            "least_certain": records(held_out.least_certain),
             "notes": self.notes,
         }
 
@@ -75,75 +66,54 @@ class TrainingResult:
 def train(
     data: Dataset,
     model: str | None = None,
-    *,
     options: ReadOptions | None = None,
-    seed: int = 0,
     step: Callable[[str], None] = lambda doing: None,
-    **settings: Any,
+    **given: Any,
 ) -> TrainingResult:
     """Fit a model on 80% of the rows and evaluate it on the rest, or on all of them and a `test` file.
 
-    `options` say how to read that file. With `refit`, the result holds a second model, fitted on all rows.
-    `settings` are the fields of TrainOptions, and `step` is told as each stage begins.
+    `options` say how to read that file, and `step` is told as each stage begins. The other keywords are the
+    fields of TrainOptions. With `refit`, the result holds a second model, fitted on all rows.
     """
-    test, positive, threshold, C, class_weight, refit = astuple(TrainOptions(**settings))
-    cells, labels = data.features.cells, data.labels
-    values = label_values(data.labels)
-    notes = list(data.notes)
-    default = default_model(data) if C is None else "logistic"
-    name = find_model(model) if model else default
-    unsuited = why_unsuited(name, data) if model else None
-    if unsuited:
-        reason, fatal = unsuited
-        if fatal:
-            raise ValueError(f"{reason} Pick another model, or leave the column out with --drop.")
-        notes.append(f"{reason} `tinygraph compare` shows which models suit the table.")
-    if C is not None and name != "logistic":
-        raise ValueError(f"--C sets the penalty of --model logistic, and {name} has no such setting.")
-    pipeline = build_pipeline(name, data, seed)
-    label = None if positive is None else find_label(positive, labels)
+    settings = TrainOptions(model, **given)
+    cells, labels, values = data.features.cells, data.labels, label_values(data.labels)
+    name, doubts = choose_model(data, settings)
+    pipeline = build_pipeline(name, data, settings.seed)
+    positive = None if settings.positive is None else find_label(settings.positive, labels)
     if name == "logistic":
-        pipeline[-1].set_params(C=1.0 if C is None else C, class_weight=class_weight)
-    if threshold is not None:
-        pipeline = ThresholdPipeline(pipeline.steps, positive=values[label], threshold=threshold)
+        pipeline[-1].set_params(C=settings.C or 1.0, class_weight=settings.class_weight)
+    if settings.threshold is not None:
+        pipeline = ThresholdPipeline(pipeline.steps, positive=values[positive], threshold=settings.threshold)
 
     def fit(rows: Any) -> tuple[pd.DataFrame, pd.Series]:
         X, y = cells.loc[rows], labels.loc[rows].map(values)
-        if class_weight and name != "logistic":  # which has the setting itself
-            pipeline.fit(X, y, model__sample_weight=compute_sample_weight("balanced", y))
-        else:
-            pipeline.fit(X, y)
+        by_hand = settings.class_weight and name != "logistic"  # which has the setting itself
+        pipeline.fit(X, y, model__sample_weight=compute_sample_weight("balanced", y) if by_hand else None)
         return X, y
 
-    refit = refit and not test
     training = labels.index
-    if not test:
-        training, held_out, split_notes = split_rows(labels, seed, data.originals)
+    if not settings.test:
+        training, held_out, split_notes = split_rows(labels, settings.seed, data.originals)
     step(f"Training {type(pipeline[-1]).__name__}")
     with recording_warnings() as warned:
-        if unsuited:  # the model would say so again, without the column's name
+        if doubts:  # the model would say so again, without the column's name
             warnings.simplefilter("ignore", WrongVariantWarning)
         fitted_on = fit(training)
         step("Evaluating")
-        notes += review(pipeline[0], cells)
+        notes = [*data.notes, *doubts, *review(pipeline[0], cells)]
         named = with_label_names(pipeline)
-        if test:
-            X, y, numbers, split_notes = _test_rows(named, test, options or ReadOptions())
+        if settings.test:
+            X, y, split_notes = _test_rows(named, settings.test, options or ReadOptions())
         else:
-            X, y, numbers = cells.loc[held_out], labels.loc[held_out], data.table.row_numbers
-        evaluation = Evaluation(named, X, y, labels.loc[training], numbers.loc[y.index])
-        if refit:
+            X, y = cells.loc[held_out], labels.loc[held_out].set_axis(data.table.row_numbers[held_out])
+        evaluation = Evaluation(named, X, y, labels.loc[training], positive)
+        if settings.refit:
             fitted_on = fit(labels.index)
-
-    notes += [*split_notes, *warned]
-    source = test.name if test else None
-    return TrainingResult(
-        data, len(training), pipeline, fitted_on, evaluation, notes, source, label, threshold, refit
-    )
+    return TrainingResult(data, settings, pipeline, fitted_on, evaluation, [*notes, *split_notes, *warned])
 
 
-def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[Any, Any, Any, list[str]]:
-    """The test file's rows that have a label, those labels, its row numbers, and notes."""
+def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[pd.DataFrame, pd.Series, list[str]]:
+    """The test file's rows that have a label, those labels by row number, and notes."""
     table = read_for(model, path, options, model[0].target)
     target = table.column(model[0].target)
     table.check_formulas([target])
@@ -153,4 +123,62 @@ def _test_rows(model: Any, path: Path, options: ReadOptions) -> tuple[Any, Any, 
     new = set(y.unique().tolist()).difference(model.classes_.tolist())
     refuse_misread(model[0], table, new, model.classes_)
     notes += label_notes + noted("Labels never seen in training count as errors", sorted(map(repr, new)))
-    return inputs.loc[y.index], y, table.row_numbers, [f"{table.name}: {note}" for note in notes]
+    notes = [f"{table.name}: {note}" for note in notes]
+    return inputs.loc[y.index], y.set_axis(table.row_numbers[y.index]), notes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    folds: int
+    baseline: float  # the share of the commonest class
+    standings: pd.DataFrame  # each model's scores, the best first
+    unsuited: dict[str, str]  # model -> why
+    notes: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """The comparison as plain data, ready for JSON."""
+        return vars(self) | {"standings": records(self.standings)}
+
+
+def compare(data: Dataset, seed: int, step: Callable[[str], None]) -> Comparison:
+    """Cross-validate the models. `step` is told as each one's turn comes."""
+    folds, fold_notes = split_folds(data.labels, seed, data.originals)
+    cells = data.features.cells
+    notes = [*data.notes, *review(build_pipeline("logistic", data, seed)[0].fit(cells), cells), *fold_notes]
+    scores, unsuited = [], {}
+    for name in CATALOG:
+        step(f"Trying {name}")
+        if reason := why_unsuited(name, data)[0]:
+            unsuited[name] = reason
+            continue
+        try:
+            with recording_warnings() as warned:
+                scores.append(_cross_validate(name, data, folds, seed))
+        except ValueError as error:  # one model's refusal needn't stop the others
+            unsuited[name] = str(error)
+        notes += [f"{name}: {warning}" for warning in warned[:1]]
+    if not scores:
+        raise ValueError(f"No model could be fitted. {unsuited['logistic']}")
+    scores.sort(key=lambda each: -each["accuracy"])
+    standings = pd.DataFrame(scores).set_index(["model", "estimator"])
+    baseline = float(data.labels.value_counts(normalize=True).max())
+    return Comparison(len(folds), baseline, standings, unsuited, notes)
+
+
+def _cross_validate(name: str, data: Dataset, folds: list[np.ndarray], seed: int) -> dict[str, Any]:
+    """The model's mean scores over the folds that define them. `spread` is the accuracy's deviation."""
+    pipeline, X, y = build_pipeline(name, data, seed), data.features.cells, data.labels
+    predicted, by_fold = np.empty(len(y), object), []
+    for tested in folds:
+        fold = Evaluation(pipeline.fit(X[~tested], y[~tested]), X[tested], y[tested], y[~tested])
+        predicted[tested] = fold.predicted
+        by_fold.append({"accuracy": fold.accuracy, "auc": fold.auc, "log_loss": fold.log_loss})
+    scores = pd.DataFrame(by_fold, dtype=float)
+    codes = pd.factorize(np.concatenate([y.astype(str), predicted]))[0]
+    return {
+        "model": name,
+        "estimator": fold.model_name,
+        **scores.mean(),
+        "spread": scores["accuracy"].std(ddof=0),
+        "macro_f1": f1_score(*np.split(codes, 2), average="macro"),
+    }
