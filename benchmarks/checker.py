@@ -18,9 +18,9 @@ from unittest.mock import patch
 import numpy as np
 
 import tinygraph as tg
-from tinygraph.testing import GradientError, check_op, op_check, search, values
+from tinygraph.testing import GradientError, check_op, op_check, search, strategies
 from tinygraph.testing.example import example_of, ordinary_sources
-from tinygraph.testing.strategies import Space
+from tinygraph.testing.shapes import Space, nodes
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from checker_cases import built_in_ops, fresh, held_out, unseen
@@ -40,7 +40,7 @@ def typical_passes(op, seed):
         shapes = [each.shape for each in node.inputs]
         return sum(abs(math.prod(shape) - 12) + 10 * (1 in shape or len(shape) > 2) for shape in shapes)
 
-    strategy, random, rng = Space(op, {}).nodes(vary=False), Random(0), np.random.default_rng(seed)
+    strategy, random, rng = nodes(Space(op, {}), vary=False), Random(0), np.random.default_rng(seed)
     node = min((node for node, _ in search.draws(strategy, random, 20)), key=oddness)
     for reach in (2, 0):  # a logarithm with no declared domain needs positive numbers
         example = example_of(node, ordinary_sources(node, rng, reach), np.ones(node.shape))
@@ -162,8 +162,8 @@ def causes(seeds):
 
 def own_parts(seeds):
     """What is caught without the parts of the search that aren't plain Hypothesis."""
-    no_edge_cases = patch.object(Space, "edge_cases", lambda self: [])
-    plain_floats = patch.object(values, "STYLES", ["any"])
+    no_edge_cases = patch.object(op_check, "edge_cases", lambda space: [])
+    plain_floats = patch.object(strategies, "STYLES", ["any"])
     variants = {
         "as it is": [],
         "without edge cases": [no_edge_cases],
@@ -173,7 +173,7 @@ def own_parts(seeds):
         with ExitStack() as stack:
             quiet = [
                 patch.object(search, "SHRINK_STEPS", 0),
-                patch.object(op_check, "likely_causes", lambda *_: ["not looked for"]),
+                patch.object(op_check, "likely_cause", lambda *_: "not looked for"),
             ]
             for each in patches + quiet:
                 stack.enter_context(each)

@@ -1,9 +1,9 @@
 """Checks of backward rules against finite differences. Start reading at differences.py.
 
 - Measuring a derivative, with an error bar: differences.
-- Checking the rules at one point: case, calls, compare, confirm.
-- Drawing examples with Hypothesis: strategies (from declarations, options, shapes and values), search.
-- Explaining a failure: messages, causes (samples, steps, and the searches in paths and corrections).
+- Checking the rules at one point: case, compare and, along one direction, slopes.
+- Drawing examples with Hypothesis: strategies (from declarations, shapes and example), search.
+- Explaining a failure: messages, causes (on samples, and by edits of steps).
 """
 
 from . import strategies

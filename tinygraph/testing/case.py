@@ -7,10 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.arrays import FLOAT, Array, Integers, Result, is_sparse, read_only
+from ..common.arrays import FLOAT, Array, Integers, Result, as_numbers, is_sparse, read_only
 from ..ops import Op
+from ..shapes import format_shape
 
 EVERYWHERE = (-np.inf, np.inf)
+HAS_STATE = "it draws random numbers, or keeps something between calls; use nothing but the arguments"
+IN_PLACE = "an in-place step such as `x *= 2` or `x[i] = 0`; make a new array instead"
+WRONG_SIGNATURE = "the op's `signature` or `infer_shape` doesn't describe it; the default is elementwise"
 
 
 class Direction(NamedTuple):
@@ -33,6 +37,7 @@ class Case:
     """The inputs that have `rules` are laid end to end as one vector, `x`. The others stay as they are.
 
     An input with `tangents` lies in a structured domain, and is moved only along those rows.
+    If the rules need not give `subgradients`, a kink decides nothing.
     """
 
     forward: Callable[..., Any]
@@ -42,6 +47,7 @@ class Case:
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     tangents: Mapping[str, Array] = field(default_factory=dict)
     op: Op | None = None
+    subgradients: bool = True
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -79,10 +85,14 @@ class Case:
         except Exception:
             return np.full(self.upstream.size, np.nan)
 
+    def rule_arguments(self, x: Array) -> list[Any]:
+        """grad, out and the inputs. As in a graph, the forward pass runs first."""
+        out = self.output_at(x).reshape(self.upstream.shape)
+        return [read_only(self.upstream.copy()), read_only(out), *self.arguments(x)]
+
     def gradient_at(self, x: Array) -> Array:
         """What the rules give, laid out like `x`, or NaN if one of them raises."""
-        out = read_only(self.output_at(x).reshape(self.upstream.shape))
-        arguments = [read_only(self.upstream), out, *self.arguments(x)]
+        arguments = self.rule_arguments(x)
         try:
             parts = [np.array(rule(*arguments), FLOAT).ravel() for rule in self.rules.values()]
             return np.concatenate(parts).reshape(x.shape)
@@ -137,6 +147,79 @@ class Case:
     def fractions(self) -> Array:
         """A fraction for each element of `x`, so that elements that are moved together don't stay equal."""
         return np.random.default_rng(0).uniform(0.3, 0.9, self.x.size)
+
+
+@dataclass
+class Failure(Exception):
+    """Something wrong with the rule for the input `name`, or with the forward pass if there is no name."""
+
+    case: Case
+    name: str | None
+    problem: str
+    cause: str = ""
+    direction: Direction | None = None  # where the numbers differ
+    expected: Array | None = None  # the output of a reference
+
+    @property
+    def method(self) -> str:
+        """Such as "Outer.backward_a"."""
+        method = f"backward_{name_of(self.name)}" if self.name else "forward"
+        return f"{type(self.case.op).__name__}.{method}"
+
+    def is_like(self, other: "Failure") -> bool:
+        """Whether the same method has the same kind of problem."""
+        return self.method == other.method and self.problem.split()[0] == other.problem.split()[0]
+
+
+class Raised(Failure):
+    """A method that raises. It may be right to, at a point with no output or no derivative."""
+
+
+class Inconclusive(Exception):
+    """A point that says nothing about the rules, and why."""
+
+
+def call(case: Case, name: str | None = None) -> Array:
+    """The rule's result for the input `name`, or else the output. All but its numbers are checked."""
+    method = case.rules[name] if name else case.forward
+    shape = case.inputs[name].shape if name else case.upstream.shape
+    arguments = case.rule_arguments(case.x.copy()) if name else case.arguments(case.x.copy())
+    # Being read-only doesn't stop np.add.at. Small arrays are enough to see that.
+    small = [each for each in arguments if isinstance(each, np.ndarray) and each.size < 10**6]
+    before = [each.tobytes() for each in small]
+
+    def run() -> Any:
+        try:
+            return method(*arguments)
+        except Exception as error:
+            if "read-only" in str(error):
+                raise Failure(case, name, "changes its arguments", IN_PLACE) from None
+            raise Raised(case, name, f"raises {describe(error)}") from error
+
+    returned = run()
+    if [each.tobytes() for each in small] != before:
+        raise Failure(case, name, "changes its arguments", IN_PLACE)
+    if returned is None:
+        raise Failure(case, name, "returns None", "a missing `return`")
+    try:
+        result = as_numbers(returned, "the result").astype(FLOAT)
+    except ValueError as error:
+        raise Failure(case, name, "does not return an array of real numbers", str(error)) from None
+    if result.shape != shape:
+        problem = f"returns shape {format_shape(result.shape)} but must return {format_shape(shape)}"
+        raise Failure(case, name, problem, "" if name else WRONG_SIGNATURE)
+    case.output_at(case.ordinary())  # another run in between, as when threads share a graph
+    if not (_same(result, returned) and _same(result, run())):
+        raise Failure(case, name, "is not repeatable: the same arguments gave two answers", HAS_STATE)
+    return result
+
+
+def _same(first: Array, second: Array) -> bool:
+    return np.array_equal(first, second) or np.allclose(first, second, rtol=1e-13, atol=0, equal_nan=True)
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
 
 
 def input_labels(op: Op) -> list[str]:

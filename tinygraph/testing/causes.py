@@ -4,18 +4,16 @@ Any one wrong number has many explanations. So a cause is named only if it accou
 every one of several fresh samples, of different shapes and values. If none does, nothing is said.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..common.arrays import Array
-from .calls import Failure
-from .case import Case, Direction
+from .case import Case, Direction, Failure
 from .compare import UPSTREAM_SCALES
-from .corrections import correction_cause
 from .differences import derivative
-from .paths import factor_cause, path_cause
+from .edits import forward_edits, rule_edits, wrong_factors
 from .samples import MAX_ELEMENTS, Sample, holds, samples_for
 
 MIN_WRONG = 3
@@ -30,33 +28,34 @@ OVERLAPS = (
 )
 
 
-def likely_causes(failure: Failure, fixed: Mapping[str, Any] | None = None) -> list[str]:
-    """The cause, if one is found. The `fixed` options were not varied."""
-    case, name, direction = failure.case, failure.name, failure.direction
-    if failure.cause or name is None:
-        return [failure.cause] if failure.cause else []
+def likely_cause(failure: Failure, fixed: Mapping[str, Any] | None = None) -> str:
+    """The first cause that is found, if any. The `fixed` options were not varied."""
+    if failure.cause or failure.name is None:
+        return failure.cause
+    return next(_causes(failure.case, failure.name, failure.direction, fixed or {}), "")
+
+
+def _causes(case: Case, name: str, direction: Direction | None, fixed: Mapping[str, Any]) -> Iterator[str]:
     if direction and _is_tie(case, direction):
-        return [TIES]
-    samples = sorted(samples_for(case, name, fixed or {}), key=lambda s: s.gives(s.slope))
+        yield TIES
+    samples = sorted(samples_for(case, name, fixed), key=lambda s: s.gives(s.slope))  # the wrong ones first
     wrong = [each for each in samples if not each.gives(each.slope)]
-    cause = ""
     if len(wrong) >= MIN_WRONG:
-        cause = (
-            _upstream_cause(wrong)
-            or _swap_cause(samples)
-            or factor_cause(samples, {each: each.slope for each in samples}, case)
-            or path_cause(samples, case)
-            or correction_cause(samples)
-            or _jacobian_cause(wrong)
-        )
+        yield from _upstream_causes(wrong)
+        for other in samples[0].case.rules:
+            if holds(_are_swapped, samples, other):
+                yield f"the rules for {name} and {other} are swapped"
+        yield from wrong_factors(samples, {each: each.slope for each in samples}, case)
+        yield from forward_edits(samples, case)
+        yield from rule_edits(samples)
+        yield from _jacobian_causes([s for s in wrong if max(s.x.size, s.case.out.size) <= MAX_ELEMENTS])
     elif direction and not wrong:  # the rule is right at ordinary values
-        if failure.problem.startswith("gives NaN"):
-            cause = NOT_FINITE
-        elif not _scales_as(Sample(case, name), 1):
-            cause = MISUSED
-        elif derivative(case, direction).is_kink:
-            cause = KINK
-    return [cause] if cause else []
+        if not np.isfinite(direction.dot(case.gradient_at(case.x))):
+            yield NOT_FINITE
+        if not _scales_as(Sample(case, name), 1):
+            yield MISUSED
+        if derivative(case, direction).is_kink:
+            yield KINK
 
 
 def _scales_as(sample: Sample, power: int) -> bool:
@@ -65,36 +64,29 @@ def _scales_as(sample: Sample, power: int) -> bool:
     return all(_close(result, sample.actual * k**power) for k, result in results.items())
 
 
-def _upstream_cause(wrong: list[Sample]) -> str:
+def _upstream_causes(wrong: list[Sample]) -> Iterator[str]:
     if holds(lambda s: s.actual.shape == s.x.shape and _scales_as(s, 0), wrong):
         is_zero = holds(lambda s: not s.actual.any(), wrong)
-        return "the rule gives zeros" if is_zero else "the upstream gradient is ignored; multiply by `grad`"
-    return MISUSED if holds(lambda s: np.isfinite(s.actual).all() and not _scales_as(s, 1), wrong) else ""
+        yield "the rule gives zeros" if is_zero else "the upstream gradient is ignored; multiply by `grad`"
+    if holds(lambda s: np.isfinite(s.actual).all() and not _scales_as(s, 1), wrong):
+        yield MISUSED
 
 
-def _swap_cause(samples: list[Sample]) -> str:
-    def are_swapped(sample: Sample, name: str) -> bool:
-        other = Sample(sample.case, name)
-        return sample.is_right(other.actual) and other.is_right(sample.actual)
-
-    swapped = (name for name in samples[0].case.rules if holds(are_swapped, samples, name))
-    return next((f"the rules for {samples[0].name} and {name} are swapped" for name in swapped), "")
+def _are_swapped(sample: Sample, name: str) -> bool:
+    other = Sample(sample.case, name)
+    return sample.is_right(other.actual) and other.is_right(sample.actual)
 
 
-def _jacobian_cause(wrong: list[Sample]) -> str:
+def _jacobian_causes(wrong: list[Sample]) -> Iterator[str]:
     """Mistakes that show when the Jacobian that the rule implies is laid beside the true one."""
-    patterns = {
-        "only the Jacobian's diagonal is used, but each output depends on other inputs too": _is_diagonal,
-        REPEATS if holds(lambda s: _most_repeats(s) > 1, wrong) else OVERLAPS: _drops_uses,
-        "the rule applies the forward map again, but needs its transpose or inverse": _is_untransposed,
-        "the right numbers in the wrong places: a wrong index, slice or order": _is_rearranged,
-    }
-    small = [s for s in wrong if max(s.x.size, s.case.out.size) <= MAX_ELEMENTS]
-    return next((cause for cause, pattern in patterns.items() if holds(pattern, small)), "")
-
-
-def _is_diagonal(s: Sample) -> bool:
-    return _close(s.rule_jacobian, np.diag(np.diag(s.jacobian)))
+    if holds(lambda s: _close(s.rule_jacobian, np.diag(np.diag(s.jacobian))), wrong):
+        yield "only the Jacobian's diagonal is used, but each output depends on other inputs too"
+    if holds(_drops_uses, wrong):
+        yield REPEATS if holds(lambda s: _most_repeats(s) > 1, wrong) else OVERLAPS
+    if holds(lambda s: _close(s.rule_jacobian, s.jacobian.T), wrong):
+        yield "the rule applies the forward map again, but needs its transpose or inverse"
+    if holds(lambda s: _close(np.sort(s.rule_jacobian, None), np.sort(s.jacobian, None)), wrong):
+        yield "the right numbers in the wrong places: a wrong index, slice or order"
 
 
 def _drops_uses(s: Sample) -> bool:
@@ -108,14 +100,6 @@ def _drops_uses(s: Sample) -> bool:
 def _most_repeats(s: Sample) -> int:
     indices = [each for each in s.case.inputs.values() if each.dtype.kind == "i"]
     return max((int(np.unique_counts(each).counts.max()) for each in indices), default=1)
-
-
-def _is_untransposed(s: Sample) -> bool:
-    return _close(s.rule_jacobian, s.jacobian.T)
-
-
-def _is_rearranged(s: Sample) -> bool:
-    return _close(np.sort(s.rule_jacobian, None), np.sort(s.jacobian, None))
 
 
 def _is_tie(case: Case, direction: Direction) -> bool:

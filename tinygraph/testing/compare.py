@@ -3,42 +3,31 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
-from .calls import Failure, Inconclusive, call_forward, call_rules
-from .case import Case, Direction, random_weights
-from .confirm import is_between_nearby_values, is_lost_in_rounding, is_rounding_misread, is_staircase
-from .differences import EPSILON, Derivative, FiniteDifferences, Rounding, central_difference, derivative
+from .case import Case, Direction, Failure, Inconclusive, Raised, call, random_weights
+from .differences import Rounding, derivative
+from .slopes import TOLERANCE, Outcome, Slope, is_usable
 
-TOLERANCE = 1e-6  # relative
-LARGEST_ERROR = 1e-2  # a derivative with a larger relative error bar decides nothing
 UPSTREAM_SCALES = (-1.0, 2.0**30, 2.0**-40)  # powers of 2 add no rounding
+NOT_FINITE = "gives NaN or infinity where the true derivative is finite"
 
 
-class Outcome(Enum):
-    MATCH = auto()
-    NEGLIGIBLE = auto()  # the rule's value and the derivative are both lost in rounding
-    UNKNOWN = auto()
-    MISMATCH = auto()
-
-
-def compare(case: Case, few: int = 32, kinks: bool = True) -> dict[str, Counter[Outcome]]:
+def compare(case: Case, few: int = 32) -> dict[str, Counter[Outcome]]:
     """The outcomes for each rule, direction by direction. Raises a Failure, or Inconclusive.
 
     An input of up to `few` elements is checked one element at a time, and a larger one in random directions.
-    Without `kinks`, the outcome at a kink is UNKNOWN.
     """
-    first = GradientComparison(case, few, kinks)
+    first = GradientComparison(case, few)
     outcomes = first.outcomes()
     # A rule is linear in the upstream gradient. Where it seems not to be, that gradient is checked too.
     for factor in UPSTREAM_SCALES:
         scaled = replace(case, upstream=np.asarray(case.upstream * factor))
         gradient = scaled.gradient_at(case.x) / factor
         if not np.array_equal(gradient, first.gradient, equal_nan=True) and np.isfinite(gradient).all():
-            GradientComparison(scaled, few, kinks).outcomes()
+            GradientComparison(scaled, few).outcomes()
     return outcomes
 
 
@@ -58,9 +47,9 @@ def compare_forward(case: Case, reference: Callable[..., Any]) -> None:
     if not np.isfinite(expected).all():
         raise Inconclusive("the reference is not finite")
     try:
-        actual = call_forward(case)
-    except Inconclusive as reason:
-        raise Failure(case, None, str(reason).removeprefix("the forward pass "), expected=expected) from None
+        actual = call(case)
+    except Raised as failure:
+        raise replace(failure, expected=expected) from None
     if actual.shape == expected.shape:
         excess = (abs(actual - expected) - TOLERANCE * abs(expected)).ravel()
         if (excess <= 0).all():
@@ -74,15 +63,20 @@ def compare_forward(case: Case, reference: Callable[..., Any]) -> None:
 class GradientComparison:
     """The rules' gradient for one upstream gradient, compared a direction at a time."""
 
-    def __init__(self, case: Case, few: int, kinks: bool) -> None:
-        self.case, self.few, self.kinks = case, few, kinks
-        out = call_forward(case)
-        if not np.isfinite(out).all():
-            raise Inconclusive("the forward pass is not finite")
-        self.gradient, self.errors = call_rules(case, out)
-        self.rounding = Rounding(case)
-        self.rng = np.random.default_rng(0)
-        self._measured: dict[tuple[bytes, bytes], FiniteDifferences] = {}
+    def __init__(self, case: Case, few: int) -> None:
+        self.case, self.few, self.rounding, self.rng = case, few, Rounding(case), np.random.default_rng(0)
+        try:
+            if not np.isfinite(call(case)).all():
+                raise Inconclusive("the forward pass is not finite")
+        except Raised as failure:
+            raise Inconclusive(f"the forward pass {failure.problem}") from None
+        self.gradient = np.full(case.x.size, np.nan)
+        self.raised: dict[str, Raised] = {}
+        for name, span in case.spans.items():
+            try:
+                self.gradient[span] = call(case, name).ravel()
+            except Raised as failure:
+                self.raised[name] = failure
 
     def outcomes(self) -> dict[str, Counter[Outcome]]:
         outcomes = {}
@@ -132,112 +126,25 @@ class GradientComparison:
                 yield Direction.of(*np.flatnonzero(x == value))
 
     def _check(self, direction: Direction, narrow: bool = False) -> Outcome:
-        """The outcome. A mismatch raises a Failure if it is confirmed, and is UNKNOWN if not.
+        """The outcome. A mismatch raises a Failure, or is UNKNOWN if the rule could still be right."""
+        slope = Slope(self.case, direction, self.gradient, self.rounding)
+        if slope.outcome is not Outcome.MISMATCH:
+            return slope.outcome
+        if narrow:
+            slope = slope.narrowed()
+        name = self.case.owner(slope.direction.where[0])
+        if np.isfinite(slope.actual):
+            if not slope.is_excused():
+                raise Failure(self.case, name, "is wrong", direction=slope.direction)
+        elif self._has_derivative(slope.direction):
+            raise self.raised.get(name) or Failure(self.case, name, NOT_FINITE, direction=slope.direction)
+        return Outcome.UNKNOWN
 
-        To `narrow` is to take as few of the direction's elements as still mismatch, found by halving.
-        """
-        outcome = self._outcome(direction)
-        if outcome is not Outcome.MISMATCH:
-            return outcome
-        middle = direction.where.size // 2
-        for part in (slice(middle), slice(middle, None)) if narrow and middle else ():
-            by = direction.by[part]
-            half = Direction(direction.where[part], by / by[abs(by).argmax()])
-            if self._outcome(half) is Outcome.MISMATCH:
-                return self._check(half, narrow)
-        if not self._is_confirmed(direction):
-            return Outcome.UNKNOWN
-        name = self.case.owner(direction.where[0])
-        if name in self.errors:
-            raise Failure(self.case, name, f"raises {self.errors[name]}")
-        is_finite = np.isfinite(self._actual(direction))
-        problem = "is wrong" if is_finite else "gives NaN or infinity where the true derivative is finite"
-        raise Failure(self.case, name, problem, direction=direction)
-
-    def _outcome(self, direction: Direction) -> Outcome:
-        if self._matches_central_difference(direction):
-            return Outcome.MATCH
-        expected = self._differences(direction).derivative
-        if not self._is_usable(expected, direction):
-            return Outcome.UNKNOWN
-        if self._is_rounded_zero(expected, direction):
-            return Outcome.MATCH
-        if not self._matches(expected, direction):
-            return Outcome.MISMATCH
-        is_resolved = expected.error <= LARGEST_ERROR * expected.size or self._actual(direction) == 0
-        return Outcome.MATCH if is_resolved else Outcome.NEGLIGIBLE
-
-    def _is_rounded_zero(self, expected: Derivative, direction: Direction) -> bool:
-        """Whether the derivative is 0, and the rule gives only what is left when its terms cancel."""
-        if expected.size > expected.error:
-            return False
-        case, upstream = self.case, abs(self.case.upstream).sum()
-        # A term is about the upstream gradient, times a few inputs or constants, or divided by an input.
-        x = case.with_all_moving().x
-        largest = np.clip(abs(x[np.isfinite(x)]).max(), 10, 1000)
-        term = upstream * max(largest**3, 100 / (abs(case.x[direction.where]).max() or 1))
-        return bool(1e-6 * EPSILON * upstream < abs(self._actual(direction)) < 10 * EPSILON * term)
-
-    def _matches_central_difference(self, direction: Direction) -> bool:
-        """Whether the rule matches a central difference to six digits, or both are 0 beyond doubt."""
-        case, actual = self.case, self._actual(direction)
-        size = abs(case.x[direction.where]).max()
-        for h in dict.fromkeys([1e-5 * size or 1e-5, 1e-5]):
-            if h > min(case.room(direction)):
-                continue
-            gap = abs(central_difference(case, direction, h) - actual)
-            if gap <= TOLERANCE * abs(actual) < np.inf:
-                rounding_error = EPSILON * abs(case.out * case.upstream.ravel()).sum() / h
-                if actual or rounding_error <= 1e-9 * abs(case.upstream).max():
-                    return True
-            # Near 0 the second step is longer, and could jump over what the first one really saw.
-            if size < 1e-3 and gap > 100 * self.rounding.usual.sum() / h:
-                break
-        return False
-
-    def _is_confirmed(self, direction: Direction) -> bool:
-        """Whether nothing but a wrong rule can explain a mismatch."""
-        case, actual = self.case, self._actual(direction)
-        if not np.isfinite(actual):  # an upstream 0 can hide an infinite derivative
-            if self.errors and not case.tangents:  # a rule may raise where any of its elements has none
-                where = np.flatnonzero(np.isfinite(case.x))
-                direction = Direction(where, random_weights(self.rng, where.shape) / 1.5)
-            no_zeros = replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream))
-            return self._is_usable(derivative(no_zeros, direction), direction)
-        is_at_bound = (case.bounds[:, direction.where] == case.x[direction.where]).any()
-        if is_at_bound and self._matches(derivative(replace(case, limits={}), direction), direction):
-            return False  # a kink, of which only one side is in the domain
-        differences = self._differences(direction)
-        tolerance = self._tolerance(differences.derivative, direction)
-        return not (
-            is_rounding_misread(case, direction, differences, actual)
-            or is_lost_in_rounding(case, direction, differences, actual)
-            or is_staircase(case, direction, differences, actual)
-            or is_between_nearby_values(case, direction, differences.derivative, tolerance)
-        )
-
-    def _actual(self, direction: Direction) -> float:
-        """The derivative according to the rules."""
-        return direction.dot(self.gradient)
-
-    def _differences(self, direction: Direction) -> FiniteDifferences:
-        key = direction.where.tobytes(), direction.by.tobytes()
-        if key not in self._measured:
-            self._measured[key] = FiniteDifferences(self.case, direction, self.rounding)
-        return self._measured[key]
-
-    def _is_usable(self, expected: Derivative, direction: Direction) -> bool:
-        # Many kinks crossed at once have subgradients far outside the two one-sided derivatives.
-        if expected.is_kink and not (self.kinks and (direction.where.size == 1 or self.case.x.size <= 3)):
-            return False
-        scale = expected.size + abs(self.case.upstream).max()
-        return bool(expected.error <= LARGEST_ERROR * scale < np.inf)
-
-    def _tolerance(self, expected: Derivative, direction: Direction) -> float:
-        """How far off the rules may be. Along many elements, each one's rounding counts."""
-        terms = np.nan_to_num(self.gradient[direction.where] * direction.by, posinf=0, neginf=0)
-        return float(expected.error + TOLERANCE * max(expected.size, np.hypot.reduce(terms)))
-
-    def _matches(self, expected: Derivative, direction: Direction) -> bool:
-        tolerance = self._tolerance(expected, direction)
-        return bool(expected.low - tolerance <= self._actual(direction) <= expected.high + tolerance)
+    def _has_derivative(self, direction: Direction) -> bool:
+        """Whether the derivative is finite, even where an upstream 0 could hide an infinite one."""
+        case = self.case
+        if self.raised and not case.tangents:  # a rule may raise where any of its elements has none
+            where = np.flatnonzero(np.isfinite(case.x))
+            direction = Direction(where, random_weights(self.rng, where.shape) / 1.5)
+        no_zeros = replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream))
+        return is_usable(derivative(no_zeros, direction), case, direction)

@@ -5,11 +5,11 @@ ones the rounding, and no one length suits every function. So `derivative` tries
 and takes the longest whose result agrees, within rounding, with all the shorter ones.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..common.arrays import Array, Result
 from .case import Case, Direction
@@ -46,6 +46,10 @@ class Derivative(NamedTuple):
     def is_kink(self) -> bool:
         return self.high - self.low > 2 * self.error + 1e-5 * self.size
 
+    def distance_to(self, slope: float) -> float:
+        """How far a slope lies outside the two derivatives. It is negative between them."""
+        return max(self.low - slope, slope - self.high)
+
 
 def derivative(case: Case, direction: Direction) -> Derivative:
     if np.isinf(case.x[direction.where]).all():  # no step moves a mask of −∞, so none changes the output
@@ -60,7 +64,7 @@ class FiniteDifferences:
         self.rounding = rounding
         self.steps = _steps(abs(case.x[direction.where]).max())
         self.quotients = np.full((2, len(self.steps)), np.nan)
-        self.changed: NDArray[np.bool_] = np.zeros(case.out.size, bool)  # which outputs any step changed
+        self.changed = np.zeros(case.out.size, bool)  # which outputs any step changed
         for side, sign, room in zip(self.quotients, (-1, 1), case.room(direction), strict=True):
             for at in np.flatnonzero(self.steps <= room):
                 h = sign * self.steps[at]
@@ -69,19 +73,24 @@ class FiniteDifferences:
                 side[at] = case.weighted_sum(change) / h
         self.derivative = self._extrapolate()
 
+    def sides(self) -> Iterator[dict[float, float]]:
+        """Backward and then forward, the finite quotients by their signed steps."""
+        for sign, quotients in zip((-1, 1), self.quotients, strict=True):
+            yield {sign * h: each for h, each in zip(self.steps, quotients, strict=True) if np.isfinite(each)}
+
+    def error(self, h: Result, longest: float) -> Result:
+        """The rounding error of a quotient. An output that no step changed may hide a tiny derivative."""
+        noise = 2 * self.rounding.bound
+        return noise[self.changed].sum() / h + noise[~self.changed].sum() / longest
+
     def _extrapolate(self) -> Derivative:
         estimates = self.quotients
         for order in range(1, ORDER):  # Richardson: each round cancels one more power of the step
             correction = (estimates[:, :-1] - estimates[:, 1:]) / (STEP_RATIO**order - 1)
             estimates = estimates[:, :-1] + correction
         steps = self.steps[: 1 - ORDER]
-
-        # An output that no step changed adds no rounding, but it may hide a derivative too small to show.
-        noise = 2 * self.rounding.bound
-        errors = noise[self.changed].sum() / steps
-        hidden = noise[~self.changed].sum()
         sides = [
-            _best_estimate(side, errors + hidden / steps[np.isfinite(side)].max(), steps)
+            _best_estimate(side, self.error(steps, steps[np.isfinite(side)].max()), steps)
             for side in estimates
             if np.isfinite(side[:2]).all()
         ]

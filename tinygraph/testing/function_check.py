@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..common.arrays import FLOAT, Array, as_numbers
-from .calls import Failure, Inconclusive
-from .case import Case, random_weights
-from .causes import likely_causes
+from .case import Case, Failure, Inconclusive, random_weights
+from .causes import likely_cause
 from .compare import compare, is_conclusive
 from .messages import PASTED, GradientError, gradient_error, source_name
 
@@ -41,7 +40,7 @@ def check_gradient(f: Callable[[Array], Any], grad_f: Callable[[Array], Any], x:
         except Failure as failure:
             call = f"check_gradient({f_name}, {grad_name}, {point.tolist() if point.size <= PASTED else 'x'})"
             subject = grad_name if failure.name else f_name
-            raise gradient_error(failure, subject, call, likely_causes(failure)) from None
+            raise gradient_error(failure, subject, call, likely_cause(failure)) from None
         except Inconclusive as reason:
             raise GradientError(f"{grad_name} could not be checked at this x: {reason}") from None
     if not is_conclusive(outcomes["x"]):

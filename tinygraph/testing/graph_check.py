@@ -1,8 +1,8 @@
 """check_graph: each op's rules at the values that it really gets, and then the whole chain."""
 
-import ast
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,13 @@ from ..rewrites import running_op
 from ..rewrites.plans import rewritten
 from ..runs import Feeder
 from ..shapes import ShapeError
-from .calls import Failure, Inconclusive, call_forward
-from .case import Case, input_labels, random_weights
-from .causes import likely_causes
+from .case import Case, Failure, Inconclusive, call, input_labels, random_weights
+from .causes import likely_cause
 from .compare import Outcome, compare, is_conclusive
 from .declarations import input_type
 from .example import Example
-from .messages import GradientError, check_op_call, gradient_error, method_name, point_literal
-from .op_check import check_op
+from .messages import GradientError, gradient_error
+from .op_check import call_at_point
 
 AGAIN = "check_graph(graph, **feeds)"
 
@@ -48,13 +47,11 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
     rng = np.random.default_rng(0)
     conclusive: dict[str, bool] = {}
     for node in graph.order:
-        if not isinstance(node, Op):
-            values[node] = values[node] if node in values else node.value_at(sizes)
-            continue
-        running = running_op(node, graph.names)
+        name = graph.names[node]
+        running = running_op(node, graph.names) if isinstance(node, Op) else node
         # A fused op as it runs, after any new nodes that it is built on, and then the op as it was written.
         parts = topological_order([running], lambda part: () if part in values else part.inputs)
-        for op in dict.fromkeys([*(part for part in parts if part not in values), node]):
+        for op in (part for part in dict.fromkeys([*parts, node]) if part not in values):
             if not isinstance(op, Op):
                 values[op] = op.value_at(sizes)
                 continue
@@ -65,18 +62,15 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
             example = Example(op.at_sizes(sizes), inputs, random_weights(rng, sizes.of(op.shape)))
             if node in varying and not varying.isdisjoint(gradient_sources(op)):
                 varying.add(op)
-            positions = _positions_to_check(op, varying, graph, node) if op in varying else []
+            positions = _positions_to_check(op, varying, graph, name) if op in varying else []
             try:
-                if op is not node or op is running:
-                    values[op] = (
-                        op.forward(*inputs)
-                        if is_sparse(inputs[0]) and op.keeps_sparse
-                        else _output(example.case([]))
-                    )
+                if op in parts:
+                    stays_sparse = is_sparse(inputs[0]) and op.keeps_sparse
+                    values[op] = op.forward(*inputs) if stays_sparse else call(example.case([]))
                 if positions:
-                    conclusive[f"{type(op).__name__} at '{graph.names[node]}'"] = _check(example, positions)
+                    conclusive[f"{type(op).__name__} at '{name}'"] = _check(example, positions)
             except Failure as failure:
-                raise _error(failure, op, graph.names[node], graph) from None
+                raise _error(failure, op, name, graph) from None
         values[node] = values[running]
     if not conclusive:
         raise GradientError("this graph has no rule to check: no op with a rule depends on its `wrt`")
@@ -90,7 +84,7 @@ def check_graph(graph: Graph, /, **feeds: Any) -> None:
         )
 
 
-def _positions_to_check(op: Op, varying: set[Node], graph: Graph, node: Node) -> list[int]:
+def _positions_to_check(op: Op, varying: set[Node], graph: Graph, name: str) -> list[int]:
     if isinstance(op, Prefer):  # its inputs are one number, so neither can be moved alone
         return []
     positions = []
@@ -101,18 +95,9 @@ def _positions_to_check(op: Op, varying: set[Node], graph: Graph, node: Node) ->
         if hasattr(op, rule):
             positions.append(position)
         elif graph.wrt:
-            raise GradientError(
-                f"{type(op).__name__}.{rule} is missing at '{graph.names[node]}', "
-                "and the graph's gradients need it"
-            )
+            missing = f"{type(op).__name__}.{rule} is missing at '{name}'"
+            raise GradientError(f"{missing}, and the graph's gradients need it")
     return positions
-
-
-def _output(case: Case) -> Array:
-    try:
-        return call_forward(case)
-    except Inconclusive as reason:  # these are the caller's own values, so the error is theirs to see
-        raise reason.__cause__ or reason from None
 
 
 def _check(example: Example, positions: list[int]) -> bool:
@@ -148,9 +133,7 @@ class _Held(StopGradient):
 
 def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]) -> bool:
     """Whether the graph's own gradient could be checked. Right rules can still chain into 0·∞."""
-    leaves = [
-        node for node in graph.wrt if isinstance(node, Input | Parameter) and not is_sparse(values[node])
-    ]
+    leaves = [x for x in graph.wrt if isinstance(x, Input | Parameter) and not is_sparse(values[x])]
     if graph.output.shape or not leaves:
         return False
     plain = Graph(graph.output, leaves)
@@ -170,32 +153,20 @@ def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]
     start = np.concatenate([values[leaf].ravel() for leaf in leaves], dtype=FLOAT)
     case = Case(lambda x: held.forward(**fed(x)), {"wrt": rule}, {"wrt": start}, np.ones(()))
     try:
-        outcomes = compare(case, kinks=False)["wrt"]  # a chain of subgradients need not be a subgradient
+        outcomes = compare(replace(case, subgradients=False))["wrt"]  # a chain of them need not be one
     except Failure as failure:
         leaf = leaves[ends.searchsorted(failure.direction.where[0], "right") if failure.direction else 0]
         subject = f"Each rule passes alone, but the gradient for {leaf}"
-        raise gradient_error(failure, subject, AGAIN, likely_causes(failure)) from None
+        raise gradient_error(failure, subject, AGAIN, likely_cause(failure)) from None
     return outcomes[Outcome.UNKNOWN] < outcomes.total()
 
 
 def _error(failure: Failure, op: Op, name: str, graph: Graph) -> GradientError:
-    subject = f"{method_name(failure)} at '{name}'"
+    subject = f"{failure.method} at '{name}'"
     if failure.name:
         source = op.inputs[input_labels(op).index(failure.name)]
         subject += f", the rule for its input '{graph.names.get(source, source)}',"
-    sized = failure.case.op or op
-    again = _reproduction(failure, sized)
-    return gradient_error(failure, subject, again, likely_causes(failure, sized.options))
-
-
-def _reproduction(failure: Failure, op: Op) -> str:
-    """A call of check_op at this one point, if the user can write it and it fails too."""
-    point, cls = point_literal(failure.case), type(op)
-    is_hidden = cls.__module__.startswith(ops.__name__) and cls.__name__ not in ops.__all__
-    if point and not is_hidden:
-        try:
-            check_op(cls, at=ast.literal_eval(point), **op.options)
-        except Exception as error:
-            if str(error).startswith(f"{method_name(failure)} {failure.problem}"):
-                return check_op_call(cls, op.options, at=point)
-    return AGAIN
+    is_hidden = type(op).__module__.startswith(ops.__name__) and type(op).__name__ not in ops.__all__
+    again = "" if is_hidden else call_at_point(failure)
+    cause = likely_cause(failure, (failure.case.op or op).options)
+    return gradient_error(failure, subject, again or AGAIN, cause)

@@ -1,6 +1,6 @@
 """A failure in words: the method, the input, what was expected, the likely cause, and how to reproduce it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from .. import ops
 from ..common.arrays import is_sparse
 from ..shapes import format_shape
-from .calls import Failure
-from .case import Case, Direction, name_of
+from .case import Case, Direction, Failure, name_of
 from .differences import Derivative, derivative
 
 SHOWN = 12  # elements of an array in a message
@@ -22,27 +21,20 @@ class GradientError(AssertionError):
     """A rule is wrong, or the checker couldn't tell that it is right."""
 
 
-def gradient_error(failure: Failure, subject: str, reproduce: str, causes: Sequence[str]) -> GradientError:
+def gradient_error(failure: Failure, subject: str, reproduce: str, cause: str) -> GradientError:
     case = failure.case
-    rows = [("options", _keywords(case.op.options))] if case.op and case.op.options else []
     given = [f"{name} = {_show(value)}" for name, value in case.inputs.items()]
-    rows += [("input", each) for each in [*given[:4], ", ".join(given[4:])] if each]
+    rows = [("options", _keywords(case.op.options if case.op else {}))]
+    rows += [("input", each) for each in [*given[:4], ", ".join(given[4:])]]
     if failure.name and (case.op or (case.upstream != 1).any()):
         rows.append(("upstream", f"grad = {_show(case.upstream)}"))
     if failure.name and failure.direction:
         rows += _against_differences(case, failure.name, failure.direction)
     if failure.expected is not None:
         rows += _against_reference(case, failure.expected)
-    rows += [("likely cause", cause) for cause in causes]
-    rows.append(("reproduce", reproduce))
-    lines = [f"  {label + ':':<14}{text}" for label, text in rows]
+    rows += [("likely cause", cause), ("reproduce", reproduce)]
+    lines = [f"  {label + ':':<14}{text}" for label, text in rows if text]
     return GradientError("\n".join([f"{subject} {failure.problem}", *lines]))
-
-
-def method_name(failure: Failure) -> str:
-    """Such as "Outer.backward_a"."""
-    method = f"backward_{name_of(failure.name)}" if failure.name else "forward"
-    return f"{type(failure.case.op).__name__}.{method}"
 
 
 def source_name(thing: Any, otherwise: str) -> str:
@@ -53,13 +45,16 @@ def source_name(thing: Any, otherwise: str) -> str:
     return name if name.isidentifier() else otherwise
 
 
-def check_op_call(op: type[ops.Op], options: Mapping[str, Any], **settings: str) -> str:
+def check_op_call(op: type[ops.Op], options: Mapping[str, Any], reference: Any, **settings: object) -> str:
+    if reference:
+        name = source_name(reference, "reference")
+        settings["reference"] = f"solution.{name}" if name == op.__name__ else name
     arguments = [source_name(op, "op"), _keywords(options), *(f"{k}={v}" for k, v in settings.items())]
     return f"check_op({', '.join(filter(None, arguments))})"
 
 
-def point_literal(case: Case) -> str | None:
-    """The `at` of check_op for this case, exact to the last digit, if it is short enough to paste."""
+def point_of(case: Case) -> dict[str, Any] | None:
+    """The `at` of check_op for this case, as lists, if it is short enough to paste."""
     arrays = {**case.inputs, "grad": case.upstream}
     if any(map(is_sparse, arrays.values())) or sum(map(np.size, arrays.values())) > PASTED:
         return None
@@ -71,7 +66,7 @@ def point_literal(case: Case) -> str | None:
             point[label] = array.tolist()
         else:
             point.setdefault(name_of(label), []).append(array.tolist())
-    return repr(point)
+    return point
 
 
 def _keywords(options: Mapping[str, Any]) -> str:
@@ -93,7 +88,7 @@ def _against_differences(case: Case, name: str, direction: Direction) -> Fields:
     if is_one and case.inputs[name].size <= SHOWN and name not in case.tangents:
         derivatives = [derivative(case, Direction.of(index)) for index in range(span.start, span.stop)]
         if not any(each.is_kink or np.isinf(each.error) for each in derivatives):
-            measured = _show(np.reshape([_value(each) for each in derivatives], shape))
+            measured = _show(np.reshape([_ends(each) for each in derivatives], shape))
             return [("expected", f"{measured}  (measured)"), ("actual", _show(gradient[span].reshape(shape)))]
     elements = ", ".join(_element(case, index) for index in direction.where[:6])
     if is_one:
@@ -101,7 +96,8 @@ def _against_differences(case: Case, name: str, direction: Direction) -> Fields:
         direction = Direction.of(*direction.where)
     else:
         place = "along", f"{elements}{', …' if direction.where.size > 6 else ''}, moved together"
-    measured = _show_derivative(derivative(case, direction))
+    first, *second = map(_show, _ends(derivative(case, direction)))
+    measured = f"from {first} to {second[0]}" if second else first
     return [place, ("expected", f"{measured}  (measured)"), ("actual", _show(direction.dot(gradient)))]
 
 
@@ -121,16 +117,10 @@ def _element(case: Case, index: int) -> str:
     return name + (f"[{', '.join(map(str, position))}]" if position else "")
 
 
-def _value(derivative: Derivative) -> float:
-    middle = (derivative.low + derivative.high) / 2
-    return middle if abs(middle) > derivative.error else 0
-
-
-def _show_derivative(derivative: Derivative) -> str:
-    if not derivative.is_kink:
-        return _show(_value(derivative))
-    low, high = (_show(end if abs(end) > derivative.error else 0) for end in derivative[:2])
-    return f"from {low} to {high}"
+def _ends(measured: Derivative) -> list[float]:
+    """The derivative or, at a kink, that of each side. Within its error of 0, it is 0."""
+    ends = [measured.low, measured.high] if measured.is_kink else [(measured.low + measured.high) / 2]
+    return [end if abs(end) > measured.error else 0 for end in ends]
 
 
 def _show(value: Any) -> str:

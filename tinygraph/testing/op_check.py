@@ -5,23 +5,23 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
+from statistics import mode
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
-from hypothesis.strategies import SearchStrategy
 
 from ..common.arrays import FLOAT, as_numbers
 from ..ops import Op
 from ..shapes.domains import Indices
-from . import search
-from .calls import Failure, Inconclusive, describe
-from .case import name_of
-from .causes import likely_causes
+from .case import Failure, Inconclusive, describe, name_of
+from .causes import likely_cause
 from .compare import Outcome, compare, compare_forward, is_conclusive
-from .declarations import check_declarations, default_options, has_rule, input_type, numbers_in
+from .declarations import default_options, has_rule, input_type, numbers_in, problems
 from .example import Example, build
-from .messages import GradientError, check_op_call, gradient_error, method_name, point_literal, source_name
-from .strategies import NoShapes, Space
+from .messages import GradientError, check_op_call, gradient_error, point_of
+from .search import check_draws
+from .shapes import NoShapes, Space
+from .strategies import edge_cases, examples_in
 
 EXAMPLES = 100
 
@@ -59,7 +59,8 @@ def check_op(
     if reference is not None and not callable(reference):
         raise TypeError(f"reference must be an op's class or a function, got {reference!r}")
     required_options = default_options(reference) if _is_op_class(reference) else {}
-    check_declarations(op, [require] if isinstance(require, str) else list(require), required_options)
+    for problem in problems(op, [require] if isinstance(require, str) else list(require), required_options):
+        raise GradientError(problem)
     check = _OpCheck(op, options, reference)
     try:
         if at is None:
@@ -70,9 +71,10 @@ def check_op(
         advice = "Give it a `signature`, or check one point with `at`."
         raise GradientError(f"{op.__name__} could not be checked: {error}\n  {advice}") from None
     except Failure as failure:
-        again = check.reproduction(failure, seed, examples, at)
-        causes = likely_causes(failure, check.fixed) or check.option_causes(failure, seed)
-        raise gradient_error(failure, method_name(failure), again, causes) from None
+        settings = {"seed": seed, "examples": examples or EXAMPLES} if at is None else {"at": "at"}
+        again = call_at_point(failure, reference) or check_op_call(op, options, reference, **settings)
+        cause = likely_cause(failure, options) or check.option_cause(failure, seed)
+        raise gradient_error(failure, failure.method, again, cause) from None
     return check.report()
 
 
@@ -83,7 +85,7 @@ class _OpCheck:
         self.op, self.fixed, self.reference = op, fixed, reference
         self.tried = 0
         self.confirmed: Counter[str] = Counter()
-        self.skipped: Counter[str] = Counter()  # by reason
+        self.skipped: list[str] = []  # the reasons
 
     def explore(self, seed: int, count: int) -> None:
         """Raise the simplest Failure, among drawn examples and then the edge cases."""
@@ -92,68 +94,45 @@ class _OpCheck:
         space.numbers = sorted({*space.numbers, *numbers_in(self.op, self.fixed)})
         random = Random(seed)
         # Small examples come first, since they are quick to check and to shrink.
-        self._search(space.examples(is_small=True), random, count // 4)
-        self._search(space.examples(), random, count - count // 4)
-        counts = self.tried, self.confirmed.copy(), self.skipped.copy()
-        for strategy in space.edge_cases():
-            self._search(strategy, random, 1)
-        self.tried, self.confirmed, self.skipped = counts  # edge cases are no fair sample
-
-    def _search(self, strategy: SearchStrategy[Example], random: Random, count: int) -> None:
-        def fails_alike(example: Example) -> bool:
-            return _kind(self._failure(example)) == _kind(first)
-
-        for example, source in search.draws(strategy, random, count):
-            if first := self._failure(example):
-                raise self._failure(search.shrink(strategy, example, source, fails_alike)) or first
-
-    def _failure(self, example: Example, is_given: bool = False) -> Failure | None:
-        try:
-            self.run(example, is_given)
-        except Failure as failure:
-            return failure
-        return None
+        check_draws(examples_in(space, is_small=True), self.run, random, count // 4)
+        check_draws(examples_in(space), self.run, random, count - count // 4)
+        for strategy in edge_cases(space):  # they are no fair sample, so they aren't counted here
+            check_draws(strategy, _OpCheck(self.op, self.fixed, self.reference).run, random, 1)
 
     def run(self, example: Example, is_given: bool = False) -> None:
         """Raise a Failure, or count the example. One that the caller gave gets more time."""
         self.tried += 1
         try:
             example = self._against_reference(example) if self.reference else example
-            case = example.case(bounded=not is_given)
-            outcomes = compare(case, few=200 if is_given else 8)
+            outcomes = compare(example.case(bounded=not is_given), few=200 if is_given else 8)
         except Inconclusive as reason:
-            self.skipped[str(reason)] += 1
+            self.skipped.append(str(reason))
             return
         conclusive = [label for label, each in outcomes.items() if is_conclusive(each)]
         if is_given:
             self.confirmed.update(set(map(name_of, conclusive)))
-        elif case.upstream.all():  # an example with nothing to show confirms nothing
+        elif example.upstream.all():  # an example with nothing to show confirms nothing
             self.confirmed.update({name_of(x) for x in conclusive if outcomes[x][Outcome.MATCH]})
 
     def _against_reference(self, example: Example) -> Example:
         """Compare the forward passes, and return the example with the op under test."""
         forward = self.reference
         if _is_op_class(self.reference):
-            shapes = [each.shape for each in example.inputs]
-            options = example.op.options
+            shapes, options = [each.shape for each in example.inputs], example.op.options
             solution = build(self.reference, shapes, options)
             try:
                 node = build(self.op, shapes, options)
             except Exception as error:
-                raise GradientError(
-                    f"{self.op.__name__} refuses inputs that the reference takes\n  {describe(error)}"
-                ) from None
-            domain = {
-                node.input_name(at): solution.domain.get(solution.input_name(at)) for at in range(len(shapes))
-            }
-            vars(node)["domain"] = {name: each for name, each in domain.items() if each is not None}
-            upstream = np.resize(example.upstream, node.shape)
-            example = replace(example, op=node, upstream=upstream)
+                refusal = f"{self.op.__name__} refuses inputs that the reference takes"
+                raise GradientError(f"{refusal}\n  {describe(error)}") from None
+            names = {node.input_name(at): solution.input_name(at) for at in range(len(shapes))}
+            vars(node)["domain"] = {own: solution.domain.get(name) for own, name in names.items()}
+            example = replace(example, op=node, upstream=np.resize(example.upstream, node.shape))
             forward = solution.forward
         compare_forward(example.case([]), forward)
         return example
 
-    def option_causes(self, failure: Failure, seed: int) -> list[str]:
+    def option_cause(self, failure: Failure, seed: int) -> str:
         """An option at whose default the op passes a whole check."""
         assert failure.case.op is not None
         options = failure.case.op.options
@@ -164,33 +143,14 @@ class _OpCheck:
                     check.explore(seed, EXAMPLES)
                     check.report()
                     values = f"right for {default!r}, wrong for {options[name]!r}"
-                    return [f"the option `{name}` is ignored or misused: {values}"]
-        return []
-
-    def reproduction(self, failure: Failure, seed: int, examples: int | None, at: Any) -> str:
-        """A call that fails in the same way: at the one point if that is enough, or else by seed."""
-        case = failure.case
-        assert case.op is not None
-        marking = {"reference": source_name(self.reference, "reference")} if self.reference else {}
-        if marking.get("reference") == self.op.__name__:
-            marking["reference"] = f"solution.{self.op.__name__}"
-        point = point_literal(case)
-        if at is not None:
-            return check_op_call(self.op, self.fixed, at=point or "at", **marking)
-        if point and not case.tangents:
-            alone = self._failure(Example(case.op, tuple(case.inputs.values()), case.upstream), is_given=True)
-            if _kind(alone) == _kind(failure):
-                return check_op_call(self.op, case.op.options, at=point, **marking)
-        return check_op_call(
-            self.op, self.fixed, seed=str(seed), examples=str(examples or EXAMPLES), **marking
-        )
+                    return f"the option `{name}` is ignored or misused: {values}"
+        return ""
 
     def report(self) -> Report:
         names = [name for name in self.op.input_names if has_rule(self.op, name)]
         for name in names:
             if self.confirmed[name] < max(1, self.tried / 10):
-                reasons = [reason for reason, _ in self.skipped.most_common(1)]
-                reason = reasons[0] if reasons else "its derivative is lost in rounding, or has no limit"
+                reason = mode(self.skipped or ["its derivative is lost in rounding, or has no limit"])
                 raise GradientError(
                     f"{self.op.__name__}.backward_{name} could be checked at too few points: "
                     f"{self.confirmed[name]} of {self.tried}\n  Mostly, {reason}.\n"
@@ -199,9 +159,18 @@ class _OpCheck:
         return Report(self.tried, {name: self.confirmed[name] for name in names})
 
 
-def _kind(failure: Failure | None) -> tuple[str, str] | None:
-    """What shrinking must keep: the method, and the first word of its problem."""
-    return (name_of(failure.name or ""), failure.problem.split()[0]) if failure else None
+def call_at_point(failure: Failure, reference: Any = None) -> str:
+    """A call of check_op at the failure's own point, if that can be pasted and fails in the same way."""
+    node, point = failure.case.op, point_of(failure.case)
+    if node is None or point is None:
+        return ""
+    op = type(node)
+    try:
+        _OpCheck(op, node.options, reference).run(_example_at(op, node.options, point), is_given=True)
+    except Exception as again:
+        if isinstance(again, Failure) and again.is_like(failure):
+            return check_op_call(op, node.options, reference, at=point)
+    return ""
 
 
 def _is_op_class(thing: object) -> TypeGuard[type[Op]]:

@@ -1,6 +1,6 @@
 """A wrong rule on fresh, ordinary inputs. A cause must explain every one of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,15 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import FLOAT, Array, read_only
-from ..ops import Op
-from . import search
 from .case import Case, Direction, input_labels, random_weights
 from .differences import central_difference
 from .example import example_of, ordinary_sources
-from .steps import Edit, Place, Run
-from .strategies import NoShapes, Space
+from .search import draws
+from .shapes import MAX_ELEMENTS, NoShapes, Space, nodes
 
-MAX_ELEMENTS = 150
 SAMPLES = 5  # of each kind
 STEP = 1e-6
 
@@ -27,7 +24,7 @@ class Sample:
     """The rule for the input `name` at one case, compared with the `slope` along one random `direction`."""
 
     def __init__(self, case: Case, name: str) -> None:
-        self.case, self.name, self.x = case, name, case.inputs[name]
+        self.case, self.name, self.x, self.rule = case, name, case.inputs[name], case.rules[name]
         self.arguments = {"grad": case.upstream, "out": case.out.reshape(case.upstream.shape), **case.inputs}
         rng, span = np.random.default_rng(self.x.size), case.spans[name]
         by = random_weights(rng, (self.x.size,))
@@ -41,18 +38,13 @@ class Sample:
         """What the rule gives, or NaN if it raises."""
         try:
             arguments = map(read_only, (self.arguments | {"grad": upstream}).values())
-            return np.array(self.case.rules[self.name](*arguments), FLOAT)
+            return np.array(self.rule(*arguments), FLOAT)
         except Exception:
             return np.array(np.nan)
 
-    def run(self, edits: Mapping[Place, Edit]) -> Run:
-        return Run(self.case.rules[self.name], self.arguments, edits)
-
     def along(self, gradient: Array) -> float:
         """The slope according to a gradient, or NaN if it has the wrong shape."""
-        return (
-            float(np.sum(gradient.ravel() * self.direction.by)) if gradient.shape == self.x.shape else np.nan
-        )
+        return np.sum(gradient.ravel() * self.direction.by) if gradient.shape == self.x.shape else np.nan
 
     def agree(self, first: float, second: float) -> bool:
         rounding = 1e-9 * abs(self.case.upstream.ravel() * self.case.out).sum()
@@ -88,11 +80,11 @@ def holds(test: Callable[..., Any], samples: list[Sample], *arguments: Any) -> b
 
 def samples_for(case: Case, name: str, fixed: Mapping[str, Any]) -> list[Sample]:
     """Samples in other shapes, with this case's options and with others, and then in its own shapes."""
-    cases = []
+    cases: list[Case] = []
     if case.op:
         with suppress(NoShapes):
-            cases += _in_other_shapes(type(case.op), name, case.op.options, vary=False)
-            cases += _in_other_shapes(type(case.op), name, fixed, vary=True)
+            cases += _in_other_shapes(Space(type(case.op), case.op.options), name, vary=False)
+            cases += _in_other_shapes(Space(type(case.op), fixed), name, vary=True)
     rng, centre = np.random.default_rng(0), case.ordinary(0)
     for scale in () if case.tangents else (2, 2, 2, 2, 4):  # a structured domain has no ordinary numbers
         move = scale * (case.ordinary() - centre) * rng.uniform(-1, 1, centre.size)
@@ -102,22 +94,15 @@ def samples_for(case: Case, name: str, fixed: Mapping[str, Any]) -> list[Sample]
     return [s for s in samples if s.agree(s.slope, central_difference(s.case, s.direction, 5 * STEP))]
 
 
-def _in_other_shapes(op: type[Op], name: str, options: Mapping[str, Any], vary: bool) -> list[Case]:
-    """They have few short axes, since those hide mistakes."""
-    rng, cases = np.random.default_rng(int(vary)), []
-    nodes = [node for node, _ in search.draws(Space(op, options).nodes(vary), Random(vary), 24)]
-    nodes = [node for node in nodes if name in input_labels(node) and _is_small(node)]
-    for node in sorted(nodes, key=_short_axes)[:SAMPLES]:
+def _in_other_shapes(space: Space, name: str, vary: bool) -> Iterator[Case]:
+    """They are small, and have few short axes, since those hide mistakes."""
+    rng, short_axes = np.random.default_rng(int(vary)), {}
+    for node, _ in draws(nodes(space, vary), Random(vary), 24):
+        shapes = [each.shape or (1,) for each in (node, *node.inputs)]
+        if name in input_labels(node) and max(map(np.prod, shapes)) <= MAX_ELEMENTS:
+            ones = sum(shape.count(1) for shape in shapes)
+            short_axes[node] = ones, sum(shape.count(2) + (shape[-1] < 4) for shape in shapes)
+    for node in sorted(short_axes, key=short_axes.__getitem__)[:SAMPLES]:
         sources = ordinary_sources(node, rng, reach=8 if vary else 2)
         if example := example_of(node, sources, random_weights(rng, node.shape)):
-            cases.append(example.case())
-    return cases
-
-
-def _is_small(node: Op) -> bool:
-    return all(np.prod(each.shape) <= MAX_ELEMENTS for each in (node, *node.inputs))
-
-
-def _short_axes(node: Op) -> tuple[int, int]:
-    shapes = [each.shape or (1,) for each in (node, *node.inputs)]
-    return sum(shape.count(1) for shape in shapes), sum(shape.count(2) + (shape[-1] < 4) for shape in shapes)
+            yield example.case()

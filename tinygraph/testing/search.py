@@ -15,7 +15,10 @@ from hypothesis import HealthCheck, Phase, Verbosity, currently_in_test_context,
 from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.strategies import SearchStrategy
 
+from .case import Failure
+
 T = TypeVar("T")
+Check = Callable[[T], None]
 
 BYTES = 4096  # for one example
 SHRINK_STEPS = 250
@@ -41,20 +44,31 @@ def draws(strategy: SearchStrategy[T], random: Random, count: int) -> Iterator[t
             return
 
 
-def shrink(strategy: SearchStrategy[T], drawn: T, source: bytes, fails: Callable[[T], bool]) -> T:
-    """The simplest value that Hypothesis finds for which `fails` is still true."""
-    simplest, steps = drawn, 0
+def check_draws(strategy: SearchStrategy[T], check: Check[T], random: Random, count: int) -> None:
+    """`check` so many values. If one raises a Failure, raise the simplest like it that is found."""
+    for value, source in draws(strategy, random, count):
+        try:
+            check(value)
+        except Failure as failure:
+            raise _shrunk(failure, strategy, source, check) from None
 
-    def check(value: T) -> None:
+
+def _shrunk(simplest: Failure, strategy: SearchStrategy[T], source: bytes, check: Check[T]) -> Failure:
+    steps = 0
+
+    def fails_alike(value: T) -> None:
         nonlocal simplest, steps
         steps += 1
         if steps > SHRINK_STEPS:
             raise _OutOfSteps
-        if fails(value):
-            simplest = value
-            raise AssertionError
+        try:
+            check(value)
+        except Failure as failure:
+            if failure.is_like(simplest):
+                simplest = failure
+                raise AssertionError from None
 
-    test = _as_test(strategy, check)
+    test = _as_test(strategy, fails_alike)
     with _one_at_a_time, suppress(_OutOfSteps):
         with suppress(Exception):
             test.hypothesis.fuzz_one_input(source)  # saves the failure in the test's database
@@ -63,7 +77,7 @@ def shrink(strategy: SearchStrategy[T], drawn: T, source: bytes, fails: Callable
     return simplest
 
 
-def _as_test(strategy: SearchStrategy[T], check: Callable[[T], None]) -> Any:
+def _as_test(strategy: SearchStrategy[T], check: Check[T]) -> Any:
     """A Hypothesis test that prints nothing and saves no file, whatever profile the caller has loaded."""
 
     @settings(

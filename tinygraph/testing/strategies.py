@@ -5,7 +5,9 @@ def test_rows_sum_to_one(example):
     np.testing.assert_allclose(example.op.forward(*example.inputs).sum(-1), 1)
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,118 +15,169 @@ from hypothesis import reject
 from hypothesis import strategies as st
 from numpy.typing import NDArray
 
+from ..common.arrays import FLOAT, INTEGER, Array
 from ..ops import Op
+from ..shapes import Shape
 from ..shapes.domains import Domain, Indices
-from . import values
-from .declarations import numbers_in
-from .example import Example, build, example_of, ordinary_sources
-from .options import alternatives, varied
-from .shapes import Fitting, Shapes, find_layouts, resized_layouts
+from .example import Example, Limits, build, example_of, into, limits_of, ordinary_sources
+from .shapes import Shapes, Space, nodes
 
 __all__ = ["Example", "arrays", "examples", "input_shapes", "options"]
 
 TINY = 1e-8  # where a stray epsilon shows, and a derivative can still be measured
+SMALLEST = 1e-12  # squares and products of smaller numbers underflow
+DRAWN = 12  # Hypothesis draws this many elements of an array. At 20 µs each, the rest are made from them.
+
+Floats = st.SearchStrategy[float]
+
+ORDINARY = st.integers(-250, 250).map(lambda hundredths: hundredths / 100)
+WEIGHTS = st.sampled_from([sign * tenths / 10 for sign in (1, -1) for tenths in range(20, 4, -1)])
+STYLES = [
+    "counting", "counting down", "ordinary", "positive", "whole", "special", "near special", "large",
+    "one scale", "all scales", "any", "positive definite",
+]  # fmt: skip
 
 
 def examples(op: type[Op], /, **fixed: Any) -> st.SearchStrategy[Example]:
     """An op of this class with its options varied, except the `fixed` ones, and arrays to run it on."""
-    return Space(op, fixed).examples()
+    return examples_in(Space(op, fixed))
 
 
 def options(op: type[Op], /, **fixed: Any) -> st.SearchStrategy[dict[str, Any]]:
     """Keywords that the op accepts: the `fixed` options, and other values for some of the rest."""
-    return Space(op, fixed).nodes().map(lambda node: node.options)
+    return nodes(Space(op, fixed)).map(lambda node: node.options)
 
 
 def input_shapes(op: type[Op], /, **options: Any) -> st.SearchStrategy[Shapes]:
     """A shape for each input, such that the op takes them with these `options`."""
-    return Space(op, options).shapes({})
+    return nodes(Space(op, options), vary=False).map(lambda node: tuple(x.shape for x in node.inputs))
 
 
 def arrays(shape: Sequence[int], domain: Domain | None = None) -> st.SearchStrategy[NDArray[Any]]:
     """Arrays in a domain: ordinary, tiny and large, with zeros, ties and the domain's ends."""
-    if isinstance(domain, Indices):
-        return values.indices(tuple(shape), int(domain.count))
-    limits = values.limits_of(domain)
-    drawn = st.one_of([values.in_style(style, tuple(shape), limits, [0, 1], 3) for style in values.STYLES])
+    drawn = st.one_of([_in_style(style, tuple(shape), domain, [0, 1], 3) for style in STYLES])
     return drawn.map(domain) if callable(domain) else drawn
 
 
-class NoShapes(ValueError):
-    """An op that refused all the shapes that were tried."""
+@st.composite
+def examples_in(draw: st.DrawFn, space: Space, is_small: bool = False) -> Example:
+    """Options, then shapes that fit them, then values, in one style or in one for each input."""
+    styles = st.sampled_from(STYLES)
+    common, is_mixed = draw(styles), draw(st.integers(0, 2)) == 2
+    node, drawn = draw(nodes(space, is_small=is_small)), []
+    floats = [abs(x) for x in node.options.values() if isinstance(x, float) and np.isfinite(x)]
+    numbers = sorted({*space.numbers, *floats})
+    for at, source in enumerate(node.inputs):
+        style = draw(styles) if is_mixed else common
+        drawn.append(draw(_in_style(style, source.shape, node.domain_of(at), numbers, 3 + at)))
+    return example_of(node, drawn, draw(_upstream_gradients(node.shape))) or reject()
 
 
-class Space:
-    """All the examples of one op class: its options, then shapes that fit them, then values."""
+def edge_cases(space: Space) -> Iterator[st.SearchStrategy[Example]]:
+    """Each input, and then all, filled with each special value. They are not left to chance."""
+    node = build(space.op, space.shapes(space.layouts[0]), space.fixed)
+    floats = [at for at, source in enumerate(node.inputs) if source.value_type is float]
+    groups = [[at] for at in floats]
+    if len(floats) > 1:
+        groups.append(floats)
+    for group in groups:
+        special = _special_values(limits_of(node.domain_of(group[0])), [*space.numbers, TINY])
+        for value in special[: max(3, 60 // len(groups) ** 2)]:
+            yield _filled_with(space, value, group)
 
-    def __init__(self, op: type[Op], fixed: Mapping[str, Any]) -> None:
-        self.op, self.fixed = op, dict(fixed)
-        self.alternatives = alternatives(op, fixed)
-        self.numbers = numbers_in(op, fixed)
-        self.sizes = [int(number) for number in self.numbers if 1 < number < 2000 and number % 1 == 0]
-        self.usual = Fitting(op, self.fixed, {})
-        self._fittings = {repr({}): self.usual}  # by the options that are changed
-        self.layouts = find_layouts(self.usual, self.sizes)
-        if not self.layouts:
-            reason = self.usual.refusal
-            raise NoShapes(f"no input shapes were found that {op.__name__} takes\n  Mostly, {reason}")
 
-    def shapes(self, changed: dict[str, Any], is_small: bool = False) -> st.SearchStrategy[Shapes]:
-        """Shapes that the op takes with these options `changed`."""
-        if repr(changed) not in self._fittings:
-            self._fittings[repr(changed)] = Fitting(self.op, self.fixed, changed)
-        return resized_layouts(self._fittings[repr(changed)], self.layouts, self.sizes, is_small)
+@st.composite
+def _filled_with(draw: st.DrawFn, space: Space, value: float, positions: list[int]) -> Example:
+    node = draw(nodes(space, vary=False, is_small=True))
+    drawn = ordinary_sources(node, np.random.default_rng(0))
+    for at in (at for at in positions if at < len(drawn)):
+        drawn[at] = np.full(node.inputs[at].shape, np.clip(value, *limits_of(node.domain_of(at))))
+    return example_of(node, drawn, _counting(node.shape, 2)) or reject()
 
-    def nodes(self, vary: bool = True, is_small: bool = False) -> st.SearchStrategy[Op]:
-        @st.composite
-        def nodes(draw: st.DrawFn) -> Op:
-            changed = draw(varied(self.alternatives if vary else {}))
-            return build(self.op, draw(self.shapes(changed, is_small)), self.fixed | changed)
 
-        return nodes()
+def _special_values(limits: Limits, numbers: Sequence[float]) -> list[float]:
+    """The ends of the domain, the `numbers` with both signs, and points between and just past them."""
+    low, high = limits
+    inner = [value for number in numbers for value in (number, -number) if low < value < high]
+    between = [(a + b) / 2 for a, b in pairwise(sorted({low, high, *inner}))]
+    past = [1.05 * value for value in inner if low < 1.05 * value < high]
+    return list(dict.fromkeys([*inner, low, high, *between, *past]))
 
-    def examples(self, is_small: bool = False) -> st.SearchStrategy[Example]:
-        nodes = self.nodes(is_small=is_small)
-        styles = st.sampled_from(values.STYLES)
 
-        @st.composite
-        def examples(draw: st.DrawFn) -> Example:
-            common, is_mixed = draw(styles), draw(st.integers(0, 2)) == 2
-            node, drawn = draw(nodes), []
-            floats = [abs(x) for x in node.options.values() if isinstance(x, float) and np.isfinite(x)]
-            numbers = sorted({*self.numbers, *floats})
-            for position, source in enumerate(node.inputs):
-                domain = node.domain_of(position)
-                style = draw(styles) if is_mixed else common
-                if isinstance(domain, Indices):
-                    drawn.append(draw(values.indices(source.shape, int(domain.count))))
-                else:
-                    limits = values.limits_of(domain)
-                    drawn.append(draw(values.in_style(style, source.shape, limits, numbers, 3 + position)))
-            return example_of(node, drawn, draw(values.upstream_gradients(node.shape))) or reject()
+@st.composite
+def _in_style(
+    draw: st.DrawFn, style: str, shape: Shape, domain: Domain | None, numbers: Sequence[float], first: int
+) -> NDArray[Any]:
+    """An array for a domain. Counting starts at `first`. Indices have repeats and both ends in any style."""
+    limits = limits_of(domain)
+    if isinstance(domain, Indices):
+        count = int(domain.count)
+        indices = st.integers(0, count - 1) | st.sampled_from([0, count - 1, count // 2])
+        return draw(_filled(shape, indices, is_discrete=True)).astype(INTEGER)
+    if style.startswith("counting"):
+        return into(limits, _counting(shape, first) * (1 if style == "counting" else -1))
+    is_discrete = style in ("whole", "special", "near special")
+    values = draw(_filled(shape, _elements(style, limits, numbers), is_discrete))
+    if style == "one scale":
+        values = values * draw(_scales(limits))
+    if style == "positive definite" and len(shape) > 1 and shape[-1] == shape[-2]:
+        values = values @ values.mT / shape[-1] + np.eye(shape[-1])
+    return into(limits, np.where(abs(values) < SMALLEST, 0, values))
 
-        return examples()
 
-    def edge_cases(self) -> Iterator[st.SearchStrategy[Example]]:
-        """Each input, and then all, filled with each special value. They are not left to chance."""
-        node = build(self.op, self.usual.shapes(self.layouts[0]), self.fixed)
-        floats = [at for at, source in enumerate(node.inputs) if source.value_type is float]
-        groups = [[at] for at in floats]
-        if len(floats) > 1:
-            groups.append(floats)
-        for group in groups:
-            limits = values.limits_of(node.domain_of(group[0]))
-            special = values.special_values(limits, [*self.numbers, TINY])
-            for value in special[: max(3, 60 // len(groups) ** 2)]:
-                yield self._filled_with(value, group)
+def _elements(style: str, limits: Limits, numbers: Sequence[float]) -> Floats:
+    match style:
+        case "positive":
+            return st.integers(1, 250).map(lambda hundredths: hundredths / 100)
+        case "whole":  # with ties and zeros
+            return st.integers(-2, 2).map(float)
+        case "special":
+            return st.sampled_from(_special_values(limits, numbers))
+        case "near special":
+            return st.builds(_near, _elements("special", limits, numbers), ORDINARY, st.integers(1, 6))
+        case "large":  # where sigmoids saturate
+            return _between(-60, 60)
+        case "all scales":
+            return st.tuples(WEIGHTS, _scales(limits)).map(math.prod)
+        case "any":
+            return _between(*limits)
+    return ORDINARY
 
-    def _filled_with(self, value: float, positions: list[int]) -> st.SearchStrategy[Example]:
-        def fill(shapes: Shapes) -> Example | None:
-            node = build(self.op, shapes, self.fixed)
-            rng = np.random.default_rng(0)
-            drawn = ordinary_sources(node, rng)
-            for at in (at for at in positions if at < len(drawn)):
-                drawn[at] = np.full(shapes[at], np.clip(value, *values.limits_of(node.domain_of(at))))
-            return example_of(node, drawn, values.counting(node.shape, 2))
 
-        return self.shapes({}, is_small=True).map(fill).filter(bool)  # type: ignore[return-value]
+def _between(low: float, high: float) -> Floats:
+    """Evenly spread. From random bytes, `st.floats` would give little but tiny numbers and the two ends."""
+    return st.integers(0, 2**32).map(lambda part: low + (high - low) * part / 2**32)
+
+
+def _near(centre: float, offset: float, digits: int) -> float:
+    return centre + (centre or 1) * offset * 10.0**-digits
+
+
+def _scales(limits: Limits) -> Floats:
+    largest = math.floor(math.log10(max(map(abs, limits)) or 1))
+    return st.integers(min(-11, largest), largest).map(lambda exponent: 10.0**exponent)
+
+
+@st.composite
+def _upstream_gradients(draw: st.DrawFn, shape: Shape) -> Array:
+    """Mostly of both signs; now and then all of one sign, or with zeros."""
+    kind = draw(st.integers(0, 7))
+    if kind < 2:
+        return np.asarray(_counting(shape, 2) * (-1) ** kind)
+    return draw(_filled(shape, WEIGHTS | st.just(0.0) if kind == 7 else WEIGHTS, is_discrete=False))
+
+
+@st.composite
+def _filled(draw: st.DrawFn, shape: Shape, elements: Floats, is_discrete: bool) -> Array:
+    """The first elements are drawn. The rest repeat them, and are scaled a little unless `is_discrete`."""
+    size = math.prod(shape)
+    values = np.array([draw(elements) for _ in range(min(size, DRAWN))], FLOAT)
+    if size > DRAWN:
+        rng = np.random.default_rng(draw(st.integers(0, 255)))
+        rest = rng.choice(values, size - DRAWN)
+        values = np.concatenate([values, rest if is_discrete else rest * rng.uniform(0.5, 1, rest.size)])
+    return values.reshape(shape)
+
+
+def _counting(shape: Shape, first: int) -> Array:
+    return np.arange(first, first + math.prod(shape), dtype=FLOAT).reshape(shape)

@@ -40,7 +40,7 @@ def test_the_cause_is_named_and_the_last_line_reproduces_the_failure(words, monk
     op = MISTAKES[words]
     text = message(op)
     assert words in stated_cause(text)
-    monkeypatch.setattr(op_check, "likely_causes", lambda *_: ["not looked for"])  # for speed
+    monkeypatch.setattr(op_check, "likely_cause", lambda *_: "not looked for")  # for speed
     assert rerun(text, **{op.__name__: op}).splitlines()[0] == text.splitlines()[0]
 
 

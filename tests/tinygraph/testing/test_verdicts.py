@@ -14,7 +14,7 @@ from tinygraph.testing import GradientError, check_op, op_check, search
 @pytest.fixture
 def no_shrinking(monkeypatch):
     monkeypatch.setattr(search, "SHRINK_STEPS", 0)
-    monkeypatch.setattr(op_check, "likely_causes", lambda *_: ["not looked for"])
+    monkeypatch.setattr(op_check, "likely_cause", lambda *_: "not looked for")
 
 
 @pytest.mark.parametrize("op", AWKWARD[::3])
