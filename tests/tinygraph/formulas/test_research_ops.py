@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import scipy.special
+from checker_cases.layers import CausalAttention
 from example_graphs import assert_export_matches
 from formula_reader import assert_formulas_hold
 from numpy import eye
@@ -15,27 +16,11 @@ import tinygraph as tg
 from tinygraph.testing import check_graph
 
 
-class Attention(tg.Op):
-    signature = "(t,d),(t,d),(t,d)->(t,d)"
+class Attention(CausalAttention):
+    """With SciPy's softmax."""
 
     def weights(self, q, k):
         return softmax(np.where(np.tri(len(q)), q @ k.T / math.sqrt(q.shape[1]), -np.inf), axis=-1)
-
-    def d_scores(self, grad, q, k, v):
-        a, da = self.weights(q, k), grad @ v.T
-        return a * (da - (da * a).sum(1, keepdims=True)) / math.sqrt(q.shape[1])
-
-    def forward(self, q, k, v):
-        return self.weights(q, k) @ v
-
-    def backward_q(self, grad, out, q, k, v):
-        return self.d_scores(grad, q, k, v) @ k
-
-    def backward_k(self, grad, out, q, k, v):
-        return self.d_scores(grad, q, k, v).T @ q
-
-    def backward_v(self, grad, out, q, k, v):
-        return self.weights(q, k).T @ grad
 
 
 def op(forward, rule, signature="(n,n)->(n,n)"):
