@@ -7,7 +7,7 @@ from multiprocessing import get_context
 from typing import Any
 
 from .check_worker import Job, OpResult, work
-from .terminal import plain, print_table, progress, say
+from .terminal import plain, print_heading, print_table, progress, say
 
 VERDICTS = {True: plain("passed", "green"), False: plain("FAILED", "bold red")}
 
@@ -110,8 +110,7 @@ def _print_results(results: list[OpResult], is_alone: bool) -> None:
             say(file, style="bold")
         for line in message.splitlines():
             say(line)
-    say()
-    say(f"{sum(each.passed for each in results)} of {len(results)} passed.", style="bold")
+    print_heading(f"{sum(each.passed for each in results)} of {len(results)} passed.")
 
 
 def _print_files_by_ops(results: list[OpResult]) -> None:

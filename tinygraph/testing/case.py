@@ -192,7 +192,7 @@ def call(case: Case, name: str | None = None) -> Array:
         try:
             return method(*arguments)
         except Exception as error:
-            if "read-only" in str(error):
+            if isinstance(error, ValueError) and "read-only" in str(error):
                 raise Failure(case, name, "changes its arguments", IN_PLACE) from None
             raise Raised(case, name, f"raises {describe(error)}") from error
 

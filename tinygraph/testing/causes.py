@@ -14,7 +14,8 @@ from .case import Case, Direction, Failure
 from .compare import UPSTREAM_SCALES
 from .differences import derivative
 from .edits import forward_edits, rule_edits, wrong_factors
-from .samples import MAX_ELEMENTS, Sample, holds, samples_for
+from .samples import Sample, holds, samples_for
+from .shapes import MAX_ELEMENTS
 
 MIN_WRONG = 3
 NOT_FINITE = "0/0 or an overflow; rearrange or guard the rule, or set `domain` at a true singularity"

@@ -82,7 +82,9 @@ class GradientComparison:
         outcomes = {}
         for name, span in self.case.spans.items():
             if name in self.case.tangents:
-                outcomes[name] = Counter(map(self._check, self._tangents(name)))
+                rows = self.case.tangents[name]
+                tangents = (Direction(span.start + np.flatnonzero(row), row[row != 0]) for row in rows)
+                outcomes[name] = Counter(map(self._check, tangents))
                 continue
             outcomes[name] = counts = Counter(self._check(by, narrow=True) for by in self._directions(span))
             if counts[Outcome.UNKNOWN] and self.case.inputs[name].size > self.few:
@@ -110,11 +112,6 @@ class GradientComparison:
                 yield Direction(where[chosen], by / abs(by).max())
         extremes = {x.argmin(), x.argmax(), abs(x).argmin(), is_finite.argmin()}
         yield from map(Direction.of, where[sorted(extremes)])
-
-    def _tangents(self, name: str) -> Iterator[Direction]:
-        for tangent in self.case.tangents[name]:
-            where = np.flatnonzero(tangent)
-            yield Direction(self.case.spans[name].start + where, tangent[where])
 
     def _ties(self) -> Iterator[Direction]:
         """Equal elements, together. A maximum's rule may be right for each alone, and wrong in total."""

@@ -21,11 +21,12 @@ from ..runs import Feeder
 from ..shapes import ShapeError
 from .case import Case, Failure, Inconclusive, call, input_labels, random_weights
 from .causes import likely_cause
-from .compare import Outcome, compare, is_conclusive
+from .compare import compare, is_conclusive
 from .declarations import input_type
 from .example import Example
 from .messages import GradientError, gradient_error
 from .op_check import call_at_point
+from .slopes import Outcome
 
 AGAIN = "check_graph(graph, **feeds)"
 

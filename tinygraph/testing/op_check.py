@@ -15,12 +15,13 @@ from ..ops import Op
 from ..shapes.domains import Indices
 from .case import Failure, Inconclusive, describe, name_of
 from .causes import likely_cause
-from .compare import Outcome, compare, compare_forward, is_conclusive
+from .compare import compare, compare_forward, is_conclusive
 from .declarations import default_options, has_rule, input_type, numbers_in, problems
 from .example import Example, build
 from .messages import GradientError, check_op_call, gradient_error, point_of
 from .search import check_draws
 from .shapes import NoShapes, Space
+from .slopes import Outcome
 from .strategies import edge_cases, examples_in
 
 EXAMPLES = 100
@@ -72,7 +73,9 @@ def check_op(
         raise GradientError(f"{op.__name__} could not be checked: {error}\n  {advice}") from None
     except Failure as failure:
         settings = {"seed": seed, "examples": examples or EXAMPLES} if at is None else {"at": "at"}
-        again = call_at_point(failure, reference) or check_op_call(op, options, reference, **settings)
+        # A drawn point alone doesn't tell in which directions a structured domain lets it move.
+        again = "" if failure.case.tangents and at is None else call_at_point(failure, reference)
+        again = again or check_op_call(op, options, reference, **settings)
         cause = likely_cause(failure, options) or check.option_cause(failure, seed)
         raise gradient_error(failure, failure.method, again, cause) from None
     return check.report()

@@ -24,7 +24,8 @@ class Sample:
     """The rule for the input `name` at one case, compared with the `slope` along one random `direction`."""
 
     def __init__(self, case: Case, name: str) -> None:
-        self.case, self.name, self.x, self.rule = case, name, case.inputs[name], case.rules[name]
+        self.case, self.name = case, name
+        self.x, self.rule = case.inputs[name], case.rules[name]
         self.arguments = {"grad": case.upstream, "out": case.out.reshape(case.upstream.shape), **case.inputs}
         rng, span = np.random.default_rng(self.x.size), case.spans[name]
         by = random_weights(rng, (self.x.size,))

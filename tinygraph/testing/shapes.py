@@ -48,7 +48,7 @@ class Space:
 
     def __init__(self, op: type[Op], fixed: Mapping[str, Any]) -> None:
         self.op, self.fixed, self.usual = op, dict(fixed), {**default_options(op), **fixed}
-        self.alternatives = {name: st.sampled_from(each) for name, each in alternatives(op, fixed).items()}
+        self.alternatives = alternatives(op, fixed)
         self.numbers = numbers_in(op, fixed)
         self.sizes = [int(number) for number in self.numbers if 1 < number < 2000 and number % 1 == 0]
         self._outputs: dict[tuple[str, Shapes], Shape | None] = {}
@@ -148,7 +148,11 @@ class Space:
 @st.composite
 def nodes(draw: st.DrawFn, space: Space, vary: bool = True, is_small: bool = False) -> Op:
     """The op on shapes that are square and not, broadcast, with axes of 1, and now and then a long one."""
-    varied = draw(st.fixed_dictionaries({}, optional=space.alternatives)) if vary else {}
+    varied = {}
+    for option, values in space.alternatives.items() if vary else ():
+        is_varied, value = draw(st.booleans()), draw(st.sampled_from(values))  # it shrinks to the default
+        if is_varied:
+            varied[option] = value
     kind = draw(st.integers(0, 9))  # it shrinks to distinct sizes, so that 1/n can't pass for 1/k
     is_distinct, is_long = kind < 2, kind >= 8 and not is_small
     first = draw(st.integers(0, len(space.layouts) - 1))
