@@ -1,7 +1,7 @@
 """Estimators, their solvers, text features and model files."""
 
 from .base import Classifier
-from .explanation import Explanation
+from .explanation import Explanation, explain
 from .features.columns import Column
 from .features.table import TableEncoder
 from .features.text import BagOfWords
@@ -16,7 +16,6 @@ from .naive_bayes.mixed import MixedNB
 from .naive_bayes.multinomial import ComplementNB, MultinomialNB
 from .network.graph_classifier import GraphClassifier
 from .network.mlp import MLPClassifier
-from .one_row import explain
 from .threshold import ThresholdPipeline
 
 __all__ = [

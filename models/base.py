@@ -12,19 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import InputTags
 from sklearn.utils.validation import check_is_fitted
 
-from .explanation import MAX_TERMS, Explanation, Working, summarise
-from .inputs import (
-    Array,
-    Matrix,
-    as_floats,
-    check_features,
-    check_finite,
-    float32_columns,
-    is_dask,
-    without_duplicates,
-)
+from .explanation import MAX_TERMS, Explanation, Working, as_one_row, summarise
+from .inputs import Array, Matrix, check_features, float32_columns, is_dask, read_numbers
 from .labels import as_labels, check_weights
-from .one_row import as_one_row
 from .probabilities import check_scores, log_softmax, softmax
 from .rows import LocalRows, Reader, Result, Rows, map_rows
 
@@ -131,10 +121,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:
         """Turn the cells of a block, whose first row is number `start`, into what the model works on."""
-        X = without_duplicates(as_floats(X))
-        if check:
-            check_finite(X, start, self._names)
-        return X
+        return read_numbers(X, start, self._names, check)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

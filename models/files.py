@@ -76,45 +76,39 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. No code from the file is run."""
     with open(path, "rb") as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-                if unpacked > MAX_EXPANSION * os.path.getsize(path):
-                    raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
-                return _read(archive, path)
-        except ModelFileError:
-            raise
+            archive = zipfile.ZipFile(file)
+            if sum(member.file_size for member in archive.infolist()) > MAX_EXPANSION * os.path.getsize(path):
+                raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
+            document = json.loads(archive.read("model.json"))
+            version = document["version"]
+            if document["format"] != FORMAT or version < 1:
+                raise ValueError("it declares another format")
+            if version <= VERSION:
+                model = _rebuild(document["model"], cache(partial(_read_array, archive)), version)
+                check_is_fitted(model)
+                return model
         except Exception as error:  # damage shows up in zipfile, json or NumPy, as almost any exception
             raise ModelFileError(f"{path} is damaged or is not a tinygraph model file ({error}).") from error
+    raise ModelFileError(
+        f"{path} is a version {version} model file, from a newer tinygraph. "
+        f"This one reads up to version {VERSION}: upgrade it."
+    )
 
 
-def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
-    document = json.loads(archive.read("model.json"))
-    if document["format"] != FORMAT or document["version"] < 1:
-        raise ValueError("it declares another format")
-    if document["version"] > VERSION:
-        raise ModelFileError(
-            f"{path} is a version {document['version']} model file, from a newer tinygraph. "
-            f"This one reads up to version {VERSION}: upgrade it."
-        )
-
-    @cache
-    def read_array(name: str) -> Any:
-        with archive.open(name) as member:
-            array = np.lib.format.read_array(member, allow_pickle=False)
-            if member.read(1):  # the checksum is only tested at the end
-                raise ValueError(f"{name} is longer than its array")
-        return array
-
-    model = _rebuild(document["model"], read_array, document["version"])
-    check_is_fitted(model)
-    return model
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # the checksum is only tested at the end
+            raise ValueError(f"{name} is longer than its array")
+    return array
 
 
 def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     """`value` as JSON. What JSON lacks becomes an object with a "type", and arrays go into `arrays`."""
+    describe = partial(_describe, arrays=arrays)
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "OT":
-            return {"type": "objects", "shape": value.shape, "items": _items(value.ravel().tolist(), arrays)}
+            return {"type": "objects", "shape": value.shape, "items": describe(value.ravel().tolist())}
         name = f"arrays/{len(arrays)}.npy"
         arrays[name] = np.asarray(value)
         return {"type": "array" if isinstance(value, np.ndarray) else "scalar", "file": name}
@@ -123,30 +117,23 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | range):
-        return _items(list(value), arrays)
+        if set(map(type, value)) <= {str, int}:  # a vocabulary is long, and is JSON already
+            return list(value)
+        return [describe(item.item() if isinstance(item, np.integer | np.str_) else item) for item in value]
     if isinstance(value, tuple):
-        return {"type": "tuple", "items": _items(list(value), arrays)}
+        return {"type": "tuple", "items": describe(list(value))}
     if isinstance(value, dict):
-        keys = _items(list(value), arrays)
-        values = _items(list(value.values()), arrays)
-        return {"type": "dict", "keys": keys, "values": values}
+        return {"type": "dict", "keys": describe(list(value)), "values": describe(list(value.values()))}
     if isinstance(value, np.random.RandomState):
-        return {"type": "random", "state": _describe(value.get_state(), arrays)}
+        return {"type": "random", "state": describe(value.get_state())}
     name = type(value).__name__
     if _CLASSES.get(name) is not type(value):
         raise TypeError(
             f"A model file can't hold a {type(value).__module__}.{name}. "
             f"It holds plain data and these: {', '.join(_CLASSES)}."
         )
-    attributes = {key: _describe(item, arrays) for key, item in _attributes(value).items()}
+    attributes = {key: describe(item) for key, item in _attributes(value).items()}
     return {"type": "object", "class": name, "attributes": attributes}
-
-
-def _items(items: list[Any], arrays: dict[str, Array]) -> list[Any]:
-    if set(map(type, items)) <= {str, int}:  # a vocabulary is long, and is JSON already
-        return items
-    plain = (item.item() if isinstance(item, np.integer | np.str_) else item for item in items)
-    return [_describe(item, arrays) for item in plain]
 
 
 def _attributes(model: Any) -> dict[str, Any]:

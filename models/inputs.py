@@ -108,16 +108,15 @@ def _check_types(X: Matrix, text: bool) -> None:
 
 
 def _check_columns(model: Any, X: Matrix, reset: bool) -> None:
+    """Usual columns are recorded and compared here. scikit-learn words the errors and warnings on others."""
     names: Any = X.columns.tolist() if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
-    if reset and names is None:
+    if reset:
         model.n_features_in_ = X.shape[1]
-    elif reset and all(type(name) is str for name in names) and len(set(names)) == len(names):
-        model.n_features_in_ = len(names)
-        model.feature_names_in_ = np.array(names, dtype=object)
-    else:
-        known = getattr(model, "feature_names_in_", None)
-        if reset or X.shape[1] != model.n_features_in_ or names != (None if known is None else list(known)):
-            validate_data(model, X, reset=reset, skip_check_array=True)  # it words the errors and warnings
+        if names and all(type(name) is str for name in names) and len(set(names)) == len(names):
+            model.feature_names_in_ = np.array(names, dtype=object)
+    known = getattr(model, "feature_names_in_", None)
+    if X.shape[1] != model.n_features_in_ or names != (None if known is None else list(known)):
+        validate_data(model, X, reset=reset, skip_check_array=True)
 
 
 def float32_columns(X: Matrix) -> Array | bool:
@@ -173,14 +172,17 @@ def with_values(X: Matrix, values: Array) -> Matrix:
     return csr_view(values, X.indices, X.indptr, X.shape[1])
 
 
-def without_duplicates(X: Matrix) -> Matrix:
-    """Add up a sparse block's duplicate entries. SciPy would do that in place, in the caller's matrix."""
-    if isinstance(X, np.ndarray) or X.has_canonical_format:
-        return X
-    if X.nnz > X.shape[1]:
-        return X + _empty_csr(*X.shape)  # needs no sorting, but a workspace as wide as X
-    X = X.copy()
-    X.sum_duplicates()
+def read_numbers(X: Matrix, start: int, names: Any, check: bool = True) -> Matrix:
+    """Return a block, whose first row is number `start`, as finite floats with one entry to a cell."""
+    X = as_floats(X)
+    if sparse.issparse(X) and not X.has_canonical_format:  # SciPy would mend the caller's matrix in place
+        if X.nnz > X.shape[1]:
+            X = X + _empty_csr(*X.shape)  # needs no sorting, but a workspace as wide as X
+        else:
+            X = X.copy()
+            X.sum_duplicates()
+    if check:
+        refuse_cells(X, ~np.isfinite(stored_values(X)), start, names)
     return X
 
 
@@ -199,15 +201,10 @@ def stored_values(X: Matrix) -> Array:
     return values
 
 
-def check_finite(X: Matrix, start: int, names: Any) -> None:
-    """Refuse NaN and infinity in a block whose first row is number `start`."""
-    finite = np.isfinite(stored_values(X))
-    if not finite.all():
-        raise ValueError(f"X contains {first_cell(X, ~finite, start, names)}.")
-
-
-def first_cell(X: Matrix, marked: Array, start: int, names: Any) -> str:
-    """Describe the first of a block's stored values that is marked: "NaN in column 'age', row 5"."""
+def refuse_cells(X: Matrix, marked: Array, start: int, names: Any, message: str = "X contains {}.") -> None:
+    """If any of a block's stored values is marked, name the first: "NaN in column 'age', row 5"."""
+    if not marked.any():
+        return
     first = int(marked.argmax())
     if isinstance(X, np.ndarray):
         row, column = divmod(first, X.shape[1])
@@ -216,4 +213,5 @@ def first_cell(X: Matrix, marked: Array, start: int, names: Any) -> str:
         column = X.indices[first]
     value = stored_values(X).flat[first]
     shown = "NaN" if np.isnan(value) else f"{value:g}".replace("inf", "infinity")
-    return f"{shown} in column {column_name(names, column)}, row {start + row} (counting from 0)"
+    cell = f"{shown} in column {column_name(names, column)}, row {start + row} (counting from 0)"
+    raise ValueError(message.format(cell))

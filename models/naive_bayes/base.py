@@ -1,27 +1,30 @@
-"""Count, smooth, score: what all the naive Bayes models share."""
+"""Count, smooth, score: what the naive Bayes models share."""
 
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..base import Classifier
 from ..explanation import Term, Working, number
-from ..inputs import Array, Matrix
+from ..inputs import Array, Matrix, check_choice, check_number, read_numbers, refuse_cells, stored_values
 from ..labels import as_labels, encode_labels
 from ..rows import Block, Rows, add
 from .advice import MIN_ROWS, WrongVariantWarning
+
+SMALLEST_ALPHA = 1e-10  # with force_alpha=False, as in scikit-learn
 
 
 class Likelihoods(NamedTuple):
     """The features that count in one row."""
 
-    features: Array  # (shown,): their column numbers
     values: Sequence[Any] | Array  # (shown,)
     logs: Array  # (shown, classes): log P(value | class)
-    describe: Callable[[int, int], str]  # (place in `features`, class) -> such as "3/24"
+    describe: Callable[[int, int], str]  # (place in `values`, class) -> such as "3/24"
+    features: Array | slice = slice(None)  # which columns they are
 
 
 class NaiveBayes(Classifier):
@@ -46,7 +49,7 @@ class NaiveBayes(Classifier):
         """Set the fitted attributes."""
 
     @abstractmethod
-    def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
+    def _scores(self, X: Matrix, relative: bool = True) -> Array:
         """(rows, classes): log P(row, class). If `relative`, a constant may be missing from each row."""
 
     @abstractmethod
@@ -89,19 +92,18 @@ class NaiveBayes(Classifier):
 
     def predict_joint_log_proba(self, X: Any) -> Any:
         """Return (rows, classes) log P(row, class): the sums that `explain` shows."""
-        return self._map_rows(X, lambda model, *block: model._log_joint(model._read(*block)))
+        return self._map_rows(X, lambda model, *block: model._scores(model._read(*block), relative=False))
 
     def _fit(self, rows: Rows, whole: bool = True) -> None:
         self._check_settings()
         self._is_float32 = rows.is_float32
         with np.errstate(all="ignore"):  # log 0 is meant, and whatever overflows is refused by name
-            counts, class_count = rows.reduce(self._count), rows.class_totals
+            counts = rows.reduce(self._count)
             if hasattr(self, "class_count_"):
                 counts = add(self._counts_so_far(), counts)
-                class_count = self.class_count_ + class_count
             else:
                 self._has_warned = False
-            self.class_count_ = class_count
+            self.class_count_ = getattr(self, "class_count_", 0) + rows.class_totals
             self.class_log_prior_ = self._log_prior()
             self._smooth(counts)
             self._prepare()
@@ -110,9 +112,6 @@ class NaiveBayes(Classifier):
         if advice:
             self._has_warned = True
             warnings.warn(f"{type(self).__name__} {advice}", WrongVariantWarning, stacklevel=3)
-
-    def _scores(self, X: Matrix) -> Array:
-        return self._log_joint(X, relative=True)
 
     def _log_prior(self) -> Array:
         n_classes = len(self.classes_)
@@ -133,7 +132,7 @@ class NaiveBayes(Classifier):
         return Term("prior", "", self.class_log_prior_.tolist(), shown)
 
     def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
-        features, values, logs, describe = self._likelihoods(X)
+        values, logs, describe, features = self._likelihoods(X)
         prior = self._prior_term()
         joint = prior.scores + logs.sum(axis=0)
         steps = [
@@ -145,6 +144,46 @@ class NaiveBayes(Classifier):
         return Working(
             self._formula, classes, prior, shown, values, logs, describe, "sum of logs", steps, "posterior"
         )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DiscreteNB(NaiveBayes):
+    """`alpha` is added to every count, so that what a class never showed is unlikely but not impossible."""
+
+    alpha: Any = 1.0
+    fit_prior: bool = True
+    class_prior: Any = None
+
+    _takes_alpha_per_feature = True
+    _scores_poorly = True
+
+    def _check_settings(self) -> None:
+        for name in ("fit_prior", "force_alpha", "norm"):
+            check_choice(name, getattr(self, name, True), (True, False))
+        if self._takes_alpha_per_feature and np.ndim(self.alpha):
+            alpha = np.asarray(self.alpha, dtype=np.float64)
+            if alpha.shape != (self.n_features_in_,):
+                raise ValueError(f"alpha has shape {alpha.shape}, but X has {self.n_features_in_} features.")
+            check_number("alpha", alpha.min())
+            check_number("alpha", alpha.max())
+        else:
+            alpha = np.asarray(check_number("alpha", self.alpha))
+        smallest = 0.0 if getattr(self, "force_alpha", True) else SMALLEST_ALPHA
+        self.alpha_: Array = np.maximum(alpha, smallest)  # what is added
+
+    def _given_prior(self) -> Any:
+        if self.class_prior is None and not self.fit_prior:
+            return np.full(len(self.classes_), 1 / len(self.classes_))
+        return self.class_prior
+
+    def _check_counts(self, X: Matrix, start: int) -> None:
+        """Refuse NaN, infinity and negative numbers."""
+        if stored_values(X).min(initial=0) >= 0 and stored_values(X).max(initial=0) < np.inf:
+            return
+        X = read_numbers(X, start, self._names)
+        name = type(self).__name__
+        message = f"Negative values in data passed to {name}: {{}}. For measurements, use GaussianNB."
+        refuse_cells(X, stored_values(X) < 0, start, self._names, message)
 
 
 def log_share(counts: Array, totals: Array, outcomes: int | Array) -> Array:

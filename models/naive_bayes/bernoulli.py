@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..explanation import number
-from ..inputs import Array, Matrix, as_dense, check_number, first_cell, stored_values, with_values
+from ..inputs import Array, Matrix, as_dense, check_number, refuse_cells, stored_values, with_values
 from ..moments import class_sums
 from ..rows import Block, Rows
 from .advice import advise_on_threshold
-from .base import Likelihoods, fraction, log_share
-from .discrete import DiscreteNB, log_product
+from .base import DiscreteNB, Likelihoods, fraction, log_share
+from .multinomial import log_product
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -32,7 +32,7 @@ class BernoulliNB(DiscreteNB):
         self.feature_count_ = counts
         self.feature_log_prob_ = log_share(counts + self.alpha_, self._totals(), 2)
 
-    def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
+    def _scores(self, X: Matrix, relative: bool = True) -> Array:
         """Σ x·log P(yes) + (1 − x)·log P(no), as the score of all no's plus the log-odds of each yes."""
         X = self._binarized(X)
         joint = log_product(X, self._log_odds, relative)
@@ -79,9 +79,8 @@ class BernoulliNB(DiscreteNB):
         X = super()._read(X, start, check)
         if check and self.binarize is None:
             outside = (stored_values(X) < 0) | (stored_values(X) > 1)
-            if outside.any():
-                cell = first_cell(X, outside, start, self._names)
-                raise ValueError(f"With binarize=None, X must lie from 0 to 1, but it contains {cell}.")
+            message = "With binarize=None, X must lie from 0 to 1, but it contains {}."
+            refuse_cells(X, outside, start, self._names, message)
         return X
 
     def _advice(self, rows: Rows) -> str | None:
@@ -101,4 +100,4 @@ class BernoulliNB(DiscreteNB):
             return fraction((yes if row[feature] else no)[label, feature], totals[label, feature])
 
         values = [{0.0: "no", 1.0: "yes"}.get(value, value) for value in row.tolist()]
-        return Likelihoods(np.arange(len(row)), values, logs.T, describe)
+        return Likelihoods(values, logs.T, describe)

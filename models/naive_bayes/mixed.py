@@ -10,9 +10,9 @@ from ..inputs import Array, Matrix, check_number, column_name
 from ..moments import Moments, class_moments
 from ..rows import Block
 from .base import Likelihoods
-from .category_counts import CategoryNB, ValueCounts
-from .mixed_block import MixedBlock, numbers_and_text, read_mixed_block
-from .normal import Normals, estimate
+from .categorical import CategoryNB, ValueCounts
+from .gaussian import Normals, estimate_normals
+from .mixed_block import MixedBlock, numbers_and_text
 
 
 class MixedCounts(NamedTuple):
@@ -43,46 +43,44 @@ class MixedNB(CategoryNB):
         if weights is not None:
             present &= (weights > 0)[:, None]
         beyond_yes_no = (present & (numbers != 0) & (numbers != 1)).any(axis=0)
-        categories = [ValueCounts.empty(n_classes)] * self.n_features_in_
+        categories = self._no_categories()
         for column, cells in table.categorical.items():
             categories[column] = ValueCounts.of(cells, y, weights, n_classes)
         return MixedCounts(_moments(numbers, present, y, weights, n_classes), beyond_yes_no, categories)
 
     def _smooth(self, counts: MixedCounts) -> None:
-        found = [self._kind(counts, column) for column in range(self.n_features_in_)]
-        kinds, columns = zip(*found, strict=True)
-        self.kinds_, self.moments_ = list(kinds), counts.moments
-        is_number = np.array(kinds) == "number"
-        theta, var, _ = estimate(counts.moments, self.var_smoothing, self._names, self._is_float32)
-        self.theta_, self.var_ = theta[:, is_number], var[:, is_number]
-        categories = [columns[column].values for column in np.flatnonzero(~is_number)]
-        self._smooth_categories(categories, np.hstack([column.counts for column in columns]))
+        self.moments_, beyond_yes_no, columns = counts
+        self.kinds_ = ["number"] * self.n_features_in_
+        counted = []
+        for column, cells in enumerate(columns):
+            categories = cells.by_category() if len(cells.values) else cells
+            rows = self.moments_.count[:, [column]]
+            if not rows.any():
+                self.kinds_[column] = "category" if len(categories.values) else "empty"
+                counted.append(categories)
+            elif len(categories.values):
+                raise numbers_and_text(column_name(self._names, column), categories.values[0])
+            elif not beyond_yes_no[column]:
+                self.kinds_[column] = "yes/no"
+                yes = self.moments_.mean[:, [column]].clip(0, 1)
+                counted.append(ValueCounts(np.array([0.0, 1.0]), rows * np.hstack([1 - yes, yes])))
+        self._smooth_categories(counted)
+        theta, var, _ = estimate_normals(self, self.var_smoothing, self.moments_)
+        self.theta_, self.var_ = theta[:, beyond_yes_no], var[:, beyond_yes_no]
 
-    def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
+    def _scores(self, X: Matrix, relative: bool = True) -> Array:
         numbers, codes = self._numbers_and_codes(X)
         joint = self._normals.log_likelihood(numbers, relative, has_missing=True)
         joint += self.class_log_prior_
         if codes.size:
-            joint += self._table.log_likelihood(codes)
+            joint += self._sum_of_logs(codes)
         return joint
 
-    def _kind(self, counts: MixedCounts, column: int) -> tuple[str, ValueCounts]:
-        """What a column is taken for, and the counts of its categories."""
-        categories = counts.categories[column]
-        rows = counts.moments.count[:, [column]]
-        if len(categories.values):
-            categories = categories.by_category()
-        if not rows.any():
-            return "category" if len(categories.values) else "empty", categories
-        if len(categories.values):
-            raise numbers_and_text(column_name(self._names, column), categories.values[0])
-        if counts.beyond_yes_no[column]:
-            return "number", categories
-        yes = counts.moments.mean[:, [column]].clip(0, 1)
-        return "yes/no", ValueCounts(np.array([0.0, 1.0]), rows * np.hstack([1 - yes, yes]))
+    def _no_categories(self) -> list[ValueCounts]:
+        return [ValueCounts(np.empty(0), np.empty((len(self.classes_), 0)))] * self.n_features_in_
 
     def _counts_so_far(self) -> MixedCounts:
-        categories = [ValueCounts.empty(len(self.classes_))] * self.n_features_in_
+        categories = self._no_categories()
         for place, column in enumerate(self._counted):
             if self.kinds_[column] == "category":
                 categories[column] = ValueCounts(self.categories_[place], self.category_count_[place])
@@ -102,7 +100,9 @@ class MixedNB(CategoryNB):
             if self.kinds_[column] in ("number", "yes/no") and (filled := [*filter(tidy, values)]):
                 name = column_name(self._names, column)
                 raise ValueError(f"Column {name} held numbers in training, but here it has {filled[0]!r}.")
-        codes = self._table.encode([table.distinct(column) for column in self._counted.tolist()], len(table))
+        codes = self._encode(
+            [table.distinct(column) for column in self._counted.tolist()], len(table.numbers)
+        )
         return table.numbers[:, self._measured] if len(self._counted) else table.numbers, codes
 
     def _check_settings(self) -> None:
@@ -122,24 +122,23 @@ class MixedNB(CategoryNB):
         raise ValueError(f"`categorical` has {column!r}, which is neither a column's name nor its position.")
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> MixedBlock:
-        return read_mixed_block(X, start, self._names, self._declared)
+        return MixedBlock(X, start, self._names, self._declared)
 
     def _likelihoods(self, X: Matrix) -> Likelihoods:
         numbers, codes = self._numbers_and_codes(X)
         logs = np.empty((self.n_features_in_, len(self.classes_)))
-        logs[self._measured] = self._normals.log_densities(numbers)
-        logs[self._counted] = self._table.log_probabilities(codes)
+        logs[self._measured] = self._normals.log_densities(numbers).T
+        logs[self._counted] = self._logs[self._places(codes)[0]]
         values = X.first_row()
 
         def describe(column: int, label: int) -> str:
-            if values[column] is None:
+            if values[column] == "":
                 return "missing"
             if self.kinds_[column] == "number":
                 return self._normals.describe(int(self._measured.searchsorted(column)), label)
             return self._describe_category(codes, int(self._counted.searchsorted(column)), label)
 
-        shown = ["" if value is None else value for value in values]
-        return Likelihoods(np.arange(len(values)), shown, logs, describe)
+        return Likelihoods(values, logs, describe)
 
 
 def _moments(numbers: Array, present: Array, y: Array, weights: Array | None, n_classes: int) -> Moments:

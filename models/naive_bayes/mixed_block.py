@@ -1,61 +1,51 @@
 """Blocks of a table as it comes: numbers, text and blanks, side by side."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..categories import Distinct, distinct_values
-from ..inputs import NUMERIC, Array, Matrix, as_dense, as_floats, column_name, first_cell
+from ..inputs import NUMERIC, Array, Matrix, as_dense, as_floats, column_name, refuse_cells
 
 NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}  # pandas' words
 
 
-@dataclass
 class MixedBlock:
-    cells: Matrix  # as they came
-    numbers: Array  # (rows, columns): NaN in missing cells and in categorical columns
-    categorical: dict[int, Distinct]
+    """A block's columns, sorted into numbers and categories. Those in `declared` are categories anyway."""
 
-    def __len__(self) -> int:
-        return len(self.numbers)
+    def __init__(self, X: Matrix, start: int, names: Any, declared: Collection[int] = ()) -> None:
+        self._cells = X = as_dense(X)
+        self.numbers: Array  # (rows, columns): NaN in missing cells and in categorical columns
+        self.categorical: dict[int, Distinct] = {}
+        is_array = isinstance(X, np.ndarray)
+        dtypes = [X.dtype] if is_array else X.dtypes.tolist()
+        if not declared and all(isinstance(dtype, np.dtype) and dtype.kind in NUMERIC for dtype in dtypes):
+            self.numbers = as_floats(X)
+        else:
+            self.numbers = np.full(X.shape, np.nan, order="F")
+            for at, cells in enumerate(X.T if is_array else (cells.array for _, cells in X.items())):
+                values = None if at in declared else _as_numbers(cells)
+                if values is None:
+                    self.categorical[at] = _as_categories(cells, column_name(names, at), at in declared)
+                else:
+                    self.numbers[:, at] = values
+        refuse_cells(self.numbers, np.isinf(self.numbers), start, names)
 
     def distinct(self, column: int) -> Distinct:
         """The values of any column. Numbers keep their own type, since a float64 may not hold them."""
         if column in self.categorical:
             return self.categorical[column]
-        cells = self.cells[:, column] if isinstance(self.cells, np.ndarray) else self.cells.iloc[:, column]
+        cells = self._cells[:, column] if isinstance(self._cells, np.ndarray) else self._cells.iloc[:, column]
         return distinct_values(self.numbers[:, column] if cells.dtype.kind in "mM" else cells)
 
     def first_row(self) -> list[Any]:
-        """The cells of the first row, for showing. A missing one is None."""
-        cells = [None if np.isnan(value) else value for value in self.numbers[0]]
+        """The cells of the first row, for showing. A missing one is empty."""
+        cells = ["" if np.isnan(value) else value for value in self.numbers[0]]
         for column, (places, values) in self.categorical.items():
-            cells[column] = None if places[0] < 0 else values[places[0]]
+            cells[column] = "" if places[0] < 0 else values[places[0]]
         return cells
-
-
-def read_mixed_block(X: Matrix, start: int, names: Any, declared: Collection[int]) -> MixedBlock:
-    """Sort a block's columns into numbers and categories. Those in `declared` are categories anyway."""
-    X = as_dense(X)
-    is_array = isinstance(X, np.ndarray)
-    dtypes = [X.dtype] if is_array else X.dtypes.tolist()
-    categorical = {}
-    if not declared and all(isinstance(dtype, np.dtype) and dtype.kind in NUMERIC for dtype in dtypes):
-        numbers = as_floats(X)
-    else:
-        numbers = np.full(X.shape, np.nan, order="F")
-        for column, cells in enumerate(X.T if is_array else (cells.array for _, cells in X.items())):
-            values = None if column in declared else _as_numbers(cells)
-            if values is None:
-                categorical[column] = _as_categories(cells, column_name(names, column), column in declared)
-            else:
-                numbers[:, column] = values
-    if (infinite := np.isinf(numbers)).any():
-        raise ValueError(f"X contains {first_cell(numbers, infinite, start, names)}.")
-    return MixedBlock(X, numbers, categorical)
 
 
 def _as_numbers(cells: Any) -> Any:
@@ -92,5 +82,5 @@ def _as_categories(cells: Any, name: str, declared: bool) -> Distinct:
 def numbers_and_text(name: str, example: object) -> ValueError:
     return ValueError(
         f"Column {name} holds both numbers and text, such as {example!r}. "
-        "Correct its cells, or name it in `categorical`."
+        "Correct its cells, or name it in MixedNB's `categorical`."
     )

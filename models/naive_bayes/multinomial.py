@@ -7,10 +7,10 @@ import numpy as np
 from ..explanation import Term, number
 from ..inputs import Array, Matrix, as_dense, as_floats
 from ..moments import class_sums
+from ..probabilities import class_scores
 from ..rows import Block, Rows
 from .advice import advise_on_counts
-from .base import Likelihoods, fraction, log_share
-from .discrete import DiscreteNB, log_product
+from .base import DiscreteNB, Likelihoods, fraction, log_share
 
 LARGEST_WEIGHT = -np.log(np.finfo(float).tiny)
 
@@ -35,7 +35,7 @@ class MultinomialNB(DiscreteNB):
         self.feature_count_ = counts
         self.feature_log_prob_ = log_share(*self._fractions(), self.n_features_in_)
 
-    def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
+    def _scores(self, X: Matrix, relative: bool = True) -> Array:
         joint = log_product(X, self.feature_log_prob_, relative)
         joint += self.class_log_prior_
         return joint
@@ -69,7 +69,7 @@ class MultinomialNB(DiscreteNB):
             word = int(words[place])
             return self._describe(fraction(counts[label, word], totals[label, 0]), row[word], label, word)
 
-        return Likelihoods(words, row[words], (self.feature_log_prob_[:, words] * row[words]).T, describe)
+        return Likelihoods(row[words], (self.feature_log_prob_[:, words] * row[words]).T, describe, words)
 
     def _describe(self, share: str, times: float, label: int, word: int) -> str:
         return share if times == 1 else f"({share})^{number(times)}"
@@ -95,7 +95,7 @@ class ComplementNB(MultinomialNB):
             weights /= weights.sum(axis=1, keepdims=True)
         self.feature_log_prob_ = weights
 
-    def _log_joint(self, X: Matrix, relative: bool = False) -> Array:
+    def _scores(self, X: Matrix, relative: bool = True) -> Array:
         return log_product(X, self.feature_log_prob_, relative)
 
     def _fractions(self) -> tuple[Array, Array]:
@@ -109,3 +109,19 @@ class ComplementNB(MultinomialNB):
         if self.norm:
             return f"exp({number(times)} × {number(self.feature_log_prob_[label, word])})"
         return super()._describe(share, -times, label, word)
+
+
+def log_product(X: Matrix, logs: Array, relative: bool) -> Array:
+    """X @ logs.T, where 0 · log 0 is 0. If `relative`, a constant may be missing from each row."""
+    if relative and len(logs) == 2:  # only the difference matters, and that is a quicker product
+        difference = X @ (logs[1] - logs[0])
+        product = class_scores(difference[:, None])
+    elif isinstance(X, np.ndarray):
+        product = (logs @ X.T).T  # BLAS is quicker with the few classes first
+    else:
+        product = X @ logs.T
+    if not np.isfinite(product).all():
+        impossible = logs == -np.inf
+        product = X @ np.where(impossible, 0.0, logs).T
+        product[X @ impossible.T > 0] = -np.inf
+    return product

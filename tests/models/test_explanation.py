@@ -95,6 +95,8 @@ def test_mixed_columns():
     assert shown["pay"] == ["N(8, 1²)", "N(2, 1²)"]
     assert shown["town"] == ["3/4", "2/4"]
     assert working(model.explain([20, 2, "c"]))["town"] == ["unseen"] * 2
+    blank = TABLE[:1].assign(age=pd.array([""], "string"))
+    assert working(model.explain(blank))["age"] == ["missing"] * 2
 
 
 def test_column_names_come_through_pipelines():

@@ -281,6 +281,7 @@ def test_a_negative_category_is_no_code():
 def test_a_long_number_is_explained_as_it_is_predicted():
     X = [[1234567890123456789, 0.5]] * 2 + [[1234567890123456790, 0.5]] * 2
     assert MixedNB(categorical=[0]).fit(X, Y).explain(X[3]).probabilities == pytest.approx([0.25, 0.75])
+    assert CategoricalNB().fit(X, Y).explain(X[3]).terms[1].value == "1234567890123456790"
 
 
 def test_empty_text_among_numbers_is_missing():
@@ -381,6 +382,11 @@ def test_mixed_names_a_column_of_numbers_and_text(table):
             call(stray, y)
     model = MixedNB(categorical="rank").fit(stray, y)
     assert_array_equal(model.predict_proba(X[1:]), model.predict_proba(stray[1:]))
+
+
+def test_categorical_names_the_model_that_takes_numbers_beside_text():
+    with pytest.raises(ValueError, match="MixedNB's `categorical`"):
+        CategoricalNB().fit([[1], ["a"], [2], [3]], Y)
 
 
 def test_mixed_measures_dates():
