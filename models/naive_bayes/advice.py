@@ -9,10 +9,24 @@ from ..rows import Rows
 
 MIN_ROWS = 20  # a smaller batch of a stream says too little about the rest
 SAMPLE_ROWS, SAMPLE_CELLS = 64, 50_000
+FEW_VALUES = 20  # a scale of ratings has no more
 
 
 class WrongVariantWarning(UserWarning):
     """The data looks like a kind for which another naive Bayes model is made."""
+
+
+def content_of(values: Array) -> str:
+    """What the finite numbers of one column, or of a whole matrix, look like."""
+    if values.min(initial=0) < 0:
+        return "negative numbers"
+    if (values.round() != values).any():
+        return "measurements"
+    if values.max(initial=0) <= 1:
+        return "0 or 1"
+    if values.min() == 0:
+        return "small counts" if len(np.unique(values)) <= FEW_VALUES else "counts"
+    return "ratings" if len(np.unique(values)) <= FEW_VALUES else "measurements"
 
 
 def advise_on_counts(rows: Rows) -> str | None:
@@ -43,7 +57,7 @@ def advise_on_threshold(rows: Rows, yes_share: Array, threshold: float) -> str |
     X = _sample(rows)
     varies = (X[1:] != X[:-1]).sum(axis=0) > 0
     values = stored_values(X)
-    if 2 * (one_sided & varies).sum() <= varies.sum() or (threshold < 1 and np.isin(values, (0, 1)).all()):
+    if 2 * (one_sided & varies).sum() <= varies.sum() or (threshold < 1 and content_of(values) == "0 or 1"):
         return None
     counts = values.min() >= 0 and (rows.is_sparse or (values == values.round()).all())
     return (
@@ -55,9 +69,10 @@ def advise_on_threshold(rows: Rows, yes_share: Array, threshold: float) -> str |
 def advise_on_measurements(rows: Rows) -> str | None:
     """Word counts are whole, often 0 in nearly every column, and most often 1 where they are not."""
     X = _sample(rows)
-    if X.min() < 0 or (X.round() != X).any() or not (X[0] != X).any():
+    content = content_of(X)
+    if content not in ("0 or 1", "small counts", "counts") or (X[0] == X).all():
         return None
-    if X.max() == 1:
+    if content == "0 or 1":
         return "is made for continuous measurements, but X holds only 0 and 1. BernoulliNB fits such data."
     zeros = X == 0
     if zeros.mean() > 0.25 and zeros.any(axis=0).mean() > 0.9 and (X == 1).sum() > 0.3 * (~zeros).sum():

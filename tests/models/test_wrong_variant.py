@@ -16,6 +16,7 @@ from tinygraph.models import (
     MultinomialNB,
     WrongVariantWarning,
 )
+from tinygraph.models.naive_bayes.advice import content_of
 
 rng = np.random.default_rng(0)
 CANCER, IRIS, WINE, DIGITS = (load().data for load in (load_breast_cancer, load_iris, load_wine, load_digits))
@@ -70,6 +71,23 @@ def test_the_wrong_variant_warns_once_and_names_the_right_one(model, X, better):
 def test_proper_use_never_warns(model, X):
     with warnings.catch_warnings(action="error"):
         model.fit(X, labels(X))
+
+
+@pytest.mark.parametrize(
+    ("values", "content"),
+    [
+        ([-1, 0, 2], "negative numbers"),
+        ([0, 0.5], "measurements"),
+        (range(150, 200), "measurements"),
+        ([0, 1, 1], "0 or 1"),
+        ([], "0 or 1"),
+        ([0, 1, 3], "small counts"),
+        (range(50), "counts"),
+        ([1, 2, 5], "ratings"),
+    ],
+)
+def test_what_a_column_holds(values, content):
+    assert content_of(np.array(values, float)) == content
 
 
 def test_gaussian_declines_sparse_counts_and_names_the_right_model():
