@@ -19,7 +19,7 @@ MAX_CELLS = 10_000_000  # classes × features × codes, when every code up to th
 BLOCK_TABLE_CELLS = 1_000_000  # the same, in the table that counts a block of codes at once
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class ValueCounts:
     """How often each value of one column occurs in each class. `+` merges two sets of rows."""
 
@@ -54,7 +54,7 @@ class ValueCounts:
         return ValueCounts(categories[order], counts[:, order])
 
 
-@dataclass
+@dataclass(frozen=True)
 class CategoryCounts:
     """Blocks of small whole numbers are counted in one table, and all other blocks column by column."""
 
@@ -75,13 +75,12 @@ class CategoryNB(DiscreteNB):
     _takes_alpha_per_feature = False
     _reads_categories = True
 
-    def _smooth_categories(self, columns: list[ValueCounts]) -> None:
+    def _smooth_categories(self, categories: list[Array], counts: list[Array]) -> None:
         """P(category | class) = (its count + alpha) / (the same, summed over the feature's categories)"""
-        self.categories_ = [column.values for column in columns]
-        self.category_count_ = [column.counts for column in columns]
-        self.n_categories_ = np.fromiter(map(len, self.categories_), np.intp)
+        self.categories_, self.category_count_ = categories, counts
+        self.n_categories_ = np.fromiter(map(len, categories), np.intp)
         no_columns = np.empty((len(self.classes_), 0))
-        smoothed = np.concatenate([no_columns, *self.category_count_], axis=1) + self.alpha_
+        smoothed = np.concatenate([no_columns, *counts], axis=1) + self.alpha_
         widths = self.n_categories_[self.n_categories_ > 0]
         totals = np.add.reduceat(smoothed, widths.cumsum() - widths, axis=1)
         logs = log_share(smoothed, totals.repeat(widths, axis=1), widths.repeat(widths))
@@ -155,19 +154,21 @@ class CategoricalNB(CategoryNB):
         widths = np.maximum(occurring.max(axis=1, initial=0), self._fewest).tolist()
         every = np.arange(max(*widths, counts.codes.shape[2]), dtype=np.float64)
         table = _widened(counts.codes, len(every))
-        columns = [ValueCounts(every[:width], table[:, at, :width]) for at, width in enumerate(widths)]
+        categories = [every[:width] for width in widths]
+        tables = [table[:, at, :width] for at, width in enumerate(widths)]
         for at, by_value in enumerate(counts.columns):
-            columns[at] = self._with_every_code((by_value + columns[at]).by_category(), widths[at])
-        self._smooth_categories(columns)
+            column = (by_value + ValueCounts(categories[at], tables[at])).by_category()
+            categories[at], tables[at] = self._with_every_code(column, widths[at])
+        self._smooth_categories(categories, tables)
 
-    def _with_every_code(self, column: ValueCounts, fewest: int) -> ValueCounts:
-        """If the categories are codes, give a place to those that no row has."""
+    def _with_every_code(self, column: ValueCounts, fewest: int) -> tuple[Array, Array]:
+        """A column's categories and counts. If they are codes, those that no row has get a place too."""
         codes = column.values
         if codes.dtype == object or ((codes % 1 != 0) | (codes < 0) | (codes >= self._most_codes())).any():
-            return column
+            return column.values, column.counts
         counts = np.zeros((len(self.classes_), max(fewest, int(codes.max(initial=0)) + 1)))
         counts[:, codes.astype(np.intp)] = column.counts
-        return ValueCounts(np.arange(counts.shape[1], dtype=np.float64), counts)
+        return np.arange(counts.shape[1], dtype=np.float64), counts
 
     def _scores(self, X: Matrix, relative: bool = True) -> Array:
         joint: Array = self._sum_of_logs(self._codes(X)) + self.class_log_prior_

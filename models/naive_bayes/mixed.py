@@ -64,7 +64,7 @@ class MixedNB(CategoryNB):
                 self.kinds_[column] = "yes/no"
                 yes = self.moments_.mean[:, [column]].clip(0, 1)
                 counted.append(ValueCounts(np.array([0.0, 1.0]), rows * np.hstack([1 - yes, yes])))
-        self._smooth_categories(counted)
+        self._smooth_categories([each.values for each in counted], [each.counts for each in counted])
         theta, var, _ = estimate_normals(self, self.var_smoothing, self.moments_)
         self.theta_, self.var_ = theta[:, beyond_yes_no], var[:, beyond_yes_no]
 
