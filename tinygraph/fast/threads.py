@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -31,17 +31,12 @@ def single_threaded_blas() -> Iterator[int]:
     if not _limit_lock.acquire(blocking=False):
         yield _allowed_threads
         return
-    libraries, counts = [], []
     try:
-        libraries = _blas().lib_controllers
-        counts = [library.num_threads for library in libraries]
+        counts = [library.num_threads for library in _blas().lib_controllers]
         _allowed_threads = min(counts) if counts else _cores()
-        for library in libraries:  # threadpoolctl's own `limit` takes as long as a small step
-            library.set_num_threads(1)
-        yield _allowed_threads
+        with _blas().limit(limits=1) if max(counts, default=1) > 1 else nullcontext():
+            yield _allowed_threads
     finally:
-        for library, count in zip(libraries, counts, strict=False):
-            library.set_num_threads(count)
         _limit_lock.release()
 
 
