@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,17 +10,17 @@ from tinygraph.models.categories import tidy
 from tinygraph.models.features.cells import cell_key
 from tinygraph.models.features.columns import Kind
 from tinygraph.models.features.formats import main_unit
-from tinygraph.models.features.numbers import ParsedCells, parse_number, parse_numbers
+from tinygraph.models.features.numbers import ParsedCells, parse_number
 from tinygraph.models.features.words import CHINESE_AND_JAPANESE, SOUTHEAST_ASIAN
 
-Role = Kind | Literal["drop"]
+from .leaks import SAMPLE, words_predict
 
 FEW = 20  # this many distinct values can always be categories
-SAMPLE = 5000  # the cells looked at to tell what a long column holds
 STRAYS = 0.02  # up to this share of a column's cells may be slips
 
+_KINDS: dict[str, Kind] = {"number": "number", "category": "category", "text": "text"}
 # With no other column to learn from, these must be products or headlines, and hours or doses.
-_LAST_RESORTS = {"names": "text", "row numbers": "number"}
+_LAST_RESORTS: dict[str, Kind] = {"names": "text", "row numbers": "number"}
 
 _ID_NAME = re.compile(
     r"(?i:.*(\b|_)(id|uuid|guid)|id[ _].*|#|no\.?|index|idx|row|row[ ._]?(names?|no|num|number)|unnamed: \d+"
@@ -42,75 +41,62 @@ _DATE = re.compile(
 
 def sort_columns(
     columns: Mapping[str, pd.Series],
-    given_roles: Mapping[str, Role],
+    given_roles: Mapping[str, str],
     parse: Callable[[str], ParsedCells],
-    words_predict: Callable[[pd.Series], bool],
+    labels: pd.Series,
     has_header: bool,
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """The kind of each column to learn from, and why each other is left out.
 
-    `given_roles` are the user's. `parse` gives a whole column as numbers, and `words_predict` tells
-    whether a column's words predict the labels.
+    A role is either of those. `given_roles` are the user's, and `parse` gives a whole column as numbers.
     """
-    roles: dict[str, str] = {}
-    for name, cells in columns.items():
-        roles[name] = given_roles.get(name) or _guess(name, cells, parse, has_header)
-        is_doubtful = roles[name] in ("names", "dates", "identifier") and not _ID_NAME.fullmatch(name)
-        if is_doubtful and words_predict(cells):  # as a product's name, an hour or a code's prefix may
-            roles[name] = "text"
-    used = [name for name in roles if roles[name] in get_args(Kind)]
-    if not used:
-        used = [name for name in roles if roles[name] in _LAST_RESORTS]
-        roles |= {name: _LAST_RESORTS[roles[name]] for name in used}
-    elif len(used) == 1 and used[0] not in given_roles and _mean_words(_sample(columns[used[0]])) >= 2:
-        roles[used[0]] = "number" if roles[used[0]] == "number" else "text"  # a few short messages
 
-    kinds: dict[str, Kind] = {name: roles[name] for name in used}  # type: ignore[misc]
-    left_out = {name: roles[name].replace("drop", "--drop") for name in roles if name not in kinds}
+    def guess(name: str, cells: pd.Series) -> str:
+        sample = parse(name) if len(cells) <= SAMPLE else ParsedCells(_sample(cells))
+        if _holds_numbers(name, sample) and not _are_codes(name, sample):
+            return _guess_numbers(name, parse(name).values, has_header)
+        role = _guess_words(name, cells)
+        is_doubtful = role in ("names", "dates", "identifier") and not _ID_NAME.fullmatch(name)
+        # A product's name, an hour or a code's prefix may hold the answer.
+        return "text" if is_doubtful and words_predict(cells, labels) else role
+
+    roles = {name: given_roles.get(name) or guess(name, cells) for name, cells in columns.items()}
+    usable = _LAST_RESORTS if _KINDS.keys().isdisjoint(roles.values()) else _KINDS
+    kinds = {name: usable[role] for name, role in roles.items() if role in usable}
+    left_out = {name: role.replace("drop", "--drop") for name, role in roles.items() if name not in kinds}
     if not kinds:
         reasons = ", ".join(f"{name} ({why})" for name, why in left_out.items())
         raise ValueError(
             f"No column is left to learn from. Left out: {reasons or 'none'}. "
             "--numeric, --categorical or --text brings one back."
         )
+    only, *others = kinds
+    if not others and kinds[only] == "category" and only not in given_roles:
+        kinds[only] = "text" if _wording(_sample(columns[only]))[0] >= 2 else "category"  # short messages
     return kinds, left_out
-
-
-def _guess(name: str, cells: pd.Series, parse: Callable[[str], ParsedCells], has_header: bool) -> str:
-    """The column's kind, or the reason to leave it out."""
-    sample = parse(name) if len(cells) <= SAMPLE else parse_numbers(_sample(cells))
-    if not _holds_numbers(name, sample) or _are_codes(name, sample):
-        return _guess_words(name, cells)
-    return _guess_numbers(name, parse(name).values, has_header)
 
 
 def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
     """Are the other cells slips or odd spellings among numbers, rather than categories such as "3+"?"""
-    unit = main_unit(parsed)
-    filled = parsed.count(lambda each: each.kind != "blank")
-    numbers = parsed.count(lambda each: each.kind == "number")
-    others = filled - numbers + parsed.count(lambda each: each.censored or each.unit not in ("", unit))
+    counts, limits = parsed.tally("kind"), parsed.where("censored", True)
+    numbers, filled = counts["number"], counts.total() - counts["blank"]
+    odd_units = parsed.where("unit", *parsed.tally("unit").keys() - {main_unit(parsed)})
+    others = filled - numbers + np.count_nonzero(limits | odd_units)
     if not others or not numbers:
         return numbers > 0
     if others <= max(1, STRAYS * filled) and others < filled / 2 and not _ID_NAME.fullmatch(name):
         return True
 
-    cells = parsed.cells
-    exact = ~parsed.where(lambda each: each.censored or each.kind == "blank")
-    few_values = len(pd.unique(parsed.values[exact])) <= min(FEW, exact.sum() / 2) + 1
-    words = cells[parsed.where(lambda each: each.kind == "word")]
-    if len(words) == others:
-        share = others / filled
-        distinct = len(set(map(cell_key, words.unique())))
-        if few_values:
-            return share <= 0.2 and distinct == 1
-        return share <= 0.2 or distinct <= 3
+    exact = parsed.values[~limits & ~parsed.where("kind", "blank")]
+    few_values = len(pd.unique(exact)) <= min(FEW, len(exact) / 2) + 1
+    if counts["word"] == others:
+        rare = others / filled <= 0.2
+        distinct = len(set(map(cell_key, parsed.cells[parsed.where("kind", "word")].unique())))
+        return (rare and distinct == 1) if few_values else (rare or distinct <= 3)
     # Some odd cells have digits. Among measurements they are read or refused, and never make a category.
-    codes = sum(
-        tidy(cell)[0].isupper() for cell in cells[parsed.where(lambda each: each.kind == "unreadable")]
-    )
+    codes = sum(tidy(cell)[0].isupper() for cell in parsed.cells[parsed.where("kind", "unreadable")])
     has_codes = codes > 0.05 * filled or len(parsed.tally("unit")) > 5 or _ID_NAME.fullmatch(name)
-    return not (few_values or has_codes) and numbers >= 0.2 * filled > len(words)
+    return not (few_values or has_codes) and numbers >= 0.2 * filled > counts["word"]
 
 
 def _are_codes(name: str, parsed: ParsedCells) -> bool:
@@ -156,12 +142,12 @@ def _guess_words(name: str, column: pd.Series) -> str:
     if 2 * len({choice for key in keys for choice in re.split(" ?[;,|] ?", key)}) < len(keys):
         return "text"  # a survey's "tick all that apply": a few choices in many combinations
 
-    words, share = _mean_words(sample), len(keys) / len(sample)
+    (words, capitalised), share = _wording(sample), len(keys) / len(sample)
     called_name = _PERSON_NAME.fullmatch(name)
     varied = share > 0.5 and (len(keys) > FEW or called_name or _ID_NAME.fullmatch(name) or share == 1)
-    if varied and (called_name or (len(sample) > 4 and 1.5 <= words <= 5 and _capitalised(sample))):
+    if varied and (called_name or (len(sample) > 4 and 1.5 <= words <= 5 and capitalised)):
         return "names"
-    are_phrases = words >= 3 and (len(keys) > FEW or share > 0.5) and not _capitalised(sample)
+    are_phrases = words >= 3 and (len(keys) > FEW or share > 0.5) and not capitalised
     if words >= 6 or are_phrases or (words >= 1.5 and varied):
         return "text"
     return "identifier" if varied and len(sample) > 4 else "category"
@@ -172,17 +158,11 @@ def _sample(column: pd.Series) -> pd.Series:
     return column.iloc[np.random.default_rng(0).choice(known, min(len(known), SAMPLE), replace=False)]
 
 
-def _words(sample: pd.Series) -> list[str]:
-    """The pieces between blanks that start with a letter. Without blanks, a few characters are one."""
-    text = " ".join(map(str, sample.tolist()))
-    pieces = _UNSPACED_WORD.sub(r" \g<0> ", text).split()
-    return [piece for piece in pieces if piece[:1].isalpha() and not any(map(str.isdigit, piece))]
+def _wording(sample: pd.Series) -> tuple[float, bool]:
+    """The mean number of words in a cell, and whether nearly all of them are capitalised.
 
-
-def _mean_words(sample: pd.Series) -> float:
-    return len(_words(sample)) / max(len(sample), 1)
-
-
-def _capitalised(sample: pd.Series) -> bool:
-    words = _words(sample)
-    return sum(word[0].isupper() for word in words) > 0.8 * len(words)
+    A word is a piece between blanks that starts with a letter. Without blanks, a few characters are one.
+    """
+    pieces = _UNSPACED_WORD.sub(r" \g<0> ", " ".join(map(str, sample.tolist()))).split()
+    words = [piece for piece in pieces if piece[:1].isalpha() and not any(map(str.isdigit, piece))]
+    return len(words) / max(len(sample), 1), sum(word[0].isupper() for word in words) > 0.8 * len(words)

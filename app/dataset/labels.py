@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 
 from tinygraph.models.categories import Categories, category_key, find_categories, tidy
-from tinygraph.models.features.cells import DASHES, MISSING, na_is_a_code
+from tinygraph.models.features.cells import DASHES, NO_LABEL, na_is_a_code
 
 from ..hints import noted, suggest
 from ..tables import Table
 
 MAX_CLASSES = 1000
-NO_LABEL = MISSING | DASHES | {"#value!", "#div/0!", "#ref!", "#name?", "#num!"}
-
 _WHOLE = r"(0|-?[1-9][0-9]{0,17})"
 
 
@@ -31,29 +29,25 @@ def read_labels(
     codes, categories = find_categories(cells)
     names = list(map(tidy, categories))
     blanks = set() if literal else _blanks(names, missing)
-    classes: list[Any] = []  # None for no label
-    for name, place in zip(names, Categories(map(str, known)).codes(names), strict=True):
-        if place >= 0:
-            classes.append(known[place])
-        else:
-            classes.append(None if name in blanks else name)
-    if all(label is None for label in classes):
+    classes = {code: name for code, name in enumerate(names) if name not in blanks}
+    places = Categories(map(str, known)).codes(names)
+    classes |= {code: known[place] for code, place in enumerate(places) if place >= 0}
+    if not classes:
         raise ValueError(f"{table.name}: the column {target!r} holds no labels.")
-    classes.append(None)  # for the code of an empty cell, −1
+    labelled = np.isin(codes, list(classes))
+    by_code = np.array([classes.get(code) for code in range(len(names))], object)
+    labels = pd.Series(by_code[codes], cells.index, object, target)[labelled]
 
-    firsts = np.flatnonzero(~cells.duplicated())
-    pairs = dict.fromkeys((tidy(cells.iloc[row]), classes[codes[row]]) for row in firsts)
-    respelt = [(cell, str(label)) for cell, label in pairs if label is not None]
-    notes = noted("Labels merged", [f"{cell!r} as {label!r}" for cell, label in respelt if cell != label])
-    labelled = np.array([label is not None for label in classes])[codes]
+    spellings = cells[labelled].drop_duplicates()
+    class_of = dict(zip(map(tidy, spellings), map(str, labels[spellings.index]), strict=True))
+    merged = [f"{cell!r} as {label!r}" for cell, label in class_of.items() if cell != label]
+    notes = noted("Labels merged", merged)
     if unlabelled := np.count_nonzero(~labelled):
-        marks = "".join(f" or {name!r}" for name, label in zip(names, classes, strict=False) if label is None)
+        marks = "".join(f" or {name!r}" for code, name in enumerate(names) if code not in classes)
         hint = f" If that is a class, give --categorical {target!r}." if marks and not known else ""
         notes.append(f"Rows left out because their label is blank{marks}: {unlabelled:,}.{hint}")
-
-    labels = pd.Series(np.array(classes, object)[codes], cells.index, object, target)[labelled]
-    whole = all(label is None or re.fullmatch(_WHOLE, str(label)) for label in classes)
-    return labels.astype(int) if whole and not known else labels, notes
+    are_whole = not known and all(re.fullmatch(_WHOLE, label) for label in classes.values())
+    return labels.astype(int) if are_whole else labels, notes
 
 
 def label_values(labels: pd.Series) -> dict[Any, Any]:

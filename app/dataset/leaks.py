@@ -10,8 +10,7 @@ from tinygraph.models import BagOfWords, MultinomialNB, tokenize
 from tinygraph.models.categories import tidy
 from tinygraph.models.features.columns import Kind
 
-from .kinds import SAMPLE
-
+SAMPLE = 5000  # the rows looked at to tell what a long column holds
 MIN_ERRORS = 8  # of guessing; with fewer, a column could predict well by luck
 MAX_ERROR_RATIO = 0.04  # beside guessing
 MIN_ROWS = 5  # with a word, for it to teach anything
@@ -38,23 +37,19 @@ def leak_notes(
     """A note on the columns that each predict the labels, or nearly, in the rows at these places."""
     sample = np.random.default_rng(0).permutation(places)[:SAMPLE]
     codes, classes = pd.factorize(labels.iloc[sample])
-    columns = dict(cells.iloc[sample].items())
-
-    def is_leak(name: str) -> bool:
-        sampled = columns[name].to_numpy()
-        if kinds[name] == "text":
-            sampled = _classes_named(sampled, classes)
-        return _predicts(sampled, kinds[name], codes)
-
-    if not (leaks := [repr(name) for name in kinds if is_leak(name)]):
-        return []
-    return [
+    leaks = []
+    for name, column in cells.iloc[sample].items():
+        values = _classes_named(column, classes) if kinds[name] == "text" else column.to_numpy()
+        if _predicts(values, kinds[name], codes):
+            leaks.append(repr(name))
+    note = (
         f"{' or '.join(leaks)} alone gives {labels.name!r} away. If it isn't known before the outcome, the "
         f"scores are too good to be true: give --drop {' --drop '.join(leaks)}."
-    ]
+    )
+    return [note] if leaks else []
 
 
-def _classes_named(texts: np.ndarray, classes: pd.Index) -> np.ndarray:
+def _classes_named(texts: pd.Series, classes: pd.Index) -> np.ndarray:
     """The words of each text that also occur in a class's name, as in "Approved on Monday"."""
     in_names = {word for label in classes for word in tokenize(str(label))}
     return np.array([" ".join(sorted(in_names.intersection(tokenize(str(text))))) for text in texts], object)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,14 @@ from tinygraph.models.categories import tidy
 from tinygraph.models.features.cells import blank_out
 from tinygraph.models.features.columns import Kind
 from tinygraph.models.features.formats import NumberFormat, usual_decimal
-from tinygraph.models.features.numbers import parse_numbers
+from tinygraph.models.features.numbers import ParsedCells
 
 from ..options import Overrides, ReadOptions
 from ..tables import Table, read_table
-from .kinds import Role, sort_columns
+from .kinds import sort_columns
 from .labels import check_classes, read_labels
-from .leaks import leak_notes, words_predict
-from .reading import Finding, by_kind, naming_options, odd_numbers, outliers
+from .leaks import leak_notes
+from .reading import by_kind, naming_options, odd_numbers, outliers
 from .splitting import find_originals
 
 
@@ -77,15 +77,14 @@ def load_dataset(
 
 
 def _read_features(
-    table: Table, labels: pd.Series, given_roles: Mapping[str, Role], options: ReadOptions
+    table: Table, labels: pd.Series, given_roles: Mapping[str, str], options: ReadOptions
 ) -> tuple[Features, list[str]]:
     """Decide, once and for all later files, what each column holds and how it writes its numbers."""
     columns = {
         name: blank_out(cells, options.missing) for name, cells in table.cells.items() if name != labels.name
     }
-    parse = cache(lambda name: parse_numbers(columns[name]))
-    predicts = partial(words_predict, labels=labels)
-    kinds, left_out = sort_columns(columns, given_roles, parse, predicts, table.has_header)
+    parse = cache(lambda name: ParsedCells(columns[name]))
+    kinds, left_out = sort_columns(columns, given_roles, parse, labels, table.has_header)
     numbers = {name: parse(name) for name, kind in kinds.items() if kind == "number"}
     # A comma-separated file or a workbook has a decimal point by custom.
     usual = usual_decimal(numbers.values()) or ("." if table.sep in (",", "") else None)
@@ -97,17 +96,16 @@ def _read_features(
             columns[name] = formats[name].read(parsed)
             findings += [*odd_numbers(parsed), *outliers(parsed.cells, columns[name])]
         if not options.decimal and (marks := parsed.unexplained_marks()):
-            row = parsed.ambiguous(*marks).argmax()
+            row = parsed.where("ambiguous", *marks).argmax()
             detail = f"{tidy(parsed.cells.iloc[row])!r} in {name!r} as {columns[name][row]:.10g}"
-            findings.append(Finding("Read these and their like", detail, "--decimal overrules this."))
+            findings.append(("Read these and their like: {}. --decimal overrules this.", detail))
     cells = pd.DataFrame({name: columns[name] for name in kinds}, table.cells.index, copy=False)
     return Features(cells.reindex(labels.index), kinds, formats, options.missing, left_out), by_kind(findings)
 
 
-def _given_roles(table: Table, overrides: Overrides) -> dict[str, Role]:
-    roles: list[Role] = ["drop", "number", "category", "text"]
-    given_roles: dict[str, Role] = {}
-    for role, entries in zip(roles, astuple(overrides), strict=True):
+def _given_roles(table: Table, overrides: Overrides) -> dict[str, str]:
+    given_roles: dict[str, str] = {}
+    for role, entries in zip(["drop", "number", "category", "text"], astuple(overrides), strict=True):
         for name in table.columns(entries):
             if given_roles.setdefault(name, role) != role:
                 raise ValueError(f"The column {name!r} is given as both {given_roles[name]} and {role}.")

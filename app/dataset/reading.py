@@ -5,26 +5,21 @@ Each column gives its findings, and `by_kind` makes one note of each kind.
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tinygraph.models import BagOfWords, Column, TableEncoder
 from tinygraph.models.categories import BLANK, UNSEEN, tidy
-from tinygraph.models.features.cells import CellError, blank_out, quote_cell, refuse
+from tinygraph.models.features.cells import CellError, blank_out, quote_cell
 from tinygraph.models.features.numbers import ParsedCells
 
-from ..hints import listed, noted
+from ..hints import listed
 from ..options import ReadOptions
 
 MANY_WORDS = 10  # a column with this many words and no number is the wrong column
 
-
-class Finding(NamedTuple):
-    kind: str
-    detail: str  # the column, and its cells
-    advice: str = ""
+Finding = tuple[str, str]  # a note with {} for its list of columns, and one column's entry in that list
 
 
 def read_columns(
@@ -39,8 +34,8 @@ def read_columns(
             values[column.name] = column.format.read(parsed, column.span, options.decimal)
             findings += odd_numbers(parsed)
             if column.format.unit is None and (units := parsed.tally("unit")):
-                kind = "This older model file doesn't record units, so check that training had these"
-                findings.append(Finding(kind, f"{min(units)} in {column.name!r}"))
+                note = "This older model file doesn't record units, so check that training had these: {}."
+                findings.append((note, f"{min(units)} in {column.name!r}"))
     inputs = pd.DataFrame(values, cells.index, copy=False)
     return inputs, by_kind(findings) + review(encoder, inputs)
 
@@ -65,21 +60,19 @@ def naming_options(file: str, training: bool) -> Iterator[None]:
 
 def by_kind(findings: Iterable[Finding]) -> list[str]:
     """One note for each kind of finding, which lists its columns."""
-    details: dict[tuple[str, str], list[str]] = {}
-    for kind, detail, advice in findings:
-        details.setdefault((kind, advice), []).append(detail)
-    return [note for (kind, advice), items in details.items() for note in noted(kind, items, advice)]
+    entries: dict[str, list[str]] = {}
+    for note, entry in findings:
+        entries.setdefault(note, []).append(entry)
+    return [note.format(listed(entries[note])) for note in entries]
 
 
 def odd_numbers(parsed: ParsedCells) -> Iterator[Finding]:
     """The words among a column's numbers, which count as blank, and the limits such as >200."""
-    cells = parsed.cells
-    if (words := parsed.where(lambda spelling: spelling.kind == "word")).any():
-        if words.sum() >= MANY_WORDS and np.isnan(parsed.values).all():
-            refuse(cells, words, "is a word, but the column should hold numbers")
-        yield Finding("Where a column holds numbers, words count as blank", _counted(cells, words))
-    if (limits := parsed.where(lambda spelling: spelling.censored)).any():
-        yield Finding("A limit counts as its own number", _counted(cells, limits))
+    words = parsed.where("kind", "word")
+    if np.count_nonzero(words) >= MANY_WORDS and np.isnan(parsed.values).all():
+        parsed.refuse(words, "is a word, but the column should hold numbers")
+    yield from _found("Where a column holds numbers, words count as blank: {}.", parsed.cells, words)
+    yield from _found("A limit counts as its own number: {}.", parsed.cells, parsed.where("censored", True))
 
 
 def outliers(cells: pd.Series, values: np.ndarray) -> Iterator[Finding]:
@@ -91,31 +84,28 @@ def outliers(cells: pd.Series, values: np.ndarray) -> Iterator[Finding]:
     low, high = inner.min(), inner.max()
     for value, gap in ((lowest, low - lowest), (highest, highest - high)):
         if gap > 4 * (high - low) > 0:
-            detail = f"{_counted(cells, values == value)} beside {low:g} to {high:g}"
-            yield Finding(
-                "Values far from the others", detail, "If one means no value, give it to --missing."
-            )
+            note = "Values far from the others: {}. If one means no value, give it to --missing."
+            yield from _found(note, cells, values == value, f" beside {low:g} to {high:g}")
 
 
 def review(encoder: TableEncoder, inputs: pd.DataFrame) -> list[str]:
     """Count and name the cells that the encoder fills or merges, has never seen or finds far out of range."""
     findings: list[Finding] = []
-    by_name = dict(inputs.items())
     for column in encoder.columns_:
-        cells = by_name[column.name]
-        blank = cells.isna().to_numpy()
+        cells = inputs[column.name]
+        blank = pd.isna(cells.array)
         if column.kind == "category":
             codes = column.codes(cells)
             blank = codes == BLANK
-            findings += _odd_categories(column, cells, codes)
+            findings += _found("New values are ignored: {}.", cells, codes == UNSEEN)
+            findings += _merged_spellings(column, cells)
         elif column.kind == "number":
             findings += _far_numbers(column, cells)
         elif column.words:
             findings += _unknown_texts(column.words, cells)
         if count := np.count_nonzero(blank):
-            findings.append(
-                Finding(f"Blank cells {_use_of_blanks(encoder, column)}", f"{column.name} ({count:,})")
-            )
+            note = f"Blank cells {_use_of_blanks(encoder, column)}: {{}}."
+            findings.append((note, f"{column.name} ({count:,})"))
     return by_kind(findings)
 
 
@@ -129,17 +119,15 @@ def _use_of_blanks(encoder: TableEncoder, column: Column) -> str:
     return "counted as a category" if "" in column.categories or column.kind == "number" else "ignored"
 
 
-def _odd_categories(column: Column, cells: pd.Series, codes: np.ndarray) -> Iterator[Finding]:
-    if (unseen := codes == UNSEEN).any():
-        yield Finding("New values are ignored", _counted(cells, unseen))
-    places, distinct = pd.factorize(cells)
-    counts = np.bincount(places + 1)[1:]
-    merged = []
-    for cell, code, count in zip(map(tidy, distinct), column.codes(pd.Series(distinct)), counts, strict=True):
-        if cell and code != UNSEEN and cell != (category := "" if code == BLANK else column.categories[code]):
-            merged.append(f"{cell!r} as {repr(category) if category else 'blank'} ({count:,})")
+def _merged_spellings(column: Column, cells: pd.Series) -> Iterator[Finding]:
+    counts, merged = cells.value_counts(sort=False), []
+    for cell, code, count in zip(map(tidy, counts.index), column.codes(counts.index), counts, strict=True):
+        if cell and code == BLANK:
+            merged.append(f"{cell!r} as blank ({count:,})")
+        elif code >= 0 and cell != column.categories[code]:
+            merged.append(f"{cell!r} as {column.categories[code]!r} ({count:,})")
     if merged:
-        yield Finding("Spellings merged", f"in {column.name!r}, {listed(merged, 5)}")
+        yield "Spellings merged: {}.", f"in {column.name!r}, {listed(merged, 5)}"
 
 
 def _unknown_texts(words: BagOfWords, cells: pd.Series) -> Iterator[Finding]:
@@ -148,26 +136,25 @@ def _unknown_texts(words: BagOfWords, cells: pd.Series) -> Iterator[Finding]:
     unknown = cells.notna().to_numpy() & [vocabulary.isdisjoint(str(cell).split()) for cell in cells]
     if unknown.any():
         unknown[unknown] = np.ravel(words.transform(list(map(tidy, cells[unknown]))).sum(axis=1)) == 0
-    if unknown.any():
-        yield Finding("Texts with no known word are ignored", _counted(cells, unknown))
+    return _found("Texts with no known word are ignored: {}.", cells, unknown)
 
 
 def _far_numbers(column: Column, cells: pd.Series) -> Iterator[Finding]:
     """Those beyond the training range by more than its width, of another sign, or 20 times too small."""
-    values, span = cells.to_numpy(), column.high - column.low
-    lowest = max(column.low - span, column.low / 20) if column.low >= 0 else column.low - span
-    if (far := (values < lowest) | (values > column.high + span)).any():
-        detail = f"{_counted(cells, far)} beside {column.low:g} to {column.high:g}"
-        yield Finding(
-            "Values far outside the training range", detail, "Are they right, and in the same unit?"
-        )
+    values, (low, high) = cells.to_numpy(), column.span
+    lowest = max(2 * low - high, low / 20) if low >= 0 else 2 * low - high
+    note = "Values far outside the training range: {}. Are they right, and in the same unit?"
+    return _found(note, cells, (values < lowest) | (values > 2 * high - low), f" beside {low:g} to {high:g}")
 
 
-def _counted(cells: pd.Series, which: np.ndarray) -> str:
-    """How many cells `which` marks, and the first few different ones."""
-    places = np.flatnonzero(which)
+def _found(note: str, cells: pd.Series, which: np.ndarray, remark: str = "") -> Iterator[Finding]:
+    """A finding if `which` marks any cells: how many, and the first few different ones."""
+    if not len(places := np.flatnonzero(which)):
+        return
     firsts = places[:100][~cells.iloc[places[:100]].duplicated()][:3]
-    examples = ", ".join(quote_cell(cells, np.arange(len(cells)) == place) for place in firsts)
+    examples = ", ".join(quote_cell(cells, place) for place in firsts)
     if len(cells) == 1:
-        return f"{examples} in {cells.name!r}"
-    return f"{len(places):,} in {cells.name!r} ({examples}{', …' if len(places) > len(firsts) else ''})"
+        yield note, f"{examples} in {cells.name!r}{remark}"
+    else:
+        more = ", …" if len(places) > len(firsts) else ""
+        yield note, f"{len(places):,} in {cells.name!r} ({examples}{more}){remark}"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tinygraph.models.categories import category_key, tidy
-from tinygraph.models.features.numbers import parse_numbers
+from tinygraph.models.features.numbers import ParsedCells
 
 from ..hints import noted
 from .header import Body
@@ -70,9 +70,11 @@ def _is_footer(cells: pd.DataFrame, line: int, lone: bool) -> bool:
 def _adds_up(cells: pd.DataFrame) -> bool:
     """Are most numbers in the last row the sums of their columns?"""
     are_sums = []
-    for parsed in (parse_numbers(column) for _, column in cells.items()):
+    for parsed in (ParsedCells(column) for _, column in cells.items()):
         if abs(parsed.values[-1]) > 0:
-            readings = parsed.values * np.where(parsed.ambiguous(".", ","), [[1], [1000]], 1)  # of 1.234
+            readings = parsed.values * np.where(
+                parsed.where("ambiguous", ".", ","), [[1], [1000]], 1
+            )  # of 1.234
             are_sums.append(np.isclose(np.nansum(readings[:, :-1], axis=1), readings[:, -1], 1e-3).any())
     return sum(are_sums) > len(are_sums) / 2
 

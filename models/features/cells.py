@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..categories import category_key, tidy
-from ..inputs import Array
 
 # Ways to write "no value", in lower case. "None" is not among them: it is often a real answer.
 MISSING = frozenset(["", "?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "\\n"])
 DASHES = frozenset(["-", "--", "–", "—"])
+NO_NUMBER = MISSING | {"missing", "unknown"}
+BLANK_OR_ZERO = DASHES | {".", "..", "none", "nil"}
+NO_LABEL = MISSING | DASHES | {"#value!", "#div/0!", "#ref!", "#name?", "#num!"}
 
 
 class CellError(ValueError):
@@ -24,21 +26,12 @@ class CellError(ValueError):
         self.cells, self.ambiguous = cells, ambiguous  # the first few different cells with this problem
 
 
-def refuse(cells: pd.Series, which: Array, problem: str, ambiguous: bool = False) -> None:
-    """Raise an error about the first of the cells that `which` marks, if it marks any."""
-    if count := np.count_nonzero(which):
-        others = f" There are {count:,} such cells." if count > 1 else ""
-        message = f"In the column {cells.name!r}, {quote_cell(cells, which)} {problem}.{others}"
-        raise CellError(message, list(map(tidy, cells[which].unique()[:6])), ambiguous)
-
-
-def quote_cell(cells: pd.Series, which: Array) -> str:
-    """The first of the cells that `which` marks, and where it is."""
-    first = int(which.argmax())
-    text = repr(tidy(cells.iloc[first])[:40])
+def quote_cell(cells: pd.Series, at: int | np.intp) -> str:
+    """The cell at this place, and where a user finds it."""
+    text = repr(tidy(cells.iloc[at])[:40])
     if cells.index.name == "line":
-        return f"{text} on line {cells.index[first]}"
-    return f"{text} in row {cells.index[first]}" if len(cells) > 1 else text
+        return f"{text} on line {cells.index[at]}"
+    return f"{text} in row {cells.index[at]}" if len(cells) > 1 else text
 
 
 def blank_out(cells: pd.Series, missing: Sequence[str]) -> pd.Series:

@@ -1,7 +1,8 @@
-"""What the training rows showed of one column of a table."""
+"""One column of a table: what its training cells showed, and how it reads later ones."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from statistics import mode
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ..inputs import Array
 from ..moments import is_constant
 from .cells import cell_key, na_is_a_code
 from .formats import NumberFormat, Span
-from .numbers import ParsedCells, parse_numbers
+from .numbers import ParsedCells
 from .text import BagOfWords
 
 Kind = Literal["number", "category", "text"]
@@ -20,6 +21,7 @@ Kind = Literal["number", "category", "text"]
 # Being blank becomes a feature with this many blanks, or this share. Fewer can't be told from chance.
 MIN_BLANKS, MIN_BLANK_SHARE = 5, 0.05
 MAX_SHARES = 100  # the commonest categories, whose mix stands for an unknown one
+MAX_TERMS = 5  # in a typical text
 
 
 @dataclass
@@ -43,77 +45,119 @@ class Column:
     def span(self) -> Span:
         return self.low, self.high
 
+    def learn(self, cells: pd.Series) -> Any:
+        """Learn the statistics, categories or vocabulary of the training cells, and `read` them."""
+        if self.kind == "number":
+            values = self._numbers(cells, span=None)
+            self._learn_numbers(values)
+            return values
+        if self.kind == "category":
+            self._learn_categories(cells)
+        if not self.words:
+            return self.read(cells)
+        try:
+            return self.words.fit_transform(_texts(cells))
+        except ValueError as error:
+            raise ValueError(f"The column {self.name!r} can't be used as text. {error}") from None
+
+    def read(self, cells: pd.Series) -> Any:
+        """The cells as floats, as the codes of categories, or as word counts. With no `words`, as text."""
+        if self.kind == "number":
+            return self._numbers(cells, self.span)
+        if self.kind == "category":
+            return self.codes(cells)
+        return self.words.transform(_texts(cells)) if self.words else _texts(cells)
+
     def parse(self, cells: pd.Series) -> ParsedCells:
         """New cells of a number column. If it held only 0 and 1, those may be written FALSE and TRUE."""
-        parsed = parse_numbers(cells)
+        parsed = ParsedCells(cells)
         is_yes_no = self.span == (0, 1) and not self.format.fractions
-        if is_yes_no and parsed.count(lambda each: each.kind == "word"):
-            return parse_numbers(cells.map(lambda cell: TRUTH_VALUES.get(category_key(cell), cell)))
+        if is_yes_no and parsed.tally("kind")["word"]:
+            return ParsedCells(cells.map(lambda cell: TRUTH_VALUES.get(category_key(cell), cell)))
         return parsed
 
     def codes(self, cells: pd.Series) -> Array:
         """Each cell's place among the categories, or BLANK or UNSEEN."""
-        known = Categories(category for category in self.categories if category)
-        places, distinct = pd.factorize(cells)  # a NaN gets the place -1, and so the last entry
-        codes = known.codes(distinct)
+        places, distinct = pd.factorize(cells, use_na_sentinel=False)
+        codes = Categories(filter(None, self.categories)).codes(distinct)
         for at in np.flatnonzero(codes == UNSEEN):
             codes[at] = UNSEEN if cell_key(distinct[at]) else BLANK
-        found: Array = np.append(codes, BLANK)[places]
-        return found
+        return np.take(codes, places)
+
+    def typical_of(self, values: Any, groups: list[Array]) -> list[float] | list[str]:
+        """A made-up cell for each group of the rows that were `read`. Each group is a mask."""
+        if self.kind == "number":
+            return [_median(values[rows]) for rows in groups]
+        if self.kind == "category":
+            known = [values[rows & (values >= 0)] for rows in groups]
+            return [self.categories[mode(codes)] if len(codes) else "" for codes in known]
+        return _typical_texts(self.words, values, groups) if self.words else [""] * len(groups)
+
+    def _numbers(self, cells: pd.Series, span: Span | None) -> Array:
+        if cells.dtype.kind in "fiub":  # they are not text, and so are taken as they are
+            return np.asarray(cells, np.float32 if cells.dtype == np.float32 else float)
+        parsed = self.parse(cells)
+        parsed.refuse(parsed.where("kind", "word"), "is not a number")
+        return self.format.read(parsed, span)
+
+    def _learn_numbers(self, cells: Array) -> None:
+        values = cells[~np.isnan(cells)].astype(float, copy=False)
+        self.typical = _median(values)
+        if len(values):
+            self.low, self.high, self.mean = float(values.min()), float(values.max()), float(values.mean())
+            size = max(-self.low, self.high) or 1.0  # squares of numbers such as 1e-200 would vanish
+            deviation = (values / size).std() * size
+            self.scale = (
+                1.0 if is_constant(self.mean, deviation, cells.dtype == np.float32) else float(deviation)
+            )
+
+    def _learn_categories(self, cells: pd.Series) -> None:
+        codes, labels = find_categories(cells)
+        empty, *counts = np.bincount(codes - BLANK, minlength=len(labels) + 1).tolist()
+        count_of = dict(zip(map(tidy, labels), counts, strict=True))
+        values = [label for label in count_of if cell_key(label)]
+        missing = count_of.keys() - values
+        beside_empty_cells = missing == {"NA"} and min(empty, count_of["NA"]) >= MIN_BLANKS  # it means more
+        if "NA" in missing and (beside_empty_cells or na_is_a_code(values, longest=5)):
+            values.append("NA")
+        values.sort(key=lambda label: -count_of[label])
+
+        filled = sum(count_of[label] for label in values)
+        self.shares = [count_of[label] / filled for label in values[:MAX_SHARES]]
+        self.categories = [*values, ""] if _enough_blanks(len(cells) - filled, len(cells)) else values
+        self.typical = self.categories[0]
 
 
-def describe(name: str, kind: Kind, cells: pd.Series) -> Column:
-    if kind == "text":
-        return Column(name, kind)
-    return _describe_numbers(name, cells) if kind == "number" else _describe_categories(name, cells)
-
-
-def _describe_numbers(name: str, cells: pd.Series) -> Column:
-    values = cells.to_numpy(float)
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return Column(name, "number", 0.0)
-    low, high, mean = float(values.min()), float(values.max()), values.mean()
-    size = max(-low, high) or 1.0  # squares of numbers such as 1e-200 would vanish
-    deviation = (values / size).std() * size
-    scale = 1.0 if is_constant(mean, deviation, cells.dtype == np.float32) else float(deviation)
-    return Column(name, "number", median(values), low=low, high=high, mean=float(mean), scale=scale)
-
-
-def median(values: Array) -> float:
-    """The median of the values that aren't NaN, or else 0. On short columns it is far faster than NumPy's."""
-    known = np.sort(values[~np.isnan(values)])
-    return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else 0.0
-
-
-def _describe_categories(name: str, cells: pd.Series) -> Column:
-    codes, labels = find_categories(cells)
-    empty, *counts = np.bincount(codes - BLANK, minlength=len(labels) + 1).tolist()
-    count_of = dict(zip(map(tidy, labels), counts, strict=True))
-    values = [label for label in count_of if cell_key(label)]
-    missing = count_of.keys() - values
-    beside_empty_cells = missing == {"NA"} and min(empty, count_of["NA"]) >= MIN_BLANKS  # so it means more
-    if "NA" in missing and (beside_empty_cells or na_is_a_code(values, longest=5)):
-        values.append("NA")
-    values.sort(key=lambda label: -count_of[label])
-
-    commonest = np.array([count_of[label] for label in values[:MAX_SHARES]])
-    filled = sum(count_of[label] for label in values)
-    categories = [*values, ""] if _enough_blanks(len(cells) - filled, len(cells)) else values
-    return Column(name, "category", categories[0], categories, shares=(commonest / filled).tolist())
-
-
-def blanks_predict(cells: pd.Series, classes: Array | None) -> bool:
+def blanks_predict(blank: Array, classes: Array | None) -> bool:
     """Are there enough blanks and, if the rows' classes are known, more of them in some than by chance?"""
-    blank = np.isnan(cells.to_numpy())
     if blank.all() or not _enough_blanks(int(blank.sum()), len(blank)):
         return False
     if classes is None:
         return True
-    sizes = np.bincount(classes)
-    blanks = np.bincount(classes[blank], minlength=len(sizes))
+    sizes, blanks = np.bincount(classes), np.bincount(classes, weights=blank)
     return bool(chi2_contingency([blanks, sizes - blanks], correction=False).pvalue < 0.01)
 
 
 def _enough_blanks(blanks: int, rows: int) -> bool:
     return blanks >= min(MIN_BLANKS, MIN_BLANK_SHARE * rows)
+
+
+def _median(values: Array) -> float:
+    """The median of the values that aren't NaN, or else 0. On short columns it is far faster than NumPy's."""
+    known = np.sort(values[~np.isnan(values)])
+    return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else 0.0
+
+
+def _texts(cells: pd.Series) -> Array:
+    return np.array([cell if isinstance(cell, str) else tidy(cell) for cell in cells.tolist()], object)
+
+
+def _typical_texts(words: BagOfWords, counts: Any, groups: list[Array]) -> list[str]:
+    """The terms that are common in each group and rare outside it."""
+    terms, texts = words.get_feature_names_out(), []
+    for rows in groups:
+        inside = np.ravel(counts[rows].mean(axis=0))
+        outside = np.ravel(counts[~rows].sum(axis=0)) / len(rows)
+        best = terms[np.argsort(4 * outside - inside, kind="stable")[:MAX_TERMS]]
+        texts.append(" ".join(dict.fromkeys(" ".join(best).split())))  # word pairs overlap
+    return texts

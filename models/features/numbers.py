@@ -6,7 +6,6 @@ This says what each cell could mean. A column's `NumberFormat` decides what it d
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,15 +15,13 @@ import pyarrow.compute as pc
 
 from ..categories import tidy
 from ..inputs import Array
-from .cells import DASHES, MISSING
+from .cells import BLANK_OR_ZERO, NO_NUMBER, CellError, quote_cell
 
 OTHER_MARK = {".": ",", ",": "."}
 _SYMBOLS = "$£¥฿\u20a0-\u20c0"  # the range has €, ₫, ₹ and the other currency signs
 CURRENCY = rf"[A-Z]{{0,3}}[{_SYMBOLS}]|USD|VND|EUR|GBP|JPY|INR|CHF|AUD|CAD|CNY|SGD|Rs|Rp|RM|kr|zł|Kč"
 DONG = frozenset(["₫", "đ", "vnd", "vnđ", "đồng"])  # it has no fractions
 
-_NO_NUMBER = MISSING | {"missing", "unknown"}
-_BLANK_OR_ZERO = DASHES | {".", "..", "none", "nil"}
 # From full width, and other minus signs.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | dict.fromkeys(map(ord, "−–"), ord("-"))
 _PARTS = re.compile(
@@ -55,9 +52,9 @@ class Spelling(NamedTuple):
     placeholder: str = ""  # the cell, if it may stand for no value or for some value, as a dash or a word may
 
 
-_PLAIN, _BLANK, _UNREADABLE = Spelling(), Spelling("blank"), Spelling("unreadable")
-_PLAIN_SPELLINGS = [
-    _PLAIN,
+# Those of 12, 1.5, 1.234, 1,5 and 1,234.
+_PLAIN = [
+    Spelling(),
     Spelling(decimal="."),
     Spelling(ambiguous="."),
     Spelling(decimal=","),
@@ -68,19 +65,18 @@ _PLAIN_SPELLINGS = [
 def parse_number(cell: Any) -> tuple[float, Spelling]:
     """A cell's value, or NaN, and its spelling. An ambiguous cell gets its value as a fraction."""
     if isinstance(cell, int | float) and math.isfinite(cell):
-        return cell, _PLAIN
+        return cell, Spelling()
     text = _DASH_FOR_ZERO.sub("0", tidy(cell).translate(_TO_ASCII))
-    if text.casefold() in _NO_NUMBER:
-        return math.nan, _BLANK
-    if text.casefold() in _BLANK_OR_ZERO:
-        return math.nan, Spelling("blank", placeholder=text.casefold())
+    key = text.casefold()
+    if key in NO_NUMBER or key in BLANK_OR_ZERO:
+        return math.nan, Spelling("blank", placeholder=key if key in BLANK_OR_ZERO else "")
     if text == "#DIV/0!" or not any(map(str.isnumeric, text)):
-        return math.nan, Spelling("word", placeholder=text.casefold())
+        return math.nan, Spelling("word", placeholder=key)
     parts = _PARTS.fullmatch(_BRACKETED.sub(r"-\1\2", text))
     digits = parts["sign"] + parts["digits"] if parts else ""
     marks = [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits)]
     if not parts or not marks:
-        return math.nan, _UNREADABLE
+        return math.nan, Spelling("unreadable")
 
     unit = (parts["currency"] or "") + (parts["unit"] or "")
     if not re.match(r"\W*M|[KGT]b", unit):  # KG is kg and years is year, but M is not m, nor Gb GB
@@ -94,70 +90,11 @@ def parse_number(cell: Any) -> tuple[float, Spelling]:
     if ambiguous:
         spelling = spelling._replace(decimal="", ambiguous=mark)
     value = float(re.sub(rf"[^\d+\-{mark}]", "", digits).replace(",", ".") + (parts["exponent"] or ""))
-    return (value, spelling) if math.isfinite(value) else (math.nan, _UNREADABLE)
-
-
-class ParsedCells(NamedTuple):
-    """What `parse_number` says of each cell of a column."""
-
-    cells: pd.Series
-    values: Array
-    codes: Array  # each cell's place in `spellings`
-    spellings: list[Spelling]
-    counts: Counter[Spelling]
-
-    def where(self, test: Callable[[Spelling], object]) -> Array:
-        """Which cells have a spelling that passes the test?"""
-        if not any(map(test, self.counts)):
-            return np.zeros(len(self.codes), bool)
-        found: Array = np.array([bool(test(spelling)) for spelling in self.spellings]).take(self.codes)
-        return found
-
-    def ambiguous(self, *marks: str) -> Array:
-        """Which cells are like 1.234, with one of these marks?"""
-        return self.where(lambda each: each.ambiguous in marks)
-
-    def unexplained_marks(self) -> set[str]:
-        """The marks that occur only in cells such as 1.234."""
-        return self.tally("ambiguous").keys() - self.tally("decimal").keys() - self.tally("thousands").keys()
-
-    def count(self, test: Callable[[Spelling], object]) -> int:
-        return sum(count for spelling, count in self.counts.items() if test(spelling))
-
-    def tally(self, part: str) -> Counter[str]:
-        """The number of cells with each unit, or each decimal mark, and so on."""
-        found: Counter[str] = Counter()
-        for spelling, count in self.counts.items():
-            if value := getattr(spelling, part):
-                found[value] += count
-        return found
-
-
-def parse_numbers(cells: pd.Series) -> ParsedCells:
-    """Parse the plain numbers together, and each other distinct cell once."""
-    values, codes = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
-    if cells.dtype.kind in "fiub":
-        values = cells.to_numpy(float, copy=True, na_value=np.nan)
-    elif isinstance(cells.dtype, pd.StringDtype):
-        values, codes = _parse_plain(pa.array(cells.array))
-    spellings = list(_PLAIN_SPELLINGS)
-    if len(others := np.flatnonzero(~np.isfinite(values))):
-        places, distinct = pd.factorize(cells.iloc[others])  # a NaN gets the place -1, and so the last entry
-        numbers, spelt = zip(*map(parse_number, [*distinct.tolist(), math.nan]), strict=True)
-        spelling_codes, more = pd.factorize(np.fromiter(spelt, object))
-        codes = codes.astype(np.min_scalar_type(len(spellings) + len(more)))
-        values[others] = np.array(numbers)[places]
-        codes[others] = len(spellings) + spelling_codes[places]
-        spellings += more.tolist()
-    counts: Counter[Spelling] = Counter()
-    for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):
-        if count:
-            counts[spelling] += count
-    return ParsedCells(cells, values, codes, spellings, counts)
+    return (value, spelling) if math.isfinite(value) else (math.nan, Spelling("unreadable"))
 
 
 def _parse_plain(texts: Any) -> tuple[Array, Array]:
-    """The values of cells such as 12 or -0,25, or else NaN, and their places in `_PLAIN_SPELLINGS`."""
+    """The values of cells such as 12 or -0,25, or else NaN, and their places in `_PLAIN`."""
     has_comma = np.zeros(len(texts), bool)
     try:
         numbers = texts.cast(pa.float64())
@@ -174,3 +111,52 @@ def _parse_plain(texts: Any) -> tuple[Array, Array]:
         matches = pc.match_substring_regex(texts.filter(ambiguous), r"^[+-]?[1-9]\d?\d?\.\d{3}$")
         ambiguous[ambiguous] = np.asarray(matches)
     return np.array(numbers), (point >= 0) * (np.uint8(1) + ambiguous + np.uint8(2) * has_comma)
+
+
+class ParsedCells:
+    """What `parse_number` says of each cell of a column. Plain numbers are parsed together."""
+
+    def __init__(self, cells: pd.Series) -> None:
+        values, codes = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
+        if cells.dtype.kind in "fiub":
+            values = cells.to_numpy(float, copy=True, na_value=np.nan)
+        elif isinstance(cells.dtype, pd.StringDtype):
+            values, codes = _parse_plain(pa.array(cells.array))
+        code_of = {spelling: code for code, spelling in enumerate(_PLAIN)}
+        if len(others := np.flatnonzero(~np.isfinite(values))):
+            places, distinct = pd.factorize(cells.iloc[others], use_na_sentinel=False)
+            numbers, spellings = zip(*map(parse_number, distinct.tolist()), strict=True)
+            found = [code_of.setdefault(spelling, len(code_of)) for spelling in spellings]
+            codes = codes.astype(np.min_scalar_type(len(code_of)))
+            values[others], codes[others] = np.take(numbers, places), np.take(found, places)
+        self.cells, self.values, self.codes, self.code_of = cells, values, codes, code_of
+        self.counts = +Counter(dict(zip(code_of, np.bincount(codes).tolist(), strict=False)))
+
+    def tally(self, part: str) -> Counter[Any]:
+        """The number of cells of each "kind", or with each "unit", or another part of a Spelling."""
+        found: Counter[Any] = Counter()
+        for spelling, count in self.counts.items():
+            if value := getattr(spelling, part):
+                found[value] += count
+        return found
+
+    def where(self, part: str, *wanted: object) -> Array:
+        """Which cells have one of the `wanted` values as this part of their Spelling?"""
+        codes = [self.code_of[each] for each in self.counts if getattr(each, part) in wanted]
+        return np.isin(self.codes, codes) if codes else np.zeros(len(self.codes), bool)
+
+    def refuse(self, which: Array, problem: str, ambiguous: bool = False) -> None:
+        """Raise an error about the first of the cells that `which` marks, if it marks any."""
+        if count := np.count_nonzero(which):
+            others = f" There are {count:,} such cells." if count > 1 else ""
+            first = f"In the column {self.cells.name!r}, {quote_cell(self.cells, which.argmax())}"
+            different = list(map(tidy, self.cells[which].unique()[:6]))
+            raise CellError(f"{first} {problem}.{others}", different, ambiguous)
+
+    def with_thousands(self, which: Array) -> Array:
+        """The values, with the ambiguous cells that `which` marks read as 1234 instead of 1.234."""
+        return np.where(which, (self.values * 1000).round(), self.values) if which.any() else self.values
+
+    def unexplained_marks(self) -> set[str]:
+        """The marks that occur only in cells such as 1.234."""
+        return self.tally("ambiguous").keys() - self.tally("decimal").keys() - self.tally("thousands").keys()

@@ -13,15 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..categories import BLANK, tidy
 from ..inputs import Array, check_choice
-from .cells import blank_out, match_names, refuse
-from .columns import Column, Kind, blanks_predict, describe
-from .examples import typical_rows
+from .cells import blank_out, match_names
+from .columns import Column, Kind, blanks_predict
 from .formats import NumberFormat
-from .numbers import parse_numbers
+from .numbers import ParsedCells
 from .text import BagOfWords
 from .words import tokenize
 
 Encoding = Literal["scaled", "marked", "plain", "imputed", "binary", "cells", "categories"]
+
+MAX_EXAMPLES, SAMPLE_ROWS = 5, 2000
+MIN_ROWS = 10  # in a class with an example: models get shared, and must not give a person's row away
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -68,17 +70,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: pd.DataFrame, y: Any = None) -> Any:
         """Learn from the rows and encode them."""
-        return self._join(*self._fit(X, y))
+        return self._features(*self._fit(X, y))
 
     def transform(self, X: pd.DataFrame) -> Any:
         """Encode the rows, each on its own. Extra columns are ignored."""
         check_is_fitted(self)
         table, index = self._select(X)
-        parts = (
-            self._encode(each, _read(table[each.name], each.kind, each.format, each))
-            for each in self.columns_
-        )
-        return self._join(parts, index)
+        return self._features((column.read(table[column.name]) for column in self.columns_), index)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names such as "age", "sex = male" and "message: free"."""
@@ -108,58 +106,56 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"The model needs exactly one column each named {', '.join(missing)}.")
         return {name: blank_out(X[found[name]], self.missing) for name in self.kinds}, X.index
 
-    def _fit(self, X: Any, y: Any) -> tuple[Iterable[Any], pd.Index]:
-        """Learn from the rows, and return each column's features and the rows' index."""
+    def _fit(self, X: Any, y: Any) -> tuple[list[Any], pd.Index]:
+        """Learn from the rows, and return what each column read in them, and their index."""
         check_choice("encoding", self.encoding, get_args(Encoding))
         table, index = self._select(X)
-        columns, values, word_counts = [], {}, {}
+        columns = [self._new_column(name, kind, table[name]) for name, kind in self.kinds.items()]
+        readings = [column.learn(table[column.name]) for column in columns]
         classes = None if y is None else pd.factorize(np.ravel(y), use_na_sentinel=False)[0]
-        for name, kind in self.kinds.items():
-            check_choice(f"The kind of {name!r}", kind, get_args(Kind))
-            number_format = self._format(name, table[name]) if kind == "number" else NumberFormat()
-            cells = values[name] = _read(table[name], kind, number_format)
-            column = describe(name, kind, cells)
-            column.format = number_format
-            if kind == "number" and self.encoding in ("marked", "scaled"):
-                column.blank_indicator = blanks_predict(cells, classes)
-            columns.append(column)
-            has_words = kind == "text" and (len(self.kinds) == 1 or any(map(tokenize, cells)))
-            if has_words and not self._keeps_cells:
-                column.words = clone(self.words or BagOfWords())
-                try:
-                    word_counts[name] = self._clip(column.words.fit_transform(cells))
-                except ValueError as error:
-                    raise ValueError(f"The column {name!r} can't be used as text. {error}") from None
+        for column, values in zip(columns, readings, strict=True):
+            if column.kind == "number" and self.encoding in ("marked", "scaled"):
+                column.blank_indicator = blanks_predict(np.isnan(values), classes)
         self.columns_ = columns
         self.feature_names_in_ = np.array(list(self.kinds), dtype=object)
         self.n_features_in_ = len(columns)
-        examples = {} if y is None else typical_rows(columns, values, y)
-        self.example_classes_ = list(examples)
-        self.examples_ = list(examples.values())
-        parts = (
-            word_counts[column.name] if column.words else self._encode(column, values[column.name])
-            for column in columns
-        )
-        return parts, index
+        self.example_classes_, self.examples_ = ([], []) if y is None else self._examples(readings, y)
+        return readings, index
 
-    def _format(self, name: str, cells: pd.Series) -> NumberFormat:
-        if self.formats and name in self.formats:
-            return self.formats[name]
-        return NumberFormat.learn(parse_numbers(cells), (self.decimals or {}).get(name, self.decimal))
+    def _new_column(self, name: str, kind: Kind, cells: pd.Series) -> Column:
+        check_choice(f"The kind of {name!r}", kind, get_args(Kind))
+        if kind == "number":
+            given, decimal = (self.formats or {}).get(name), (self.decimals or {}).get(name, self.decimal)
+            return Column(name, kind, format=given or NumberFormat.learn(ParsedCells(cells), decimal))
+        is_counted = kind == "text" and not self._keeps_cells
+        if is_counted and (len(self.kinds) == 1 or any(tokenize(tidy(cell)) for cell in cells)):
+            return Column(name, kind, words=clone(self.words or BagOfWords()))
+        return Column(name, kind)
 
-    def _encode(self, column: Column, cells: pd.Series) -> Any:
-        """One column's features."""
+    def _examples(self, readings: list[Any], y: Any) -> tuple[list[Any], list[dict[str, Any]]]:
+        """A few classes, and a made-up row that is typical of each, for the web form to offer."""
+        sample = slice(None, None, 1 + len(y) // SAMPLE_ROWS)
+        codes, classes = pd.factorize(np.ravel(y)[sample])
+        chosen = np.flatnonzero(np.bincount(codes) >= MIN_ROWS)[:MAX_EXAMPLES]
+        groups = [codes == code for code in chosen]
+        pairs = zip(self.columns_, readings, strict=True)
+        cells = {column.name: column.typical_of(values[sample], groups) for column, values in pairs}
+        rows = [{name: cells[name][at] for name in cells} for at in range(len(groups))]
+        return classes[chosen].tolist(), rows
+
+    def _encode(self, column: Column, values: Any) -> Any:
+        """One column's features, from what it read."""
         if column.kind == "category":
-            return self._encode_categories(column, column.codes(cells))
+            return self._encode_categories(column, values)
         if column.words:
-            return self._clip(column.words.transform(cells))
-        values = cells.to_numpy(float if column.kind == "number" else object)
+            return self._clip(values)
+        values = np.asarray(values, float if column.kind == "number" else object)
         if self.encoding == "cells":
             return values
         if self.encoding == "categories":
             return [tidy(value) or self.BLANK for value in values.tolist()]
         if column.kind == "text":  # the training rows had no word in it
-            return np.empty((len(cells), 0))
+            return np.empty((len(values), 0))
         blank = np.isnan(values)
         values = np.where(blank, column.typical, values)
         if self.encoding == "scaled":
@@ -189,7 +185,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _clip(self, values: Any) -> Any:
         return (values > 0).astype(float) if self.encoding == "binary" else values
 
-    def _join(self, parts: Iterable[Any], index: pd.Index) -> Any:
+    def _features(self, readings: Iterable[Any], index: pd.Index) -> Any:
+        parts = map(self._encode, self.columns_, readings)
         if self._keeps_cells:
             return pd.DataFrame(dict(zip(self.kinds, parts, strict=True)), index)
         categories = sum(len(column.categories) for column in self.columns_)
@@ -203,19 +200,3 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             features[:, start : start + part.shape[1]] = part.toarray() if sparse.issparse(part) else part
             start += part.shape[1]
         return features
-
-
-def _read(
-    cells: pd.Series, kind: Kind, number_format: NumberFormat, fitted: Column | None = None
-) -> pd.Series:
-    """Floats for a number column, and strings for text. Numbers that aren't text are taken as they are."""
-    if kind == "text":
-        texts = [cell if isinstance(cell, str) else tidy(cell) for cell in cells.tolist()]
-        return pd.Series(texts, dtype=object)
-    if kind == "category":
-        return cells.astype(object) if cells.dtype == "category" else cells  # which also lists unused values
-    if cells.dtype.kind in "fiub":
-        return cells if cells.dtype in (np.float64, np.float32) else cells.astype(float)
-    parsed = fitted.parse(cells) if fitted else parse_numbers(cells)
-    refuse(cells, parsed.where(lambda spelling: spelling.kind == "word"), "is not a number")
-    return pd.Series(number_format.read(parsed, fitted.span if fitted else None))

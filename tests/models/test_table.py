@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from tinygraph.models import LogisticRegression, TableEncoder, ThresholdPipeline, explain
 from tinygraph.models.features.cells import cell_key, match_names
 from tinygraph.models.features.formats import NumberFormat
-from tinygraph.models.features.numbers import parse_number, parse_numbers
+from tinygraph.models.features.numbers import ParsedCells, parse_number
 
 KINDS = {"age": "number", "sex": "category"}
 PEOPLE = pd.DataFrame({"age": [10, 20, None, 60], "sex": ["male", " Male", "female", None], "id": range(4)})
@@ -126,16 +126,16 @@ def test_a_numbers_format_is_learnt_once():
     st.sampled_from(["7", "7.5", "7,5", "1.250.000", "1,250,000.5", "5%", "5k", "5 kg", "$5", "5 ₫"]),
 )
 def test_a_format_reads_what_it_writes(value, cell):
-    number_format = NumberFormat.learn(parse_numbers(pd.Series([cell])))
+    number_format = NumberFormat.learn(ParsedCells(pd.Series([cell])))
     text = pd.Series([number_format.write(value)])
-    assert number_format.read(parse_numbers(text), (0, abs(value)))[0] == pytest.approx(value, rel=1e-9)
+    assert number_format.read(ParsedCells(text), (0, abs(value)))[0] == pytest.approx(value, rel=1e-9)
 
 
 @given(st.lists(st.from_regex(r"[+-]?[0-9]{0,4}[.,]?[0-9]{0,4}(e-?[0-9])?|inf|nan|1e999", fullmatch=True)))
 def test_cells_parse_together_as_they_do_alone(cells):
-    together = parse_numbers(pd.Series(cells, dtype="string"))
+    together = ParsedCells(pd.Series(cells, dtype="string"))
     for cell, value, code in zip(cells, together.values, together.codes, strict=True):
-        np.testing.assert_equal((value, together.spellings[code]), parse_number(cell))
+        np.testing.assert_equal((value, list(together.code_of)[code]), parse_number(cell))
 
 
 def test_a_column_that_differs_by_rounding_is_constant():
