@@ -70,9 +70,10 @@ def sort_columns(
             f"No column is left to learn from. Left out: {reasons or 'none'}. "
             "--numeric, --categorical or --text brings one back."
         )
-    only, *others = kinds
-    if not others and kinds[only] == "category" and only not in given_roles:
-        kinds[only] = "text" if _wording(_sample(columns[only]))[0] >= 2 else "category"  # short messages
+    only = next(iter(kinds))
+    if kinds == {only: "category"} and only not in given_roles:
+        sample = _sample(columns[only])
+        kinds[only] = "text" if len(_words(sample)) >= 2 * len(sample) else "category"  # a few short messages
     return kinds, left_out
 
 
@@ -142,13 +143,15 @@ def _guess_words(name: str, column: pd.Series) -> str:
     if 2 * len({choice for key in keys for choice in re.split(" ?[;,|] ?", key)}) < len(keys):
         return "text"  # a survey's "tick all that apply": a few choices in many combinations
 
-    (words, capitalised), share = _wording(sample), len(keys) / len(sample)
+    words = _words(sample)
+    length, share = len(words) / len(sample), len(keys) / len(sample)
+    capitalised = sum(word[0].isupper() for word in words) > 0.8 * len(words)
     called_name = _PERSON_NAME.fullmatch(name)
     varied = share > 0.5 and (len(keys) > FEW or called_name or _ID_NAME.fullmatch(name) or share == 1)
-    if varied and (called_name or (len(sample) > 4 and 1.5 <= words <= 5 and capitalised)):
+    if varied and (called_name or (len(sample) > 4 and 1.5 <= length <= 5 and capitalised)):
         return "names"
-    are_phrases = words >= 3 and (len(keys) > FEW or share > 0.5) and not capitalised
-    if words >= 6 or are_phrases or (words >= 1.5 and varied):
+    are_phrases = length >= 3 and (len(keys) > FEW or share > 0.5) and not capitalised
+    if length >= 6 or are_phrases or (length >= 1.5 and varied):
         return "text"
     return "identifier" if varied and len(sample) > 4 else "category"
 
@@ -158,11 +161,8 @@ def _sample(column: pd.Series) -> pd.Series:
     return column.iloc[np.random.default_rng(0).choice(known, min(len(known), SAMPLE), replace=False)]
 
 
-def _wording(sample: pd.Series) -> tuple[float, bool]:
-    """The mean number of words in a cell, and whether nearly all of them are capitalised.
-
-    A word is a piece between blanks that starts with a letter. Without blanks, a few characters are one.
-    """
-    pieces = _UNSPACED_WORD.sub(r" \g<0> ", " ".join(map(str, sample.tolist()))).split()
-    words = [piece for piece in pieces if piece[:1].isalpha() and not any(map(str.isdigit, piece))]
-    return len(words) / max(len(sample), 1), sum(word[0].isupper() for word in words) > 0.8 * len(words)
+def _words(sample: pd.Series) -> list[str]:
+    """The pieces between blanks that start with a letter. Without blanks, a few characters are one."""
+    text = " ".join(map(str, sample.tolist()))
+    pieces = _UNSPACED_WORD.sub(r" \g<0> ", text).split()
+    return [piece for piece in pieces if piece[:1].isalpha() and not any(map(str.isdigit, piece))]

@@ -1,8 +1,4 @@
-"""Tables as people save them.
-
-`reader` takes a file through the others: encoding and delimited, or workbook (its grid of cells), header and
-names (where the table starts, and what its columns are called) and trimming (where it ends).
-"""
+"""Tables as people save them: from a file to its grid of cells, and from that to the table in it."""
 
 from .reader import Table, read_table
 

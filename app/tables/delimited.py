@@ -16,7 +16,7 @@ from tinygraph.models.features.cells import name_key
 
 from ..options import ReadOptions
 from .encoding import to_utf_8
-from .header import SAMPLE_ROWS, TOP_ROWS, count_names
+from .layout import SAMPLE_ROWS, TOP_ROWS, count_names
 
 SEPARATORS = "\t;,| "  # in a tie the earlier wins: "1,5;2,5" has decimal commas
 ONE_COLUMN = "\x1f"  # a separator that never occurs
@@ -43,15 +43,16 @@ def read_delimited(content: bytes, options: ReadOptions, names: Sequence[str], l
     data, guessed_encoding, notes = to_utf_8(content, options.encoding)
     sample = b"".join(io.BytesIO(data).readlines(SAMPLE_BYTES)[:SAMPLE_ROWS])
     sep = options.sep or _find_separator(sample, names, lone)
-    width, _ = _commonest_width(_survey(sample, sep)[1])
+    width, _ = _commonest_width(sample, sep)
     data = _without_padding(data, sep)
-    table, lengths = _parse_ragged(data, sep, width, _has_quoting(data, sep, width))
-    if joined := data.count(b"\n") - len(table):
+    columns, lengths = _parse_ragged(data, sep, width, _has_quoting(data, sep, width))
+    if joined := data.count(b"\n") - len(lengths):
         notes.append(f"Line breaks inside quoted cells: {joined:,}. Each row counts as one line.")
-    lengths[np.asarray(pc.equal(table[0], BARE))] = 0
-    for at, name in enumerate(table.column_names):  # one at a time, to save memory
-        table = table.set_column(at, name, _trimmed(table[at]))
-    cells = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    lengths[np.asarray(pc.equal(columns[0], BARE))] = 0
+    for at, column in enumerate(columns):  # one at a time, to save memory
+        column = pc.ascii_trim_whitespace(pc.replace_substring(column, BARE, ""))
+        columns[at] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(column, ""), None, column))
+    cells = pd.DataFrame(dict(enumerate(columns)), copy=False)
     return Grid(cells, lengths, notes, sep, guessed_encoding)
 
 
@@ -80,12 +81,12 @@ def _parse(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any, list[
     return table, others
 
 
-def _parse_ragged(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any, np.ndarray]:
-    """A table of all the rows, most of which have `width` cells, and each row's own number of cells."""
+def _parse_ragged(data: bytes, sep: str, width: int, quoting: bool) -> tuple[list[Any], np.ndarray]:
+    """The columns of all the rows, most of which have `width` cells, and each row's own number of cells."""
     table, others = _parse(data, sep, width, quoting)
     lengths = np.full(len(table) + len(others), width)
     if not others:
-        return table, lengths
+        return table.columns, lengths
     lengths[[row.number - 1 for row in others]] = [row.actual_columns for row in others]
     longest = int(lengths.max())
     if (longest - lengths).sum() > MAX_CELLS:
@@ -95,12 +96,7 @@ def _parse_ragged(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any
     if unclosed:  # its quote took in the rest of the file
         raise ValueError(_UNPAIRED.format(len(lengths)))
     places = np.argsort(lengths != width, kind="stable")  # in the file, of the two tables' rows
-    return pa.concat_tables([table, rest], promote_options="default").take(places.argsort()), lengths
-
-
-def _trimmed(cells: Any) -> Any:
-    cells = pc.ascii_trim_whitespace(pc.replace_substring(cells, BARE, ""))
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    return pa.concat_tables([table, rest], promote_options="default").take(places.argsort()).columns, lengths
 
 
 def _without_padding(data: bytes, sep: str) -> bytes:
@@ -113,30 +109,27 @@ def _without_padding(data: bytes, sep: str) -> bytes:
     return re.sub(rb"\n *(?=\n)", f"\n{BARE}".encode(), data)[1:]
 
 
-def _survey(sample: bytes, sep: str) -> tuple[list[str], list[Any]]:
-    """The rows that `sep` leaves as one cell, less the empty ones, and the rows that it splits."""
+def _commonest_width(sample: bytes, sep: str) -> tuple[int, float]:
+    """The commonest width of the rows that `sep` splits, and the share of all filled rows that have it."""
     whole, split = _parse(_without_padding(sample, sep), sep, 1, quoting=True)
-    return [cell for cell in whole[0].to_pylist() if cell.strip()], split
-
-
-def _commonest_width(rows: list[Any]) -> tuple[int, int]:
-    """The width, and how many of the rows have it."""
-    return (Counter(row.actual_columns for row in rows).most_common(1) or [(1, 0)])[0]
+    if not split:
+        return 1, 0
+    ((width, count),) = Counter(row.actual_columns for row in split).most_common(1)
+    return width, count / (len(split) + sum(bool(cell.strip()) for cell in whole[0].to_pylist()))
 
 
 def _find_separator(sample: bytes, names: Sequence[str], lone: bool) -> str:
     """The separator that brings out the most of `names`, or else gives the most lines of equal width."""
     if declared := re.match(rb'"?sep=(.)"?\n', sample):  # a first line meant for Excel
         return declared[1].decode()
-    keys = set(map(name_key, names))
+    keys, lines = set(map(name_key, names)), sample.decode().lstrip().split("\n")
 
     def score(sep: str) -> tuple[int, float]:
-        whole, split = _survey(sample, sep)
         if sep == ONE_COLUMN:  # of sentences, commas and all
-            return (count_names(whole[:1], keys), 0.9) if lone else (0, 1e-9)
-        top = (re.findall(f'[^"{re.escape(sep)}]+', row.text) for row in split[:TOP_ROWS])
-        named = max((count_names(pieces, keys) for pieces in top), default=0)
-        regular = _commonest_width(split)[1] / max(len(whole) + len(split), 1)
+            return (count_names([lines[0].strip('" ')], keys), 0.9) if lone else (0, 1e-9)
+        top = [line for line in lines if sep in line][:TOP_ROWS]
+        named = max(count_names(line.replace('"', "").split(sep), keys) for line in top or [""])
+        _, regular = _commonest_width(sample, sep)
         if sep == " ":  # it is also in names and sentences, so it needs a clear win
             return (named, 0.8 * regular) if regular > 0.8 and not lone else (0, 0.0)
         return named, regular

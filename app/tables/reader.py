@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,10 @@ import pandas as pd
 from tinygraph.models.categories import tidy
 from tinygraph.models.features.cells import match_names
 
-from ..hints import suggest
+from ..hints import noted, suggest
 from ..options import ReadOptions
 from .delimited import Grid, read_delimited
-from .header import SAMPLE_ROWS
-from .names import assume_columns, find_header, name_columns
-from .trimming import trim_rows
+from .layout import SAMPLE_ROWS, Rows, find_header, find_rows, used_width
 from .workbook import SIGNATURES, UNSAVED, read_sheet
 
 MAX_BYTES = 2 * 10**9
@@ -82,62 +81,81 @@ def read_table(
 def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequence[list[str]]) -> Table:
     expected = [*chain(*layouts[:1]), *([target] if target and not target.isdecimal() else [])]
     grid = _open(path, options, expected, lone=any(len(layout) == 1 for layout in layouts))
-    top = _top_rows(grid)
-    if not any(map(any, top)):
-        raise ValueError("It is empty.")
-
-    header, start, header_notes = find_header(top, options.header_line, expected)
+    top, notes = _top_rows(grid), grid.notes
+    header, start = find_header(top, options.header_line, expected, notes)
     keep_empty = bool(layouts) and not target
     if keep_empty and not any(map(any, top[:start])):
         start = 0
     sample = [row for row in top[start:] if any(row) or (keep_empty and row)]
     if not sample:
         raise ValueError("It has no rows of data.")
-    names, name_notes = name_columns(header) if header else assume_columns(sample, layouts)
+    names = _distinct_names(header, notes) if header else _assumed_names(sample, layouts, notes)
     if len(names) == 1 and not layouts:
         raise ValueError("It has only one column. If another character separates its cells, give --sep.")
 
-    too_long = grid.cells.iloc[:, len(names) :].notna().any(axis=1).to_numpy()
-    if too_long[start:].any():
-        problem = f"Line {start + 1 + too_long[start:].argmax()} has more cells than the table has columns."
+    cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1, name="line")).iloc[start:]
+    if (too_long := cells.iloc[:, len(names) :].notna().any(axis=1)).any():
+        problem = f"Line {too_long.idxmax()} has more cells than the table has columns."
         if all(len(row) == len(header) + 1 for row in sample):
             problem = (
                 "Every row has one cell more than the header. If it is the row's name, give it a heading."
             )
-        raise ValueError(
-            f"{problem} Put quotes around a cell that holds the separator, or give --sep or --header."
-        )
-    cells = grid.cells.iloc[start:, : len(names)].infer_objects()
-    cells.index = pd.RangeIndex(start + 1, len(grid.cells) + 1, name="line")
-    cells.columns = names
-    cells, empty, row_notes = trim_rows(cells, pd.Series(grid.lengths[start:], cells.index), header)
+        advice = "Put quotes around a cell that holds the separator, or give --sep or --header."
+        raise ValueError(f"{problem} {advice}")
+    cells = cells.iloc[:, : len(names)].infer_objects().set_axis(names, axis=1)
+    cells = cells[find_rows(cells, grid.lengths[start:], header, notes)]
     row_numbers = pd.Series(range(1, len(cells) + 1), cells.index)
-    if empty.any() and not keep_empty:
-        row_notes.append(f"Empty rows skipped: {np.count_nonzero(empty):,}.")
-        cells = cells[~empty]
+    if not keep_empty:
+        cells = cells.dropna(how="all")
+    if empty := len(row_numbers) - len(cells):
+        notes.append(f"Empty rows skipped: {empty:,}.")
     # A table may start in column B.
     first = next((at for at, name in enumerate(header) if name or cells[names[at]].count()), 0)
-    notes = [*grid.notes, *header_notes, *name_notes, *row_notes]
     cells = cells.iloc[:, first:]
     return Table(path.name, cells, bool(header), row_numbers, grid.sep, grid.guessed_encoding, notes)
-
-
-def _top_rows(grid: Grid) -> list[list[str]]:
-    """Enough rows to judge the layout by, as text. Wide rows needn't be many."""
-    count = np.clip(50_000 // grid.cells.shape[1], 50, SAMPLE_ROWS)
-    rows = zip(grid.cells.head(count).to_numpy(object, na_value=""), grid.lengths, strict=False)
-    return [
-        [cell.strip() if isinstance(cell, str) else tidy(cell) for cell in row[:length]]
-        for row, length in rows
-    ]
 
 
 def _open(path: Path, options: ReadOptions, expected: list[str], lone: bool) -> Grid:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ValueError(f"It holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB.")
     content = path.read_bytes()
-    if not content:
-        raise ValueError("It is empty.")
     if content.startswith(SIGNATURES):
         return read_sheet(content, options.sheet)
     return read_delimited(content, options, expected, lone)
+
+
+def _top_rows(grid: Grid) -> Rows:
+    """Enough rows to judge the layout by, as text. Wide rows needn't be many."""
+    count = np.clip(50_000 // grid.cells.shape[1], 50, SAMPLE_ROWS)
+    top = []
+    for row, length in zip(grid.cells.head(count).to_numpy(object, na_value=""), grid.lengths, strict=False):
+        top.append([cell.strip() if isinstance(cell, str) else tidy(cell) for cell in row[:length]])
+    if not any(map(any, top)):
+        raise ValueError("It is empty.")
+    return top
+
+
+def _distinct_names(header: list[str], notes: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    renamed = []
+    for number, cell in enumerate(header, start=1):
+        name = tidy(cell) or f"column {number}"
+        while name in names:
+            name = f"{name} ({number})"
+            renamed.append(repr(name))
+        names[name] = None
+    notes += noted("Repeated names got their column's number", renamed)
+    return list(names)
+
+
+def _assumed_names(sample: Rows, layouts: Sequence[list[str]], notes: list[str]) -> list[str]:
+    """Names for a table without a header."""
+    written, used = mode(map(len, sample)), used_width(sample)
+    fitting = [layout for width in (written, used) for layout in layouts if len(layout) == width]
+    if layouts and not fitting:
+        raise ValueError(
+            f"It has no header, and its {used} columns don't match the {len(layouts[0])} expected."
+        )
+    order = "taken in the order of the training file" if fitting else "numbered from 1"
+    notes.append(f"There is no header, so the columns are {order}; --header overrules this.")
+    return fitting[0] if fitting else [f"column {number}" for number in range(1, used + 1)]

@@ -130,7 +130,8 @@ class ParsedCells:
             codes = codes.astype(np.min_scalar_type(len(code_of)))
             values[others], codes[others] = np.take(numbers, places), np.take(found, places)
         self.cells, self.values, self.codes, self.code_of = cells, values, codes, code_of
-        self.counts = +Counter(dict(zip(code_of, np.bincount(codes).tolist(), strict=False)))
+        counts = zip(code_of, np.bincount(codes).tolist(), strict=False)
+        self.counts = {spelling: count for spelling, count in counts if count}
 
     def tally(self, part: str) -> Counter[Any]:
         """The number of cells of each "kind", or with each "unit", or another part of a Spelling."""

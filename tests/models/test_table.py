@@ -78,6 +78,12 @@ def test_examples_stand_only_for_classes_of_ten_rows():
     assert TableEncoder(KINDS).fit(table, [0] * 11 + [1]).examples_ == [{"age": 5, "sex": "f"}]
 
 
+def test_examples_hold_the_columns_own_categories():
+    table = pd.DataFrame({"region": ["NA"] * 10 + ["EU"] * 11 + ["AS"] * 10 + ["eu"] * 10})
+    encoder = TableEncoder({"region": "category"}).fit(table, [0] * 10 + [1] * 11 + [2] * 10 + [3] * 10)
+    assert [row["region"] for row in encoder.examples_] == ["NA", "EU", "AS", "EU"]
+
+
 def test_a_threshold_moves_the_decision_and_explanations_name_columns():
     plain = make_pipeline(TableEncoder(KINDS), LogisticRegression()).fit(PEOPLE, ["a", "a", "a", "b"])
     chances = plain.predict_proba(PEOPLE)[:, 1]
