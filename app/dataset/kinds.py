@@ -18,6 +18,7 @@ from .leaks import SAMPLE, words_predict
 FEW = 20  # this many distinct values can always be categories
 STRAYS = 0.02  # up to this share of a column's cells may be slips
 
+# The kind that each usable role stands for.
 _KINDS: dict[str, Kind] = {"number": "number", "category": "category", "text": "text"}
 # With no other column to learn from, these must be products or headlines, and hours or doses.
 _LAST_RESORTS: dict[str, Kind] = {"names": "text", "row numbers": "number"}
@@ -48,7 +49,7 @@ def sort_columns(
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """The kind of each column to learn from, and why each other is left out.
 
-    A role is either of those. `given_roles` are the user's, and `parse` gives a whole column as numbers.
+    A role is a kind or such a reason. `given_roles` are the user's, and `parse` gives a column as numbers.
     """
 
     def guess(name: str, cells: pd.Series) -> str:
@@ -82,7 +83,7 @@ def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
     counts, limits = parsed.tally("kind"), parsed.where("censored", True)
     numbers, filled = counts["number"], counts.total() - counts["blank"]
     odd_units = parsed.where("unit", *parsed.tally("unit").keys() - {main_unit(parsed)})
-    others = filled - numbers + np.count_nonzero(limits | odd_units)
+    others = filled - numbers + int(np.count_nonzero(limits | odd_units))
     if not others or not numbers:
         return numbers > 0
     if others <= max(1, STRAYS * filled) and others < filled / 2 and not _ID_NAME.fullmatch(name):

@@ -85,6 +85,5 @@ def split_folds(labels: pd.Series, seed: int, originals: np.ndarray) -> tuple[li
 def _copies_notes(originals: np.ndarray) -> list[str]:
     copies = np.count_nonzero(originals != np.arange(len(originals)))
     rows = "1 row equals" if copies == 1 else f"{copies:,} rows equal"
-    return (
-        [f"{rows} another in the columns used. Equal rows stay on one side of the split."] if copies else []
-    )
+    note = f"{rows} another in the columns used. Equal rows stay on one side of the split."
+    return [note] if copies else []

@@ -27,7 +27,7 @@ _SPECIAL_LETTERS = re.compile(r"(?:[aeiouyAEIOUY]*[^\0-\x7f])+")
 
 def to_utf_8(content: bytes, encoding: str | None) -> tuple[bytes, str | None, list[str]]:
     """The text, with every line ending in a line feed; and, if its code page is a guess, that and a note."""
-    found = encoding or _detect(content, max_bytes=len(content) + 1)["encoding"]
+    found = encoding or _detect(content, max_bytes=max(len(content), 1))["encoding"]
     try:
         text = content.decode(found or "utf-8")
     except (LookupError, UnicodeError) as error:

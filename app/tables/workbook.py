@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from .delimited import MAX_CELLS, Grid
 
@@ -50,20 +50,16 @@ def _read_sheets(content: bytes, wanted: str | None) -> dict[str, np.ndarray]:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     if not names:
         raise ValueError(f"It has no sheet {wanted!r}. Give --sheet one of {', '.join(book.sheet_names)}.")
-    grids = {}
-    for name in names:
-        _check_area(name, sources.get(name, b""))
-        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-        grids[name] = _grid(sheet, _unsaved_formulas(sources.get(name, b""), recalculated))
-    return grids
+    return {name: _grid(book, name, sources.get(name, b""), recalculated) for name in names}
 
 
-def _grid(sheet: CalamineSheet, unsaved: list[tuple[int, int]]) -> np.ndarray:
-    rows = sheet.to_python(skip_empty_area=False)
-    corners = [(len(rows) - 1, len(rows[0]) - 1 if rows else 0), *unsaved]
-    grid = np.full(np.max(corners, axis=0) + 1, "", object)
-    for at, row in enumerate(rows):
-        grid[at, : len(row)] = row
+def _grid(book: CalamineWorkbook, name: str, xml: bytes, recalculated: bool) -> np.ndarray:
+    _check_area(name, xml)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    rows = np.array(sheet.to_python(skip_empty_area=False), object, ndmin=2)
+    unsaved = _unsaved_formulas(xml, recalculated)
+    grid = np.full(np.max([rows.shape, *np.add(unsaved, 1), (1, 1)], axis=0), "", object)
+    grid[: len(rows), : rows.shape[1]] = rows
     for place in unsaved:
         grid[place] = UNSAVED
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():

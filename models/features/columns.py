@@ -82,7 +82,7 @@ class Column:
         codes = Categories(filter(None, self.categories)).codes(distinct)
         for at in np.flatnonzero(codes == UNSEEN):
             codes[at] = UNSEEN if cell_key(distinct[at]) else BLANK
-        return np.take(codes, places)
+        return np.asarray(codes[places])
 
     def typical_of(self, values: Any, groups: list[Array]) -> list[float] | list[str]:
         """A made-up cell for each group of the rows that were `read`. Each group is a mask."""
@@ -104,12 +104,11 @@ class Column:
         values = cells[~np.isnan(cells)].astype(float, copy=False)
         self.typical = _median(values)
         if len(values):
-            self.low, self.high, self.mean = float(values.min()), float(values.max()), float(values.mean())
+            self.low, self.high, mean = float(values.min()), float(values.max()), values.mean()
             size = max(-self.low, self.high) or 1.0  # squares of numbers such as 1e-200 would vanish
             deviation = (values / size).std() * size
-            self.scale = (
-                1.0 if is_constant(self.mean, deviation, cells.dtype == np.float32) else float(deviation)
-            )
+            self.mean = float(mean)
+            self.scale = 1.0 if is_constant(mean, deviation, cells.dtype == np.float32) else float(deviation)
 
     def _learn_categories(self, cells: pd.Series) -> None:
         codes, labels = find_categories(cells)

@@ -76,9 +76,8 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         tokenizer, lowercase = self.tokenizer, self.lowercase
         if tokenizer is not None and tokenizer is not tokenize:
             return lambda text: list(tokenizer(normalize(text, lowercase)))
-        return partial(
-            tokenize if getattr(self, "symbols_are_words_", True) else letter_runs, lowercase=lowercase
-        )
+        has_symbols = getattr(self, "symbols_are_words_", True)
+        return partial(tokenize if has_symbols else letter_runs, lowercase=lowercase)
 
     def _weigh(self, counts: Any) -> Any:
         if not self.tfidf:
