@@ -15,8 +15,7 @@ from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
 from .fused import keep
 from .optimizer import move_by_kernels, move_joined
-from .parallel import BLOCK_CELLS
-from .row_blocks import TILED_CYCLES, Cut, RowBlocks
+from .row_blocks import Cut, RowBlocks
 from .runner import Runner
 from .splitting import find_split
 
@@ -95,7 +94,7 @@ class Routes:
             if runs < self._runs_to_repay(sizes):
                 keep(self._runs, kind, runs + 1, SIZES_KEPT)
                 return self.whole.run(arrays, sizes, upstream, kernels=False)
-            cut = self._cut(arrays, sizes) if upstream is None else None
+            cut = self._row_blocks.cut(arrays, sizes) if upstream is None and self._row_blocks else None
             keep(self._cuts, kind, cut, _LAYOUTS_KEPT)
         if cut and self._row_blocks:
             return self._row_blocks.run(cut, arrays, sizes)
@@ -111,9 +110,3 @@ class Routes:
             return 0
         cells = sum(count * math.prod(sizes.of(shape)) for shape, count in self._shapes.items())
         return int(RUNS_FOR_LAYOUT / (1 + cells / self._shapes.total() / _CELLS_FOR_CALL))
-
-    def _cut(self, arrays: Values, sizes: Sizes) -> Cut | None:
-        is_large = max(math.prod(sizes.of(shape)) for shape in self._shapes or [()]) >= 2 * BLOCK_CELLS
-        if is_large or (self.whole.fused and self.whole.fused.machine(sizes).cycles >= TILED_CYCLES):
-            return self._row_blocks.cut(arrays, sizes) if self._row_blocks else None
-        return None

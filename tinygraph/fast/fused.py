@@ -11,16 +11,16 @@ import numpy as np
 from ..common.arrays import INTEGER
 from ..nodes import Input
 from ..op import SizeValue
-from ..shapes import Sizes, evaluate
+from ..shapes import Sizes
 from ..shapes.declarations import own_state
 from ..symbolic.builder import as_number
 from ..symbolic.primitives import FlatGraph, is_inline
 from .kernels.lowering import is_supported
 from .kernels.machine import Machine
+from .threads import compiling
 
 Value = TypeVar("Value")
-_MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
-_MACHINES_KEPT = 256  # a set of sizes that runs in tiles has four
+_MACHINES_KEPT = 256  # a set of sizes that runs in tiles has three
 
 
 class Fused:
@@ -63,25 +63,12 @@ class Fused:
             _c_strides(sizes.of(x.shape), dtype) for x, dtype in zip(self._leaves, self.dtypes, strict=True)
         ]
         key = (tiles, *sizes.items(), *strides)
-        if (machine := self._machines.get(key)) is None:
-            in_cells = {
-                x: [each // dtype.itemsize for each in own]
-                for x, dtype, own in zip(self._leaves, self.dtypes, strides, strict=True)
-            }
-            machines = (
-                Machine(self._flat, in_cells, sizes, innermost, tiles) for innermost in self._layouts(sizes)
-            )
-            machine = keep(self._machines, key, min(machines, key=lambda each: each.cycles), _MACHINES_KEPT)
-        return machine
-
-    def _layouts(self, sizes: Sizes) -> list[Any]:
-        """Arrays are in C order, or else have their rows innermost.
-
-        That turns a softmax over ten classes, or a 2×2 window, into long and contiguous loops.
-        """
-        if self._rows is None or not 1 < evaluate(self._rows, sizes) <= _MAX_INNER_ROWS:
-            return [None]
-        return [None, self._rows]
+        if machine := self._machines.get(key):
+            return machine
+        with compiling:  # or each block's thread would lay out the same
+            by_leaf = dict(zip(self._leaves, strides, strict=True))
+            machine = self._machines.get(key) or Machine(self._flat, by_leaf, sizes, self._rows, tiles)
+            return keep(self._machines, key, machine, _MACHINES_KEPT)
 
     def _description(self) -> str:
         """Text that is equal for graphs that compute the same."""

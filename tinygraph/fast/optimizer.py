@@ -12,7 +12,7 @@ from ..symbolic.symbols import Symbol
 from ..symbolic.tracing import Slot
 from ..training.optimizers import SGD, Adam, Gradients, Optimizer
 from .kernels.loops import Loop, Read, Write
-from .kernels.machine import FIRST_INPUT, RESULTS, Program
+from .kernels.program import FIRST_INPUT, RESULTS, Program
 from .kernels.views import View
 
 # As they are shipped. A subclass or a replacement may do anything.
@@ -78,14 +78,15 @@ def _program(kind: Any, settings: Any, dtype: np.dtype[Any], *sizes: int) -> Pro
     results = [each.node for each in optimizer.move(*symbols)]
     ops = {op: op for op in topological_order(results) if op.inputs}
 
-    given = View.given((len(numbers),), (1,), RESULTS, FLOAT)
+    given = View.given((len(numbers),), [FLOAT.itemsize], RESULTS, FLOAT)
     reads = {x: Read(View(given.buffer, given.model[at, ...])) for at, x in enumerate(numbers)}
     loops: list[Loop] = []
     for first in range(0, len(sizes), len(arrays)):
         size, *others = set(sizes[first : first + len(arrays)])
         if others:
             raise ValueError("the optimiser's moments don't fit their Parameter")
-        views = {x: View.given((size,), (1,), at, dtype) for at, x in enumerate(arrays, FIRST_INPUT + first)}
+        bases = enumerate(arrays, FIRST_INPUT + first)
+        views = {x: View.given([size], [dtype.itemsize], base, dtype) for base, x in bases}
         body = {x: Read(view) for x, view in views.items()} | reads | ops
         writes = [Write(views[x], new) for x, new in zip([g, *moments], results, strict=True)]
         loops.append(Loop((size,), (0,), len(loops), body, writes))

@@ -16,16 +16,16 @@ from ..common.links import topological_order
 from ..nodes import Node
 from ..op import SizeValue
 from ..passes import Values, gradient_nodes
-from ..rewrites import rewritten
+from ..rewrites import cached_property, rewritten
 from ..shapes import Sizes
 from ..symbolic.tracing import Slot
+from .kernels.machine import MAX_INNER_ROWS
 from .kernels.views import THREADED_CYCLES
 from .parallel import BLOCK_CELLS, map_blocks, row_slices
 from .runner import Runner
 from .splitting import Split
 from .threads import single_threaded_blas
 
-TILED_CYCLES = 400_000  # below this, the data is in cache anyway
 _BLOCK_CYCLES, _MAX_BLOCKS = 4_000_000, 64
 _CACHED_BYTES = 512_000
 _MAX_ROWS = 512  # in a tile
@@ -53,13 +53,20 @@ class RowBlocks:
         self._order: list[Node] = topological_order([end])
         # A size that is used as a number stays that of the whole data.
         self._numbers: dict[Node, Node] = {x: Slot("size", ()) for x in self._order if type(x) is SizeValue}
-        inner = rewritten([end], lambda node: self._numbers.get(node, node))[end]
-        self._inner = self._runner(inner, whole.wrt, whole.kernels)
-        self._total, self._outer = Slot("total", ()), None
-        if end is not whole.outputs[0]:
-            new = rewritten(whole.outputs, lambda node: self._total if node is end else node)
-            wrt = [*whole.wrt, self._total] if self._inner.wrt else whole.wrt
-            self._outer = self._runner(new[whole.outputs[0]], wrt, kernels=False)
+        self._end, self._total = end, Slot("total", ())
+
+    @cached_property
+    def _inner(self) -> Runner:
+        inner = rewritten([self._end], lambda node: self._numbers.get(node, node))[self._end]
+        if inner is self._whole.outputs[0]:
+            return self._whole
+        return self._runner(inner, self._whole.wrt, self._whole.kernels)
+
+    @cached_property
+    def _outer(self) -> Runner:
+        (output,), wrt = self._whole.outputs, self._whole.wrt
+        outer = rewritten([output], lambda node: self._total if node is self._end else node)[output]
+        return self._runner(outer, [*wrt, self._total] if self._inner.wrt else wrt, kernels=False)
 
     def _runner(self, output: Node, wrt: Sequence[Node], kernels: bool) -> Runner:
         reached = set(gradient_nodes(output, wrt))
@@ -69,7 +76,7 @@ class RowBlocks:
         """How to run data like this, or None if it is best run whole."""
         fed = [arrays[x] for x in self._order if x in arrays and self._rows in x.shape]
         gradients = sum(_cells(x, sizes) for x in self._whole.wrt)
-        if self._inner.fused and gradients < 2 * BLOCK_CELLS and not any(map(is_sparse, fed)):  # in cache
+        if self._whole.fused and gradients < 2 * BLOCK_CELLS and not any(map(is_sparse, fed)):  # in cache
             converts = any(x.dtype not in (self._whole.dtype, np.intp) for x in fed)
             return self._cut_into_tiles(sizes, sum(x[0].size for x in fed), converts)
         on_rows = (x for x in self._order if self._rows in x.shape)
@@ -82,11 +89,13 @@ class RowBlocks:
 
     def _cut_into_tiles(self, sizes: Sizes, row_cells: int, converts: bool) -> Cut | None:
         """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
-        assert self._inner.fused is not None
+        assert self._whole.fused is not None
         rows = sizes[self._rows]
-        trial_rows = min(rows, 64)
-        trial = self._inner.fused.machine(Sizes(sizes | {self._rows: trial_rows}), tiles=True)
+        trial_rows = min(rows, MAX_INNER_ROWS)
+        trial = self._whole.fused.machine(Sizes(sizes | {self._rows: trial_rows}))
         cycles = trial.cycles * rows / trial_rows
+        if rows == trial_rows and cycles <= THREADED_CYCLES:
+            return None
         cell = self._whole.dtype.itemsize
         multiple = 1 if trial.innermost is None else _VECTOR // cell
         ideal = _CACHED_BYTES / (cell * row_cells + trial.scratch_bytes / trial_rows)
@@ -95,7 +104,8 @@ class RowBlocks:
         ideal = min(max(ideal, 4 * multiple), _MAX_ROWS)
         vectors = math.ceil(rows / (2 * max(1, round(rows / ideal / 2))) / multiple)
         tile = vectors if multiple == 1 else multiple * max(vectors, 2)
-        if tile >= rows:
+        is_well_shared = rows == trial_rows and trial.unshared_cycles < cycles / 4
+        if tile >= rows or (is_well_shared and 4 * tile > rows):  # so few tiles would be no nearer the cache
             return None
 
         tiles, rest = divmod(rows, tile)
@@ -140,7 +150,7 @@ class RowBlocks:
                 for total, each in zip(sums, results, strict=True):
                     total += each
             sums = [total.astype(self._whole.dtype, copy=False) for total in sums]
-            return sums if self._outer is None else self._join(self._outer, sums, arrays, sizes)
+            return sums if self._end is self._whole.outputs[0] else self._join(sums, arrays, sizes)
 
     def _in_tiles(self, block: Block, arrays: Values, sizes: Sizes, share: float) -> list[Any] | None:
         """The block's results, or None if kernels can't give them."""
@@ -162,10 +172,10 @@ class RowBlocks:
             results *= share / block.tiles
         return machine.unpack(results)
 
-    def _join(self, outer: Runner, sums: list[Any], arrays: Values, sizes: Sizes) -> list[Any]:
+    def _join(self, sums: list[Any], arrays: Values, sizes: Sizes) -> list[Any]:
         """The output and the gradients, from the total and its gradients over all the rows."""
-        value, *results = outer.run(arrays | {self._total: sums[0]}, sizes)
-        grads = dict(zip(outer.wrt, results, strict=True))
+        value, *results = self._outer.run(arrays | {self._total: sums[0]}, sizes)
+        grads = dict(zip(self._outer.wrt, results, strict=True))
         for x, grad in zip(self._inner.wrt, sums[1:], strict=True):
             grads[x] = grads.get(self._total, 0) * grad + grads.get(x, 0)
         return [value, *(grads[x] for x in self._whole.wrt)]

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
 from tinygraph.fast import compiled as compiled_module
-from tinygraph.fast.kernels import machine, views
+from tinygraph.fast.kernels import program, views
 from tinygraph.fast.kernels.machine import Machine
 
 MORE = int(os.environ.get("TINYGRAPH_MORE_EXAMPLES", "1"))
@@ -216,8 +216,8 @@ def test_large_data_runs_in_tiles_with_a_ragged_end(runs, form):
 
 
 def test_large_steps_are_shared_between_threads_where_rows_are_not(monkeypatch):
-    shared = Mock(wraps=machine.run_together)
-    monkeypatch.setattr(machine, "run_together", shared)
+    shared = Mock(wraps=program.run_together)
+    monkeypatch.setattr(program, "run_together", shared)
     monkeypatch.setattr(views, "_MOST_PIECES", 4)
     graph = course_models.cnn()[0].in_training()
     feeds, compiled = course_models.random_feeds(graph, n=64), graph.compile()
@@ -314,8 +314,8 @@ def test_an_optimiser_runs_as_kernels(optimizer, dtype, monkeypatch):
         return graph.weights()
 
     expected = weights_after_steps(lambda graph: graph)
-    executed, execute = [], machine.Program.execute
-    monkeypatch.setattr(machine.Program, "execute", lambda *args: executed.append(execute(*args)))
+    executed, execute = [], program.Program.execute
+    monkeypatch.setattr(program.Program, "execute", lambda *args: executed.append(execute(*args)))
     for name, value in weights_after_steps(tg.Graph.compile).items():
         np.testing.assert_allclose(value, expected[name], 0, 20 * np.finfo(dtype).eps, strict=True)
     assert len(executed) == 6  # one call for each count of steps, of which the last two steps have two

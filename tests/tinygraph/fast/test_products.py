@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import tinygraph as tg
 from tinygraph.fast import fused
-from tinygraph.fast.kernels import machine, products, support, views
+from tinygraph.fast.kernels import products, program, support, views
 
 LAYOUTS = [
     np.ascontiguousarray,
@@ -36,7 +36,7 @@ def dtype(request, monkeypatch):
     if registers:
         monkeypatch.setattr(products, "vector_registers", lambda: registers)
     if is_shared:
-        monkeypatch.setattr(machine, "THREADED_CYCLES", 0)
+        monkeypatch.setattr(program, "THREADED_CYCLES", 0)
         monkeypatch.setattr(views, "_PIECE_CYCLES", 1)
         monkeypatch.setattr(views, "_MOST_PIECES", 3)
     for clear in fused._machines_of.cache_clear, products._offsets.cache_clear:

@@ -23,7 +23,7 @@ from ...ops.windows import Fold, Windows, window_view
 from ...shapes import Shape, Sizes, axes_of, evaluate_all
 from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...shapes.indexing import basic_index
-from ...symbolic.primitives import Require
+from ...symbolic.primitives import FlatGraph, Require
 from .loops import ELEMENTWISE, IDENTITIES, LONGEST_LOOP, Loop, Read, RowIndex, Write, operation
 from .products import MatrixProduct, Product, cheapest_product
 from .scheduling import Scheduler
@@ -47,15 +47,14 @@ class Lowering(Scheduler):
 
     def __init__(
         self,
-        ops: Sequence[Op],
-        results: Sequence[Node],
+        flat: FlatGraph,
         views: Mapping[Node, View],
         sizes: Sizes,
         innermost: Any,
-        dtype: np.dtype[Any],
-        totals: Sequence[View] = (),
+        totals: Sequence[View],
     ) -> None:
-        super().__init__(views, sizes, innermost, dtype)
+        super().__init__(views, sizes, innermost, flat.dtype)
+        ops, results = flat.ops, flat.results
         self._uses = Counter([*results, *(x for op in ops for x in op.inputs)])
         self.invalid = self.new(())
         if not totals:

@@ -17,22 +17,18 @@ from .loops import Loop, Read, Write
 from .products import MatrixProduct
 from .views import View
 
+Step = Loop | MatrixProduct
+
 
 class Scheduler(ABC):
     """`views` starts with the inputs. An array that has the size `innermost` keeps that axis contiguous."""
 
-    def __init__(
-        self,
-        views: Mapping[Node, View],
-        sizes: Sizes,
-        innermost: Any,
-        dtype: np.dtype[Any],
-    ) -> None:
+    def __init__(self, views: Mapping[Node, View], sizes: Sizes, innermost: Any, dtype: Any) -> None:
         self.views, self.dtype = dict(views), dtype
         self.sizes, self.numbers = sizes, sizes.of
-        self.steps: list[Loop | MatrixProduct] = []
+        self.steps: list[Step] = []
         self.loop_of: dict[Node, Loop] = {}  # the loop that computes a variable
-        self._innermost = innermost
+        self.innermost = innermost
         self._latest: dict[Shape, Loop] = {}
         self._copies: dict[tuple[Node, tuple[int, ...]], View] = {}
 
@@ -129,7 +125,7 @@ class Scheduler(ABC):
 
     def order(self, shape: Shape) -> tuple[int, ...]:
         """The axes of an array of this shape, from the slowest to the contiguous one."""
-        inner = shape.index(self._innermost) if self._innermost in shape else len(shape)
+        inner = shape.index(self.innermost) if self.innermost in shape else len(shape)
         return tuple(sorted(range(len(shape)), key=lambda axis: axis == inner))
 
     def new(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> View:

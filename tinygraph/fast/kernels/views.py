@@ -44,8 +44,9 @@ class View(NamedTuple):
         return cls(buffer, in_order.transpose(sorted(range(len(order)), key=order.__getitem__)))
 
     @classmethod
-    def given(cls, shape: Sequence[int], strides: Sequence[int], base: int, dtype: np.dtype[Any]) -> "View":
+    def given(cls, shape: Sequence[int], byte_strides: Sequence[int], base: int, dtype: Any) -> "View":
         """An array of the caller's, whose first element is at the address number `base`."""
+        strides = [each // dtype.itemsize for each in byte_strides]
         reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
         first = -sum(min(0, reach) for reach in reaches)
         buffer = Buffer(1 + sum(map(abs, reaches)), dtype, base, -first * dtype.itemsize)

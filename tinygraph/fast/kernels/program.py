@@ -1,0 +1,169 @@
+"""Steps as a table of instructions that runs in one call, and the scratch memory that they share."""
+
+import ctypes
+import math
+import threading
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ...rewrites import cached_property
+from ...shapes import format_shape
+from ..parallel import run_together
+from ..threads import single_threaded_blas
+from .products import BlasProduct
+from .scheduling import Step
+from .support import DATA_FIELD
+from .views import MAX_OPERANDS, THREADED_CYCLES, Buffer, Instruction
+
+SCRATCH, RESULTS, FIRST_INPUT = range(3)  # the addresses of a run
+LINE = 64  # bytes in a cache line
+_MAX_KERNELS = 120  # each takes about a tenth of a second to compile, once
+_LARGEST_KEPT = 2**28  # bytes of scratch memory that a thread keeps between runs
+_KERNEL = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)  # a call releases the GIL
+_scratch = threading.local()
+
+
+class Program:
+    """Steps on views of the scratch memory, the results and the inputs. With `may_share`, threads help."""
+
+    def __init__(self, steps: Sequence[Step], sizes: dict[str, int], dtype: Any, may_share: bool) -> None:
+        self.cycles = sum(step.cycles for step in steps)
+        self.unshared_cycles = 0.0
+        self._steps: list[list[Instruction]] = []  # each one's pieces
+        for step in (each for last in steps for each in (*getattr(last, "before", ()), last)):
+            shared_cycles = step.cycles if may_share and self.cycles > THREADED_CYCLES else 0
+            pieces = list(step.instructions(shared_cycles, sizes, dtype))
+            self._steps.append(pieces)
+            self.unshared_cycles += step.cycles if len(pieces) == 1 else 0
+        self._most_pieces = max(map(len, self._steps), default=1)
+        self.instructions = [each for pieces in self._steps for each in pieces]
+        self.scratch_bytes = _allocate(self._steps)
+        self._wakes_blas = any(isinstance(step, BlasProduct) and step.may_use_threads for step in steps)
+        self.kernels = list(dict.fromkeys(each.kernel for each in self.instructions))
+        self.is_too_large = len(self.kernels) > _MAX_KERNELS or any(
+            len(each.operands) > MAX_OPERANDS for each in self.instructions
+        )
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why it can't run, or else "". Asking compiles its kernels."""
+        if self.is_too_large:
+            return "the graph would need too many different ones"
+        try:
+            _ = self._compiled
+        except ImportError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def _compiled(self) -> tuple[Callable[[int], object], list[Any]]:
+        """A function that runs it, given the address of a job or a run, and the tables that this reads."""
+        from .cache import kernel_address, yield_address
+
+        name, tables = "execute", [_table(self.instructions, kernel_address)]
+        if self._most_pieces > 1:
+            name, tables, tasks = "share", [], []
+            for stage in _stages(self._steps):
+                done = len(tables)
+                tables += [_table(piece, kernel_address) for piece in stage]
+                tasks += [number for table in tables[done:] for number in (table.ctypes.data, done)]
+            tables.append(np.array([kernel_address("execute"), yield_address(), len(tables), *tasks]))
+        return partial(_KERNEL(kernel_address(name)), tables[-1].ctypes.data), tables
+
+    def execute(self, results: Any, arrays: Sequence[Any], tiles: int = 1, steps: Sequence[int] = ()) -> None:
+        function, _ = self._compiled
+        bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
+        numbers = [0] * (3 + 2 * len(bases))  # a job, as `runtime.share` reads it
+        numbers[2] = tiles
+        numbers[3::2] = [id(each) + DATA_FIELD for each in bases]
+        if steps:
+            numbers[4::2] = steps
+        job = array("q", numbers)
+        address = job.buffer_info()[0]
+        if self._most_pieces > 1:  # the lambda keeps the job and the tables alive for a late thread
+            run_together(lambda: (function(address), job, self), self._most_pieces)
+        elif self._wakes_blas:  # whose threads could change the result, and are slow on a busy machine
+            with single_threaded_blas():
+                function(address + 16)
+        else:
+            function(address + 16)
+
+    def listing(self) -> str:
+        """The kernels, and then the order of their calls."""
+        loops = [kernel for kernel in self.kernels if kernel.startswith("def ")]
+        names = {kernel: f"loop_{number}" for number, kernel in enumerate(loops, 1)}
+        arrays: dict[Buffer, str] = {}
+        calls = []
+        for each in self.instructions:
+            operands = (
+                arrays.setdefault(view.buffer, f"a{len(arrays)}")
+                + format_shape(view.model.shape).replace(",)", ")")
+                for view in each.operands
+            )
+            name = names.get(each.kernel) or each.kernel.partition("(")[0]
+            calls.append(f"#   {name}: {', '.join(operands)}\n")
+        sources = (kernel.replace("def kernel", f"def {names[kernel]}") for kernel in loops)
+        return "\n\n".join([*sources, "# The calls, each with its arrays:\n" + "".join(calls)])
+
+
+def _stages(steps: Sequence[list[Instruction]]) -> Iterator[list[list[Instruction]]]:
+    """What to run, one stage after another. The pieces of a stage run side by side."""
+    for is_shared, group in groupby(steps, lambda pieces: len(pieces) > 1):
+        if is_shared:
+            yield from ([[piece] for piece in pieces] for pieces in group)
+        else:
+            yield [[whole for (whole,) in group]]
+
+
+def _table(instructions: list[Instruction], address_of: Callable[[str], int]) -> Any:
+    """The instructions as `runtime.execute` reads them."""
+    table = []
+    for kernel, operands, given, outer, shifts in instructions:
+        parameters = [each.ctypes.data if type(each) is np.ndarray else each for each in given]
+        table += [address_of(kernel), len(operands), len(outer), len(parameters)]
+        table += [*parameters, *(axis.size for axis in outer)]
+        for at, view in enumerate(operands):
+            cell = view.dtype.itemsize
+            offset = view.offset + (cell * shifts[at] if shifts else 0)
+            table += [view.buffer.base, offset, *(cell * axis.strides[at] for axis in outer)]
+    return np.array([1 + len(table), *table], np.int64)
+
+
+def _scratch_memory(size: int) -> Any:
+    """This thread's scratch memory, which starts on a cache line."""
+    memory = getattr(_scratch, "memory", None)
+    if memory is None or len(memory) < size:
+        memory = np.empty(size + LINE, np.int8)
+        memory = memory[-memory.ctypes.data % LINE :]
+        if size <= _LARGEST_KEPT:
+            _scratch.memory = memory
+    return memory
+
+
+def _allocate(steps: Sequence[list[Instruction]]) -> int:
+    """Give each scratch buffer the place of the last one of its size that was freed. Return the total."""
+    uses = [dict.fromkeys(view.buffer for each in pieces for view in each.operands) for pieces in steps]
+    last_use = {buffer: at for at, used in enumerate(uses) for buffer in used}
+    free: dict[int, list[int]] = defaultdict(list)
+    placed, total = set(), 0
+    for at, used in enumerate(uses):
+        sizes = {x: whole_lines(x.cells * x.dtype.itemsize) for x in used if x.base == SCRATCH}
+        for buffer, size in sizes.items():
+            if buffer not in placed:
+                buffer.start = free[size].pop() if free[size] else total
+                total = max(total, buffer.start + size)
+                placed.add(buffer)
+        for buffer, size in sizes.items():
+            if last_use[buffer] == at:
+                free[size].append(buffer.start)
+    return total
+
+
+def whole_lines(size: int) -> int:
+    return math.ceil(size / LINE) * LINE
