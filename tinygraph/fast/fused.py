@@ -1,6 +1,5 @@
 """A graph of primitives as fused kernels, with a machine for each set of sizes and strides that it meets."""
 
-import math
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,7 +14,6 @@ from ..shapes import Sizes
 from ..shapes.declarations import own_state
 from ..symbolic.builder import as_number
 from ..symbolic.primitives import FlatGraph, is_inline
-from .kernels.lowering import is_supported
 from .kernels.machine import Machine
 from .threads import compiling
 
@@ -31,10 +29,6 @@ class Fused:
         firsts = [leaf.shape[0] for leaf in flat.leaves if isinstance(leaf, Input) and leaf.shape]
         self._rows = max(firsts, key=firsts.count, default=None)
         self._machines = _machines_of(self._description())
-
-    @staticmethod
-    def can_run(flat: FlatGraph) -> bool:
-        return all(map(is_supported, flat.ops))
 
     def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:
         """The results, from the leaves' arrays. None if kernels can't give them, or an input is invalid."""
@@ -59,9 +53,9 @@ class Fused:
 
     def machine(self, sizes: Sizes, strides: Sequence[Any] | None = None, tiles: bool = False) -> Machine:
         """The machine for arrays with these strides in bytes, or else for C-ordered ones."""
-        strides = strides or [
-            _c_strides(sizes.of(x.shape), dtype) for x, dtype in zip(self._leaves, self.dtypes, strict=True)
-        ]
+        if strides is None:
+            typed = zip(self._leaves, self.dtypes, strict=True)
+            strides = [np.empty(sizes.of(x.shape), dtype).strides for x, dtype in typed]
         key = (tiles, *sizes.items(), *strides)
         if machine := self._machines.get(key):
             return machine
@@ -86,10 +80,6 @@ class Fused:
 def _machines_of(description: str) -> OrderedDict[Any, Machine]:
     """Equal graphs share their machines, so fitting a model again doesn't lay them out again."""
     return OrderedDict()
-
-
-def _c_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
-    return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def keep(recent: OrderedDict[Any, Value], key: object, value: Value, limit: int) -> Value:

@@ -33,9 +33,8 @@ class Runner:
         self.outputs, self.wrt, self.dtype, self.kernels = outputs, wrt, dtype, kernels
         self._plan = plan_for(outputs, wrt, dtype)
         self.flat = FlatGraph(self._plan, has_upstream)
-        self.fused = (
-            Fused(self.flat) if kernels and Fused.can_run(self.flat) and not why_unavailable() else None
-        )
+        can_fuse = kernels and all(map(is_supported, self.flat.ops)) and not why_unavailable()
+        self.fused = Fused(self.flat) if can_fuse else None
 
     @cached_property
     def straight_line(self) -> StraightLine:

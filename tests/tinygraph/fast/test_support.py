@@ -126,6 +126,8 @@ USUAL = {
         lambda x: x * x.clip(-1, 1) - x.clip(-1, 1) ** 2 / 2,
         lambda x: np.copysign(np.minimum(np.fabs(x), 1), x),
     ),
+    "Charbonnier": (lambda x: np.hypot(x, 0.5), lambda x: np.sin(np.arctan2(x, 0.5))),
+    "ReLU by a step": (lambda x: x * np.heaviside(x, 0), lambda x: np.heaviside(x, 0.5)),
     "Softplus": (lambda x: np.logaddexp(0, x), lambda x: np.exp(special.log_expit(x))),
     "ELU": (
         lambda x: np.where(x > 0, x, np.expm1(x)),

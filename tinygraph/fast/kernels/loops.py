@@ -29,6 +29,8 @@ ARITHMETIC = {
     "negative": "-{0}",
     "power": "{0} ** {1}",
     **dict.fromkeys(["absolute", "fabs"], "abs({0})"),
+    "heaviside": "where({0} == ZERO, {1}, maximum(sign({0}), ZERO))",
+    **{name: f"np.{name}({{0}}, {{1}})" for name in ("hypot", "arctan2")},
     "copysign": "math.copysign({0}, {1})",
     "log_expit": "where({0} < ZERO, {0}, ZERO) - log1p(exp(-abs({0})))",
     **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "rint", "trunc", *_ONE_AT_A_TIME)},

@@ -196,8 +196,9 @@ class Lowering(Scheduler):
 
     def _is_long_sum(self, op: Node) -> bool:
         terms, sums = (math.prod(self.numbers(x.shape)) for x in (op.inputs[0], op))
-        is_long = terms > LONGEST_FLOAT32_SUM * sums
-        return isinstance(op, Sum | SumByIndex) and is_long and not self._product_inside(op)
+        if isinstance(op, SumByIndex):  # one row may get every term. A larger table isn't worth widening
+            return math.prod(self.numbers(op.inputs[1].shape)) > LONGEST_FLOAT32_SUM and terms >= sums
+        return isinstance(op, Sum) and terms > LONGEST_FLOAT32_SUM * sums and not self._product_inside(op)
 
     def _is_only_here(self, x: Node) -> bool:
         """Whether it is an op that nothing else uses."""
