@@ -1,6 +1,7 @@
 """Rows held by Dask. Each partition is read as `LocalRows` where it lies, and only results travel."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
@@ -12,10 +13,10 @@ from dask.delayed import delayed
 from scipy import sparse
 from sklearn.metrics import accuracy_score
 
-from .dask_parts import Part, is_repeatable, labelled_parts, ordered_partitions, partitions
+from .dask_parts import is_repeatable, labelled_parts, ordered_partitions, partitions
 from .inputs import Array, Matrix, as_block
 from .labels import as_labels, check_weights, class_numbers, distinct_labels, sorted_classes
-from .rows import Block, LocalRows, Reader, Result, Rows, add, map_rows
+from .rows import Block, LocalRows, Reader, Result, Rows, add, map_rows, stack
 
 MERGED_AT_ONCE = 8  # results meet in a tree, so that no worker has to hold them all
 
@@ -38,17 +39,7 @@ class DaskRows(Rows):
     def reduce(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
     ) -> Result:
-        result = self._reduce(self._parts, work, merge)
-        self._checked = True
-        return result
-
-    def _reduce(
-        self, parts: list[Part], work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        reader = self._reader
-        classes = self.classes
-        checked = self._checked
-        errors = np.geterr()
+        reader, classes, checked, errors = self._reader, self.classes, self._checked, np.geterr()
 
         def reduce_partition(X: Matrix, y: Array, weights: Array | None, start: int) -> Result:
             rows = LocalRows(as_block(X), y, weights, reader, classes, start)
@@ -60,25 +51,23 @@ class DaskRows(Rows):
             with np.errstate(**errors):
                 return reduce(merge, results)
 
-        tasks = [delayed(reduce_partition)(*part) for part in parts]
+        tasks = [delayed(reduce_partition)(*part) for part in self._parts]
         while len(tasks) > 1:
             groups = range(0, len(tasks), MERGED_AT_ONCE)
             tasks = [delayed(merge_results)(*tasks[at : at + MERGED_AT_ONCE]) for at in groups]
         result: Result = tasks[0].compute()
+        self._checked = True
         return result
 
     def take(self, numbers: Array) -> Block:
-        def pick(block: Block) -> list[Block]:
+        def pick(block: Block) -> Block:
             first, last = np.searchsorted(numbers, [block.start, block.start + len(block.y)])
-            here = numbers[first:last] - block.start
-            weights = None if block.weights is None else block.weights[here]
-            return [Block(block.X[here], block.y[here], weights, 0)]
+            return block.take(numbers[first:last] - block.start)
 
-        holders = np.unique(np.searchsorted([part.start for part in self._parts], numbers, side="right") - 1)
-        parts = [self._parts[holder] for holder in holders]
-        X, y, weights, _ = zip(*self._reduce(parts, pick, list.__add__), strict=True)
-        stacked = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
-        return Block(stacked, np.hstack(y), None if weights[0] is None else np.hstack(weights), 0)
+        places = np.searchsorted([part.start for part in self._parts], numbers, side="right") - 1
+        holders = copy(self)  # only the partitions that hold these rows are read
+        holders._parts = [self._parts[place] for place in np.unique(places)]
+        return stack(holders.collect(pick))
 
 
 def map_lazily(work: Callable[[Matrix, int], Array], X: Any, width: int, like: Array) -> Any:

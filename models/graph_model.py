@@ -1,6 +1,7 @@
-"""What the models that are graphs share: the loss at the graph's end, and the way it is fed."""
+"""What the models that are graphs share: layers, the loss at the graph's end, and the way it is fed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,37 @@ import numpy as np
 import tinygraph as tg
 
 from .inputs import Array, Matrix
+from .rows import Block
 
 CLASS_NUMBERS, ROW_WEIGHTS = "class numbers", "row weights"  # no node of a user's graph will have these names
+
+Activation = Callable[..., tg.Node] | None
+
+
+def run_layers(
+    X: Matrix, weights: list[Array], biases: list[Array], activations: tuple[Activation, ...] = (None,)
+) -> Array:
+    """Put X through activation(XW + b) for each layer in turn. The result is (rows, units)."""
+    feeds = {"X": X}
+    for number in range(len(activations)):
+        feeds[f"W{number}"], feeds[f"b{number}"] = weights[number], biases[number]
+    values: Array = _layers_graph(activations).forward(**feeds)
+    return values
+
+
+@cache
+def _layers_graph(activations: tuple[Activation, ...]) -> tg.Graph:
+    layer: tg.Node = tg.Input("X", ("n", "d0"))
+    for number, activation in enumerate(activations):
+        layer, _ = blank_layer(layer, number)
+        layer = layer if activation is None else activation(layer)
+    return tg.Graph(layer).compile(kernels=False)
+
+
+def blank_layer(X: tg.Node, number: int) -> tuple[tg.Node, tg.Node]:
+    """XW + b, and W. Sizes are named and the weights are fed, so all models of a kind share one graph."""
+    W = tg.Parameter(f"W{number}", np.zeros((1, 1)), (f"d{number}", f"d{number + 1}"))
+    return X @ W + tg.Parameter(f"b{number}", np.zeros(1), W.shape[1:]), W
 
 
 def training_loss(
@@ -21,9 +51,9 @@ def training_loss(
     return tg.Graph(_loss(_probabilities(scores), labels, weights, strength, penalised))
 
 
-def training_feeds(X: Matrix, y: Array, weights: Array | None) -> dict[str, Any]:
-    feeds = {"X": X, CLASS_NUMBERS: y}
-    return feeds if weights is None else feeds | {ROW_WEIGHTS: weights}
+def training_feeds(block: Block) -> dict[str, Any]:
+    feeds = {"X": block.X, CLASS_NUMBERS: block.y}
+    return feeds if block.weights is None else feeds | {ROW_WEIGHTS: block.weights}
 
 
 def shown_loss(

@@ -1,7 +1,7 @@
 """Training rows, handed out in blocks. A model sees `Rows` and never asks where the data lies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -30,6 +30,22 @@ class Block(NamedTuple):
     weights: Array | None  # (rows,)
     start: int  # the first row's number
 
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def take(self, numbers: Array) -> "Block":
+        X = self.X[numbers] if sparse.issparse(self.X) else self.X.take(numbers, axis=0)
+        return Block(X, self.y[numbers], None if self.weights is None else self.weights[numbers], 0)
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    X, y, weights, _ = zip(*blocks, strict=True)
+    cells = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
+    return Block(cells, np.hstack(y), None if weights[0] is None else np.hstack(weights), 0)
+
 
 def add(left: Any, right: Any) -> Any:
     """Merge two results by adding them: numbers, arrays, or tuples and lists of those."""
@@ -45,6 +61,7 @@ class Rows(ABC):
     n_features: int
     is_sparse: bool
     is_weighted: bool
+    is_compact = False  # is there room here for a float copy of X, and for all its scores?
     is_float32: Array | bool  # how each column, or all of them, was stored
     classes: Array  # (classes,): the labels, sorted
     class_totals: Array  # (classes,): the weight of each class, or its number of rows
@@ -58,6 +75,9 @@ class Rows(ABC):
     @abstractmethod
     def take(self, numbers: Array) -> Block:
         """Return the rows with the given, rising numbers as one block in memory. They may be unchecked."""
+
+    def collect(self, work: Callable[[Block], Result]) -> list[Result]:
+        return self.reduce(lambda block: [work(block)], list.__add__)
 
     def sample(self, count: int) -> Block:
         """Up to `count` evenly spaced rows, since the data may be sorted."""
@@ -88,7 +108,6 @@ class LocalRows(Rows):
         cells = self.n_rows * self.n_features if reader.fills_zeros else X.size
         widest = max(cells, self.n_rows * len(self.classes))  # the cells, or their scores
         self._slices = row_slices(self.n_rows, widest, 4 * model_cells)
-        # Is there room for a float copy of X, and for all its scores?
         self.is_compact = len(self._slices) == 1 or (self.is_sparse and widest <= 4 * X.size)
 
     def reduce(

@@ -19,7 +19,9 @@ class Scaling(NamedTuple):
     scale: Array
 
     def apply(self, X: Matrix) -> Matrix:
-        X = subtract(X, self.shift)
+        X = subtract(X, self.shift) if self.shift.any() else X
+        if (self.scale == 1).all():
+            return X
         return X / self.scale if isinstance(X, np.ndarray) else with_values(X, X.data / self.scale[X.indices])
 
 
@@ -37,8 +39,11 @@ def find_scaling(rows: Rows) -> Scaling:
     return Scaling(shift, np.where(is_constant(shift, scale, rows.is_float32), np.inf, scale))
 
 
-def find_centres(rows: Rows) -> tuple[Array, Array]:
-    """Return each column's median, and whether it is far from 0. Both come from a few rows, in no pass."""
+def find_centres(rows: Rows, drop_constants: bool) -> tuple[Array, Scaling]:
+    """The medians of the columns near 0, and what moves the others to 0. A few rows show both, in no pass.
+
+    With `drop_constants`, a pass finds those of the others that vary by rounding alone.
+    """
     X, _, weights, _ = rows.sample(15)
     X = X if weights is None or not weights.any() else X[weights > 0]
     columns = np.arange(rows.n_features)
@@ -50,17 +55,16 @@ def find_centres(rows: Rows) -> tuple[Array, Array]:
     median[columns] = np.sort(X, axis=0)[middle]
     distances = np.sort(abs(X - median[columns]), axis=0)
     width[columns] = np.where(distances[middle] > 0, distances[middle], distances[-1])  # most may be equal
-    return median, abs(median) > FAR_OFFSET * width
-
-
-def find_constants(rows: Rows, centres: Array) -> Array:
-    """Whether each column equals its centre, to rounding. Those whose centre is 0 are not looked at."""
-    columns = np.flatnonzero(centres)
-    relative = Scaling(centres[columns], abs(centres[columns]))
-    moments = rows.reduce(lambda block: _moments(relative, block._replace(X=as_dense(block.X[:, columns]))))
-    deviation = np.full(len(centres), np.inf)
-    deviation[columns] = relative.scale * np.sqrt(moments.variance)
-    return is_constant(centres, deviation, rows.is_float32)
+    shift = median * (abs(median) > FAR_OFFSET * width)
+    scale = np.ones(rows.n_features)
+    if drop_constants and shift.any():
+        far = np.flatnonzero(shift)
+        relative = Scaling(shift[far], abs(shift[far]))
+        moments = rows.reduce(lambda block: _moments(relative, block._replace(X=as_dense(block.X[:, far]))))
+        deviation = np.full(rows.n_features, np.inf)
+        deviation[far] = relative.scale * np.sqrt(moments.variance)
+        scale[is_constant(shift, deviation, rows.is_float32)] = np.inf
+    return median - shift, Scaling(shift, scale)
 
 
 def _range(block: Block) -> tuple[Array, Array]:
@@ -72,5 +76,4 @@ def _range(block: Block) -> tuple[Array, Array]:
 
 def _moments(scaling: Scaling, block: Block) -> Moments:
     """Those of the scaled columns, whose squares don't overflow."""
-    weights = np.ones(len(block.y)) if block.weights is None else block.weights
-    return column_moments(scaling.apply(block.X), weights)
+    return column_moments(scaling.apply(block.X), block.row_weights)

@@ -37,7 +37,7 @@ class SigmoidCurvature:
 
 
 class SoftmaxCurvature:
-    """D = diag(p) − ppᵀ, times the row's weight. No method subtracts p from 1, where p may round to 1."""
+    """D = diag(p) − ppᵀ, times the row's weight. No step subtracts p from 1, where p may round to 1."""
 
     def __init__(self, scores: Array, weights: Array) -> None:
         self._p, self._weights = np.ascontiguousarray(softmax(scores)), weights
@@ -45,11 +45,8 @@ class SoftmaxCurvature:
         self._top = scores.argmax(axis=1) + np.arange(0, scores.size, scores.shape[1])  # flat positions
 
     def size(self) -> Array:
-        others = self._p.copy()
-        others.put(self._top, 0)
-        top_term = self._p.take(self._top) * others.sum(axis=1)
-        trace = top_term + np.einsum("ik,ik->i", others, 1 - others)
-        mean: Array = self._weights[:, 0] * trace / self._p.shape[1]
+        """Where the top class's 1 − p rounds to 0, the other terms are still half of the sum."""
+        mean: Array = np.einsum("ik,ik->i", self._weighted_p, 1 - self._p) / self._p.shape[1]
         return mean
 
     def times(self, moves: Array) -> Array:

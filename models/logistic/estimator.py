@@ -16,18 +16,21 @@ from tinygraph.fast.threads import single_threaded_blas
 
 from ..base import Classifier
 from ..explanation import Working, linear_working
-from ..graph_model import require_two_classes, shown_loss
+from ..graph_model import require_two_classes, run_layers, shown_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, column_name
 from ..probabilities import class_scores
 from ..rows import Rows
-from .graphs import linear, scores
-from .objective import Objective
-from .outliers import extreme_cell
+from .objective import Objective, split, uncentred
 from .solver import descend, minimise
 from .summary import NoStandardErrors, against_first_class, coefficient_table, standard_errors
 
 # scikit-learn's solvers minimise the same objective as "newton", so their names stand for it.
 SOLVERS = ("newton", "gd", "lbfgs", "newton-cg", "newton-cholesky", "sag", "saga", "liblinear")
+SEPARABLE = (
+    "The classes are separable, wholly or in part, so no optimum exists: the coefficients could grow for "
+    "ever, and their size means nothing. Use a finite C."
+)
+WEIGHTLESS_CLASS = "A class has no weight, so no optimum exists: its intercept could fall for ever."
 
 
 class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
@@ -72,7 +75,12 @@ class LogisticRegression(Classifier):
         With weights there is also the Input s: each row's weight over the mean weight.
         """
         check_is_fitted(self)
-        z, w = linear(self.coef_.T, self.intercept_ if self.fit_intercept else None)
+        if len(self.classes_) == 2:
+            w, b = tg.Parameter("w", self.coef_[0], ("d",)), tg.Parameter("b", self.intercept_[0])
+        else:
+            w, b = tg.Parameter("W", self.coef_.T, ("d", "k")), tg.Parameter("b", self.intercept_, ("k",))
+        product = tg.Input("X", ("n", "d")) @ w
+        z = product + b if self.fit_intercept else product
         return shown_loss(z, self.weighted_, self.l2_strength_, [w])
 
     def decision_function(self, X: Any) -> Any:
@@ -121,19 +129,18 @@ class LogisticRegression(Classifier):
             raise NoStandardErrors("the penalty biases the coefficients towards 0. Fit with C=np.inf.")
         if self.class_weight is not None:
             raise NoStandardErrors("class_weight makes rows count as more or less evidence than they are.")
-        return standard_errors(Objective(rows, None, np.inf, bool(self.fit_intercept)), theta)
+        return standard_errors(Objective(rows, None, np.inf, bool(self.fit_intercept), centred=True), theta)
 
     def _fit(self, rows: Rows) -> None:
         class_weights = self._class_weights(rows)
         require_two_classes(rows.classes, rows.class_totals * (1 if class_weights is None else class_weights))
         self._check_settings(len(rows.classes))
-        objective = Objective(rows, class_weights, self._effective_C(), bool(self.fit_intercept))
+        C, by_newton = self._effective_C(), self.solver != "gd"
         with single_threaded_blas(), np.errstate(all="ignore"):  # a step that overflows is only rejected
-            theta, losses = self._descend(objective) if self.solver == "gd" else self._solve(objective)
-        self.coef_ = theta[: rows.n_features].T.copy()
-        self.intercept_ = np.zeros(len(self.coef_))
-        if self.fit_intercept:
-            self.intercept_ = theta[-1] - self.coef_ @ objective.shift
+            objective = Objective(rows, class_weights, C, bool(self.fit_intercept), centred=by_newton)
+            theta, losses = self._solve(objective) if by_newton else self._descend(objective)
+        weights, self.intercept_ = split(uncentred(theta.copy(), objective.shift), rows.n_features)
+        self.coef_ = weights.T.copy()
         self.loss_curve_, self.n_iter_ = losses, np.array([len(losses)])
         self.l2_strength_ = float(objective.strength)
         self.weighted_ = class_weights is not None or rows.is_weighted
@@ -175,32 +182,22 @@ class LogisticRegression(Classifier):
         return np.inf
 
     def _solve(self, objective: Objective) -> tuple[Array, list[float]]:
-        if objective.intercept:
-            objective.find_centre()
-        theta, losses, outcome = minimise(objective, max(self.tol, 1e-15), self.max_iter)
+        search = minimise(objective, max(self.tol, 1e-15), self.max_iter)
+        theta, losses, outcome = search.point.theta, search.losses, search.outcome
         if not np.isfinite(theta).all():
             raise ValueError("The values in X are so large that the fit overflows. Scale the columns.")
-        if outcome == "converged":
-            return theta, losses
-
-        message = f"The optimum was not reached in {len(losses)} steps."
-        if outcome == "unfinished" and (cell := extreme_cell(objective)):
+        shortfall = f"The optimum was not reached in {len(losses)} steps."
+        if outcome == "separable":
+            message = SEPARABLE if objective.priors.all() else WEIGHTLESS_CLASS
+            warnings.warn(message, SeparationWarning, stacklevel=4)
+        elif outcome == "unfinished" and (cell := search.extreme_cell):
             raise ValueError(
-                f"{message} X contains {cell.value:g} in column {column_name(self._names, cell.column)}, row "
-                f"{cell.row} (counting from 0), far beyond the rest of its column. Correct or clip it."
+                f"{shortfall} X contains {cell.value:g} in column {column_name(self._names, cell.column)}, "
+                f"row {cell.row} (counting from 0), far beyond the rest of its column. Correct or clip it."
             )
-        if outcome == "unfinished":
+        elif outcome == "unfinished":
             advice = "Raise max_iter" if len(losses) == self.max_iter else "Scale the columns"
-            warnings.warn(f"{message} {advice}, or lower C.", ConvergenceWarning, stacklevel=4)
-        elif objective.priors.all():
-            message = (
-                "The classes are separable, wholly or in part, so no optimum exists: the coefficients "
-                "could grow for ever, and their size means nothing. Use a finite C."
-            )
-            warnings.warn(message, SeparationWarning, stacklevel=4)
-        else:
-            message = "A class has no weight, so no optimum exists: its intercept could fall for ever."
-            warnings.warn(message, SeparationWarning, stacklevel=4)
+            warnings.warn(f"{shortfall} {advice}, or lower C.", ConvergenceWarning, stacklevel=4)
         return theta, losses
 
     def _descend(self, objective: Objective) -> tuple[Array, list[float]]:
@@ -225,7 +222,7 @@ class LogisticRegression(Classifier):
         return np.array([check_number(f"The weight of {c!r}", self.class_weight.get(c, 1)) for c in labels])
 
     def _scores(self, X: Matrix) -> Array:
-        return class_scores(scores(X, self.coef_.T, np.atleast_1d(self.intercept_)))
+        return class_scores(run_layers(X, [self.coef_.T], [np.atleast_1d(self.intercept_)]))
 
     def _checked_scores(self, X: Matrix, start: int) -> Array:
         """NaN or infinity in a cell shows in its row's scores, which spares large data a pass of checks."""

@@ -1,21 +1,25 @@
-"""The logistic loss and its gradient over all the rows, as a function of θ."""
+"""The logistic loss and its gradient over all the rows, as a function of θ. Both come from the graph.
+
+θ has the shape (features + 1, scores). Its last row is the intercept, if there is one, and two classes have a
+single score.
+"""
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
+import tinygraph as tg
 from tinygraph.fast.parallel import map_blocks
 
-from ..inputs import Array, Matrix, subtract
+from ..graph_model import blank_layer, run_layers, training_feeds, training_loss
+from ..inputs import Array
 from ..probabilities import class_scores
-from ..rows import Block, LocalRows, Rows, add
-from ..scaling import Scaling, find_centres, find_constants
+from ..rows import Block, Rows, add
+from ..scaling import Scaling, find_centres
 from .curvature import Curvature, SigmoidCurvature, SoftmaxCurvature
-from .graphs import loss_and_gradient, scores, split
 
 STEADY_MOVE = 0.3  # the quadratic model of the loss holds while no score moves further than this
 UNDERFLOW = 750  # a class whose score is this far below the highest has a probability of exactly 0
@@ -27,27 +31,30 @@ class Point(NamedTuple):
     grad: Array
 
 
-@dataclass
 class Batch:
     """A block as the graph is fed it. The objective is the mean over batches, weighted by `share`."""
 
-    block: Block
-    share: float
-    _last_curvature: tuple[Array, Curvature] | None = None
-
-    @property
-    def X(self) -> Matrix:
-        return self.block.X
+    def __init__(self, block: Block, share: float) -> None:
+        self.block, self.X, self.share = block, block.X, share
+        self._last_curvature: tuple[Array, Curvature] | None = None
 
     @property
     def weights(self) -> Array:
         """(rows, 1): what each row's loss is multiplied by in the objective."""
-        n_rows, weights = len(self.block.y), self.block.weights
-        return (np.ones(n_rows) if weights is None else weights)[:, None] * (self.share / n_rows)
+        return self.block.row_weights[:, None] * (self.share / len(self.block.y))
 
     def scores(self, theta: Array) -> Array:
         """(rows, scores). They are linear in θ, so the scores of a step are how far it moves them."""
-        return scores(self.X, *split(theta, self.X.shape[1]))
+        W, b = split(theta, self.X.shape[1])
+        return run_layers(self.X, [W], [b])
+
+    def loss_and_gradient(self, theta: Array, strength: float) -> tuple[float, Array]:
+        """The batch's share of both."""
+        W, b = split(theta, self.X.shape[1])
+        feeds = training_feeds(self.block) | ({"λ": strength} if strength else {})
+        graph = _loss_graph(len(b) == 1, self.block.weights is not None, bool(strength))
+        loss, grads = graph.value_and_grad(W0=W, b0=b, **feeds)
+        return self.share * loss, self.share * np.vstack([grads["W0"], grads["b0"]])[: len(theta)]
 
     def curvature(self, theta: Array) -> Curvature:
         """The rows' curvature at θ. The last one is kept, since conjugate gradients ask for it many times."""
@@ -58,96 +65,107 @@ class Batch:
 
 
 class Objective:
-    """The weighted mean of the losses + λ/2·Σw², which is scikit-learn's objective over the total weight."""
+    """The weighted mean of the losses + λ/2·Σw², which is scikit-learn's objective over the total weight.
 
-    def __init__(self, rows: Rows, class_weights: Array | None, C: float, intercept: bool) -> None:
+    If it is `centred`, the columns that lie far from 0 lose their `shift`, and the intercept makes up for it.
+    `centre` is the middle of each of the others.
+    """
+
+    def __init__(
+        self, rows: Rows, class_weights: Array | None, C: float, intercept: bool, centred: bool
+    ) -> None:
         totals = rows.class_totals * (1 if class_weights is None else class_weights)
-        self.priors = totals / totals.sum()
-        self.strength = 1 / (C * totals.sum())
         self.total_weight = totals.sum()
-        self.n_rows = rows.n_rows
-        self.n_features = rows.n_features
-        self.n_classes = len(totals)
-        self.intercept, self.is_sparse = intercept, rows.is_sparse
-        self.shape = (self.n_features + int(intercept), 1 if self.n_classes == 2 else self.n_classes)
-        self._class_weights = class_weights
-        self._mean_weight = totals.sum() / rows.n_rows
-        self.centre = self.shift = np.zeros(self.n_features)
-        self._transform: Callable[[Matrix], Matrix] = lambda X: X
-        self._rows, self._batches = rows, list[Batch]()
-        self._keeps_batches = isinstance(rows, LocalRows) and rows.is_compact
-
-    def find_centre(self) -> None:
-        """Find the columns' centres, and `shift` the far ones to 0: the intercept makes up for it."""
-        median, is_far = find_centres(self._rows)
-        self.shift, self.centre = median * is_far, median * ~is_far
-        if is_far.any():
-            self._transform = partial(subtract, shift=self.shift)
+        self.priors, self.strength = totals / self.total_weight, 1 / (C * self.total_weight)
+        self.n_rows, self.n_features, self.is_sparse = rows.n_rows, rows.n_features, rows.is_sparse
+        self.intercept = intercept
+        self.centre = np.zeros(rows.n_features)
+        scaling = Scaling(self.centre, np.ones(rows.n_features))
+        if intercept and centred:
             # The shift leaves a constant column's rounding, which only a penalty keeps from being fitted.
-            if not self.strength and (constant := find_constants(self._rows, self.shift)).any():
-                self._transform = Scaling(self.shift, np.where(constant, np.inf, 1)).apply
+            self.centre, scaling = find_centres(rows, drop_constants=not self.strength)
+        self.shift = scaling.shift
+        prepare = partial(_as_batch, scaling, class_weights, self.total_weight, rows.n_rows)
+        self._rows, self._prepare = rows, prepare
+        self._batches = rows.collect(prepare) if rows.is_compact else []
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of θ."""
+        return self.n_features + self.intercept, 1 if len(self.priors) == 2 else len(self.priors)
 
     def at(self, theta: Array) -> Point:
-        """The loss and the gradient, both from the graph."""
-        weights, intercept = split(theta, self.n_features)
-        strength = self.strength
-
-        def run(batch: Batch) -> tuple[float, Array]:
-            loss, grad = loss_and_gradient(batch.block, weights, intercept, strength)
-            return batch.share * loss, batch.share * grad
-
-        loss, grad = self.total(run)
-        return Point(theta, float(loss), grad.reshape(self.shape))
+        loss, grad = self.total(partial(Batch.loss_and_gradient, theta=theta, strength=self.strength))
+        return Point(theta, float(loss), grad)
 
     def total(self, work: Callable[[Batch], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
         """Merge `work(batch)` over the batches. `work` must not hold the objective: Dask would send it."""
         if self._batches:
             return reduce(merge, map_blocks(work, self._batches))
-        prepare = self._preparer()
-        if self._keeps_batches:
-            self._batches = self._rows.reduce(lambda block: [prepare(block)], list.__add__)
-            return self.total(work, merge)
+        prepare = self._prepare
         return self._rows.reduce(lambda block: work(prepare(block)), merge)
 
     def on(self, blocks: list[Block]) -> "Objective":
         """The same loss and penalty on other, dense blocks, such as a sample, whose mean weight is 1."""
-        sample = copy(self)
-        sample.is_sparse = False
-        if (width := blocks[0].X.shape[1]) != self.n_features:
-            sample.n_features = width
-            sample.shape = width + int(self.intercept), self.shape[1]
-            sample.centre = sample.shift = np.zeros(width)
-        sample.n_rows = sum(len(block.y) for block in blocks)
-        sample._batches = [Batch(block, len(block.y) / sample.n_rows) for block in blocks]
-        return sample
+        other = copy(self)
+        other.n_rows, other.n_features = sum(len(block.y) for block in blocks), blocks[0].X.shape[1]
+        other.is_sparse = False
+        if other.n_features != self.n_features:
+            other.centre = other.shift = np.zeros(other.n_features)
+        other._batches = [Batch(block, len(block.y) / other.n_rows) for block in blocks]
+        return other
 
     def largest_move(self, theta: Array, step: Array) -> float:
         """The most that a step from θ changes the log-odds of any class in any row."""
         return float(self.total(partial(_largest_move, theta, step), max))
 
-    def _preparer(self) -> Callable[[Block], Batch]:
-        transform = self._transform
-        class_weights = self._class_weights
-        mean_weight = self._mean_weight
-        n_rows = self.n_rows
 
-        def prepare(block: Block) -> Batch:
-            X, y, weights, start = block
-            if class_weights is not None:
-                weights = class_weights[y] * (1 if weights is None else weights)
-            weights = None if weights is None else weights / mean_weight
-            return Batch(Block(transform(X), y, weights, start), len(y) / n_rows)
+def split(theta: Array, n_features: int) -> tuple[Array, Array]:
+    """The weights in θ, and the intercept, which is 0 if there is none."""
+    return theta[:n_features], theta[-1] if len(theta) > n_features else np.zeros(theta.shape[1])
 
-        return prepare
+
+def uncentred(theta: Array, centre: Array) -> Array:
+    """Turn θ for the columns X − centre, in place, into θ for X. Only the intercept differs."""
+    theta[len(centre) :] -= centre @ theta[: len(centre)]
+    return theta
+
+
+def centred_gradient(grad: Array, centre: Array) -> Array:
+    """The gradient for the columns X − centre, given that for X. It is the transpose of `uncentred`."""
+    result = grad.copy()
+    if len(grad) > len(centre):
+        result[:-1] -= centre[:, None].dot(grad[-1:])
+    return result
+
+
+@cache
+def _loss_graph(is_binary: bool, is_weighted: bool, is_penalised: bool) -> tg.Graph:
+    z, W = blank_layer(tg.Input("X", ("n", "d0")), 0)
+    strength = tg.Input("λ") if is_penalised else 0
+    return training_loss(z[:, 0] if is_binary else z, is_weighted, strength, [W]).compile(kernels=False)
+
+
+def _as_batch(
+    scaling: Scaling, class_weights: Array | None, total_weight: float, n_rows: int, block: Block
+) -> Batch:
+    X, y, weights, start = block
+    if class_weights is not None:
+        weights = class_weights[y] * block.row_weights
+    weights = None if weights is None else weights / (total_weight / n_rows)
+    return Batch(Block(scaling.apply(X), y, weights, start), len(y) / n_rows)
 
 
 def _largest_move(theta: Array, step: Array, batch: Batch) -> float:
-    moves = batch.scores(step)
-    if (largest := abs(moves).max()) < STEADY_MOVE:
+    before, moves = batch.scores(theta), batch.scores(step)
+    rounding = np.spacing(abs(before).max())
+    if (largest := abs(moves).max() + rounding) < STEADY_MOVE:
         return float(largest)
     # Rows without weight don't count, and nor do classes that are ruled out both before and after the step.
-    before, moves = class_scores(batch.scores(theta)), class_scores(moves)
+    before, moves = class_scores(before), class_scores(moves)
     top = before.argmax(axis=1, keepdims=True)
+    rounding = np.spacing(abs(before))  # huge scores may be level by rounding alone, so it counts as a move
+    np.put_along_axis(rounding, top, 0, axis=1)
     before, moves = (each - np.take_along_axis(each, top, axis=1) for each in (before, moves))
     matters = (np.maximum(before, before + moves) > -UNDERFLOW) & (batch.weights > 0)
-    return float(abs(moves).max(initial=0, where=matters))
+    return float((abs(moves) + rounding).max(initial=0, where=matters))

@@ -2,95 +2,81 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from tinygraph.fast.parallel import BLOCK_CELLS
 
 from ..inputs import Array, as_dense
-from ..rows import Block
-from .graphs import scores, split
+from ..rows import Block, stack
 from .hessian import COLLINEAR, Hessian
-from .newton import Solution, line_search
-from .objective import Batch, Objective, Point
+from .newton import Search
+from .objective import Batch, Objective
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so sorted or periodic rows are sampled fairly
 MAX_PASSES = 15
 
 
-class RowSample(NamedTuple):
-    objective: Objective
-    thinning: float  # the most rows of the data that one of its rows stands for
-
-
-def draw_sample(objective: Objective, size: int) -> RowSample | None:
-    """About `size` rows, as many of each class as of any other."""
-    expected = objective.priors * objective.n_rows
-    chances = size / np.maximum(expected * objective.n_classes, size)
-    picks = [pick for pick in objective.total(partial(_pick, chances), list.__add__) if len(pick[1])]
-    n_rows = sum(len(y) for _, y, _ in picks)
-    if n_rows < size / 4:
+def draw_sample(objective: Objective, chances: Array) -> Objective | None:
+    """Pick rows by their class's chance, and weight them to stand for the rest. None if few are picked."""
+    picks: list[Block] = objective.total(partial(_pick, chances), list.__add__)
+    n_rows = sum(len(pick.y) for pick in picks)
+    if n_rows < objective.n_rows * (objective.priors @ chances) / 4:
         return None
-    mean_weight = sum(weights.sum() for *_, weights in picks) / n_rows
+    mean_weight = sum(pick.row_weights.sum() for pick in picks) / n_rows
     # The picks are joined into blocks, and let go as they are.
-    blocks: list[Block] = []
+    blocks = []
     n_blocks = max(1, 2 * n_rows * max(objective.shape) // BLOCK_CELLS)
     per_block = max(1, len(picks) // n_blocks)
     while picks:
-        X, y, weights = map(np.concatenate, zip(*picks[:per_block], strict=True))
-        blocks.append(Block(X, y, weights / mean_weight, sum(len(block.y) for block in blocks)))
+        block = stack(picks[:per_block])
+        blocks.append(block._replace(weights=block.row_weights / mean_weight))
         del picks[:per_block]
-    return RowSample(objective.on(blocks), 1 / chances.min())
+    return objective.on(blocks)
 
 
-def _pick(chances: Array, batch: Batch) -> list[tuple[Array, Array, Array]]:
-    X, y, weights, start = batch.block
-    weights = np.ones(len(y)) if weights is None else weights
+def _pick(chances: Array, batch: Batch) -> list[Block]:
+    X, y, _, start = batch.block
+    weights = batch.block.row_weights
     turns = np.arange(start, start + len(y)) * GOLDEN
     picked = np.flatnonzero((turns - np.floor(turns) < chances[y]) & (weights > 0))
-    return [(as_dense(X[picked]), y[picked], weights[picked] / chances[y[picked]])]
+    pick = Block(as_dense(X[picked]), y[picked], weights[picked] / chances[y[picked]], 0)
+    return [pick] if len(picked) else []
 
 
-def refine(objective: Objective, point: Point, sample: RowSample, tol: float, max_iter: int) -> Solution:
+def refine(search: Search, sample: Objective, thinning: float, tol: float) -> None:
     """Quasi-Newton steps from the sample's Hessian. Gives up as soon as the sample proves a poor guide.
 
-    The sample's rows are among the data's, so the true curvature is at least theirs over the thinning. That
-    bounds the gap however unlike the rest they are.
+    `thinning` is the most rows that one of the sample's stands for. Its rows are among the data's, so the
+    true curvature is at least theirs over that. This bounds the gap however unlike the rest they are.
     """
-    hessian = Hessian(sample.objective)
-    measured_at, inverse = point.theta, hessian.inverse_at(point.theta)
-    losses, gaps = [point.loss], [np.inf, np.inf]
+    hessian = Hessian(sample)
+    measured_at, inverse = search.point.theta, hessian.inverse_at(search.point.theta)
+    gaps = [np.inf, np.inf]
     pairs: list[tuple[Array, Array]] = []
-    while len(losses) < min(MAX_PASSES, max_iter):
-        step = -inverse(point.grad)
-        gap = -float(np.vdot(point.grad, step)) / 2
-        if sample.thinning * gap <= tol * point.loss:
-            furthest = point.theta + sample.thinning * step
-            if sample.objective.largest_move(measured_at, furthest - measured_at) < 1:
-                flat = hessian.flat_steps  # columns that are collinear in the sample may not be in other rows
-                if flat.size and objective.total(partial(_moves_a_score, flat), max):
-                    break
-                return Solution(point.theta, losses, "converged")
-            if measured_at is point.theta:
-                break
-            measured_at, inverse = point.theta, hessian.inverse_at(point.theta)  # it was out of date
-            continue
-        if not gap < gaps[-2] / 4:
-            break
-        better = line_search(objective, point, -_bfgs(inverse, pairs, point.grad))
-        if better is None:
-            break
-        pairs.append((better.theta - point.theta, better.grad - point.grad))
-        point = better
-        gaps.append(gap)
-        losses.append(point.loss)
-    return Solution(point.theta, losses, "unfinished")
+    while len(search.losses) + 1 < min(MAX_PASSES, search.max_iter):
+        theta, loss, grad = search.point
+        step = -inverse(grad)
+        gap = -float(np.vdot(grad, step)) / 2
+        if thinning * gap > tol * loss:
+            if not (gap < gaps[-2] / 4 and search.advance(-_bfgs(inverse, pairs, grad))):
+                return
+            pairs.append((search.point.theta - theta, search.point.grad - grad))
+            gaps.append(gap)
+        elif sample.largest_move(measured_at, theta + thinning * step - measured_at) < 1:
+            flat = hessian.flat_steps  # columns that are collinear in the sample may not be in other rows
+            if not (flat.size and search.objective.total(partial(_moves_a_score, flat), max)):
+                search.finish("converged")
+            return
+        elif measured_at is theta:
+            return
+        else:
+            measured_at, inverse = theta, hessian.inverse_at(theta)  # it was out of date
 
 
 def _moves_a_score(steps: Array, batch: Batch) -> bool:
     """Whether any of these steps changes a row's score by more than rounding."""
-    magnitudes = scores(abs(batch.X), *split(abs(steps), batch.X.shape[1])).max(axis=0)
+    magnitudes = Batch(batch.block._replace(X=abs(batch.X)), 1).scores(abs(steps)).max(axis=0)
     return bool((abs(batch.scores(steps)) > 10 * COLLINEAR * magnitudes).any())
 
 

@@ -1,17 +1,19 @@
 """The solvers. The default one picks the cheapest way to Newton steps for the data's size."""
 
 import math
+from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 import tinygraph as tg
 
 from ..inputs import Array
-from .conjugate import ConjugateGradients
-from .hessian import Hessian
-from .newton import Solution, newton
+from ..rows import stack
+from .conjugate import conjugate_step
+from .hessian import LARGEST_HESSIAN, Hessian
+from .newton import Search
 from .objective import Objective
-from .row_space import row_space
 from .sampling import draw_sample, refine
 
 ROWS_PER_PARAMETER = 30  # in a sample whose Hessian is to stand for all the rows'
@@ -19,10 +21,12 @@ SAMPLE_CELLS = 4_000_000
 ROW_SPACE_CELLS = 16_000_000  # that route holds all the rows at once
 SMALL_WORK = 2e7  # multiplications, below which the whole Hessian is always quickest
 DENSE_CELL_WORK, SPARSE_CELL_WORK = 300, 1000  # what conjugate gradients spend on a cell, for each score
+STEPS_BEFORE_HESSIAN = 29  # past that many by conjugate gradients, the Hessian is cheaper after all
 
 
-def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = False) -> Solution:
-    """`rough` is for a sample, whose optimum is only a starting point."""
+def minimise(objective: Objective, tol: float, max_iter: int) -> Search:
+    """Try each way that suits the data, from the cheapest, until one finishes."""
+    search = Search(objective, max_iter)
     size, n_rows = math.prod(objective.shape), objective.n_rows
     # The cost of one Newton step each way, counted in the multiplications that a Hessian takes.
     hessian_work = n_rows * size**2
@@ -32,63 +36,65 @@ def minimise(objective: Objective, tol: float, max_iter: int, rough: bool = Fals
     else:
         conjugate_work = DENSE_CELL_WORK * objective.shape[1] * cells
 
-    start = Solution(_intercept_only(objective), [], "unfinished")
     sample_size = max(ROWS_PER_PARAMETER * size, min(n_rows // 16, SAMPLE_CELLS // objective.n_features))
     is_tall = hessian_work > SMALL_WORK and 3 * sample_size < n_rows
     if is_tall and sample_size * size**2 < conjugate_work:
-        start = _by_sampling(objective, sample_size, 10 * tol if rough else tol, max_iter) or start
-        if start.outcome == "converged":
-            return start
-
+        _by_sampling(search, sample_size, tol)
     is_wide = 2 * n_rows < objective.n_features and cells <= ROW_SPACE_CELLS and not objective.is_sparse
     if is_wide and objective.strength and conjugate_work > max(SMALL_WORK, n_rows * cells / 4):
-        start = _in_row_space(objective, tol, max_iter) or start
+        _start_in_row_space(search, tol)
 
-    if hessian_work + size**3 < max(SMALL_WORK, conjugate_work):
+    hessian_fits = size <= LARGEST_HESSIAN
+    if hessian_fits and hessian_work + size**3 < max(SMALL_WORK, conjugate_work):
         # Near the minimum each exact step doubles the right digits, so the last few come almost free.
-        step_at = Hessian(objective).step_at
-        tol = tol if rough else max(tol / 100, 1e-15)
+        tol = max(tol / 100, 1e-15)
     else:
-        step_at = ConjugateGradients(objective, tol).step_at
-    earlier = start.losses[:-1]  # Newton's method notes the last one again
-    solution = newton(objective, objective.at(start.theta), step_at, tol, max_iter - len(earlier))
-    return solution._replace(losses=earlier + solution.losses)
+        max_steps = STEPS_BEFORE_HESSIAN if hessian_fits else max_iter
+        search.follow(partial(conjugate_step, objective, tol), tol, max_steps)
+    if hessian_fits:
+        search.follow(Hessian(objective).step_at, tol, max_iter)
+    return search
 
 
-def _by_sampling(objective: Objective, sample_size: int, tol: float, max_iter: int) -> Solution | None:
-    """Solve a sample, and refine its optimum on all the rows. None if the sample is no use."""
-    sample = draw_sample(objective, sample_size)
+def _by_sampling(search: Search, size: int, tol: float) -> None:
+    """Solve a sample with as many rows of each class as of any other, and refine its optimum on all."""
+    objective, n_classes = search.objective, len(search.objective.priors)
+    chances = size / np.maximum(objective.priors * objective.n_rows * n_classes, size)
+    sample = draw_sample(objective, chances)
     if sample is None:
-        return None
-    guess = minimise(sample.objective, 0.3 * math.prod(objective.shape) / sample_size, 15, rough=True)
+        return
+    guess = minimise(sample, 3 * math.prod(objective.shape) / size, 15)  # about the sample's own error
     if guess.outcome != "converged":
-        return None
-    point = objective.at(guess.theta)
-    if not point.loss < math.log(objective.n_classes):
-        return None
-    return refine(objective, point, sample, tol, max_iter)
+        return
+    point = objective.at(guess.point.theta)
+    if point.loss < math.log(n_classes):
+        search.point = point
+        refine(search, sample, 1 / chances.min(), tol)
 
 
-def _in_row_space(objective: Objective, tol: float, max_iter: int) -> Solution | None:
-    """A start from the small problem that wide data amounts to. None if rounding makes it another one."""
-    space = row_space(objective)
-    if space is None:
-        return None
-    small_objective, expand = space
-    small = minimise(small_objective, tol / 100, max_iter)
+def _start_in_row_space(search: Search, tol: float) -> None:
+    """Start from the small problem that wide data amounts to, unless rounding makes it another one.
+
+    With a penalty, the best weights are a combination of the rows. If XXᵀ = LLᵀ, then X = LQᵀ for a Q with
+    orthonormal columns. The weights w = Qv have the scores Lv and the norm of v, so fitting L, which has no
+    more columns than rows, is the same problem. XXᵀ squares the condition number, so it is only a start.
+    """
+    block = stack(search.objective.total(lambda batch: [batch.block], list.__add__))
+    gram = block.X @ block.X.T
+    if not 0 < gram.trace() < np.inf:
+        return
+    factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True)  # Cholesky's method, for any rank
+    order, factor = pivots - 1, np.tril(factor[:, :rank])
+    L = factor[np.argsort(order)]
+    small = minimise(search.objective.on([block._replace(X=L)]), tol / 100, search.max_iter)
     if small.outcome != "converged":
-        return None
-    theta = expand(small.theta)
-    is_same = math.isclose(objective.at(theta).loss, small.losses[-1], rel_tol=1e-3)
-    return Solution(theta, small.losses, "unfinished") if is_same else None
-
-
-def _intercept_only(objective: Objective) -> Array:
-    theta = np.zeros(objective.shape)
-    if objective.intercept:
-        logs = np.log(np.where(objective.priors > 0, objective.priors, 1e-3))
-        theta[-1] = logs[1] - logs[0] if objective.n_classes == 2 else logs - logs.mean()
-    return theta
+        return
+    v, intercept = np.split(small.point.theta, [rank])
+    amounts = np.zeros((len(L), v.shape[1]))  # of each independent row in the weights
+    amounts[order[:rank]], _ = lapack.dtrtrs(factor[:rank].T, v)
+    point = search.objective.at(np.vstack([(amounts.T @ block.X).T, intercept]))
+    if math.isclose(point.loss, small.point.loss, rel_tol=1e-3):
+        search.point, search.losses = point, small.losses[:-1]  # the next step notes the last one again
 
 
 class _Loss(tg.Op):

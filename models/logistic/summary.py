@@ -6,7 +6,7 @@ from scipy import special
 
 from ..inputs import Array
 from .hessian import LARGEST_HESSIAN, Hessian
-from .objective import STEADY_MOVE, Objective
+from .objective import STEADY_MOVE, Objective, uncentred
 
 Z_95 = special.ndtri(0.975)
 MAX_DISTANCE = 0.05  # from the optimum, in standard errors
@@ -38,12 +38,8 @@ def standard_errors(objective: Objective, theta: Array) -> Array:
     """
     if theta.size > LARGEST_HESSIAN:
         raise NoStandardErrors(f"the model has more than {LARGEST_HESSIAN:,} coefficients.")
-    unshift = np.eye(len(theta))  # from the solver's parameters to the model's
-    if objective.intercept:
-        objective.find_centre()
-        unshift[-1, :-1] = -objective.shift
-        theta = np.vstack([theta[:-1], theta[-1] + objective.shift @ theta[:-1]])
-
+    unshift = uncentred(np.eye(len(theta)), objective.shift)  # from the solver's parameters to the model's
+    theta = uncentred(theta.copy(), -objective.shift)
     hessian, point = Hessian(objective), objective.at(theta)
     inverse = hessian.inverse_at(theta)
     step = inverse(point.grad)

@@ -43,7 +43,7 @@ class MiniBatchClassifier(Classifier):
         """The training loss in the last epoch."""
         return self.loss_curve_[-1] if self.loss_curve_ else np.nan
 
-    def _start(self, rows: Rows) -> tuple[LocalRows, np.random.Generator]:
+    def _start(self, rows: Rows) -> np.random.Generator:
         """Check the rows and the shared settings, and seed the fit."""
         if not isinstance(rows, LocalRows):
             name = type(self).__name__
@@ -55,10 +55,10 @@ class MiniBatchClassifier(Classifier):
         check_choice("shuffle", self.shuffle, (True, False))
         check_choice("early_stopping", self.early_stopping, (True, False))
         self.weighted_ = rows.is_weighted
-        return rows, np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
     def _batches(
-        self, rows: LocalRows, transform: Callable[[Matrix], Matrix], random: np.random.Generator
+        self, rows: Rows, transform: Callable[[Matrix], Matrix], random: np.random.Generator
     ) -> Batches:
         size = 200 if self.batch_size == "auto" else check_count("batch_size", self.batch_size)
         share = 0.0
@@ -68,7 +68,9 @@ class MiniBatchClassifier(Classifier):
 
     def _train(self, loss: tg.Graph, batches: Batches, optimizer: tg.Optimizer, seed: int = 0) -> None:
         """Change the graph's weights in place. `seed` is for dropout."""
-        kernels = self._is_worth_kernels(batches)
+        # This depends on the job alone, so that the same fit gives the same bits, whatever ran before.
+        is_large = batches.cells >= LARGE_DATA and batches.cells * self.max_iter >= LARGE_JOB
+        kernels = is_large or self.max_iter * batches.n_rows / batches.size >= MANY_STEPS
         loss = loss.compile(kernels=kernels)
         losses: list[float] = []  # on the held-out rows, if there are any
         best_weights: dict[str, Array] = {}
@@ -104,8 +106,3 @@ class MiniBatchClassifier(Classifier):
             advice = "Longer or faster training might fit better." if is_slow else history.advice
             message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-
-    def _is_worth_kernels(self, batches: Batches) -> bool:
-        """It depends on the job alone, so that the same fit gives the same bits, whatever ran before."""
-        is_large = batches.cells >= LARGE_DATA and batches.cells * self.max_iter >= LARGE_JOB
-        return is_large or self.max_iter * batches.n_rows / batches.size >= MANY_STEPS

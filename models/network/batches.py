@@ -1,7 +1,6 @@
 """Training rows as mini-batches of feeds, some of them perhaps held out."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tinygraph.training.batches import Feeds, mini_batches
 
 from ..graph_model import training_feeds
 from ..inputs import Array, Matrix
-from ..rows import Block, LocalRows
+from ..rows import Block, Rows
 
 
 class Batches:
@@ -18,7 +17,7 @@ class Batches:
 
     def __init__(
         self,
-        rows: LocalRows,
+        rows: Rows,
         transform: Callable[[Matrix], Matrix],
         size: int,
         held_out_share: float,
@@ -41,28 +40,26 @@ class Batches:
 
     def _cut(self, numbers: Array) -> Iterator[Feeds]:
         if self._all:
-            yield from mini_batches(partial(_select, self._all), numbers, self.size)
+            yield from _batches_of(self._all, numbers, self.size)
             return
         # Each read of large data has a cost of its own, so one read serves many batches.
-        batches_per_read = max(1, BLOCK_CELLS // (10 * self.size * self._rows.n_features))
-        for feeds in mini_batches(self._read, numbers, batches_per_read * self.size):
-            yield from mini_batches(partial(_select, feeds), np.arange(feeds["X"].shape[0]), self.size)
+        per_read = self.size * max(1, BLOCK_CELLS // (10 * self.size * self._rows.n_features))
+        for start in range(0, len(numbers), per_read):
+            block = self._read(numbers[start : start + per_read])
+            yield from _batches_of(block, np.arange(len(block.y)), self.size)
 
-    def _read(self, numbers: Array) -> Feeds:
+    def _read(self, numbers: Array) -> Block:
         X, y, weights, _ = self._rows.take(numbers)
-        return training_feeds(self._transform(X), y, None if weights is None else weights / self.mean_weight)
+        return Block(self._transform(X), y, None if weights is None else weights / self.mean_weight, 0)
 
 
-def _select(feeds: Feeds, numbers: Array) -> Feeds:
-    return {
-        name: array.take(numbers, axis=0) if isinstance(array, np.ndarray) else array[numbers]
-        for name, array in feeds.items()
-    }
+def _batches_of(block: Block, numbers: Array, size: int) -> Iterator[Feeds]:
+    return mini_batches(lambda some: training_feeds(block.take(some)), numbers, size)
 
 
-def _split(rows: LocalRows, share: float, random: np.random.Generator) -> tuple[Array, Array]:
+def _split(rows: Rows, share: float, random: np.random.Generator) -> tuple[Array, Array]:
     """The numbers of the held-out rows, the same share of each class, and of the rest that have weight."""
-    y = np.concatenate(rows.reduce(_classes_with_weight, list.__add__))
+    y = np.concatenate(rows.collect(lambda block: np.where(block.row_weights, block.y, -1).astype(np.int32)))
     held = np.zeros(len(y), bool)
     if share:
         for members in (np.flatnonzero(y == number) for number in range(len(rows.classes))):
@@ -70,9 +67,3 @@ def _split(rows: LocalRows, share: float, random: np.random.Generator) -> tuple[
         if not held.any():
             raise ValueError(f"There are too few rows to hold out {share:.0%} of a class for early_stopping.")
     return np.flatnonzero(held), np.flatnonzero(~held & (y >= 0))
-
-
-def _classes_with_weight(block: Block) -> list[Array]:
-    """Each row's class number, or −1 if it has no weight."""
-    y = block.y if block.weights is None else np.where(block.weights > 0, block.y, -1)
-    return [y.astype(np.int32)]

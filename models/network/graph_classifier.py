@@ -43,7 +43,7 @@ class GraphClassifier(MiniBatchClassifier):
         return shown_loss(deepcopy(self.scores_).output, self.weighted_)
 
     def _fit(self, rows: Rows) -> None:
-        rows, random = self._start(rows)
+        random = self._start(rows)
         optimizer = tg.Adam(0.01) if self.optimizer is None else self.optimizer
         if not isinstance(optimizer, tg.Optimizer):
             raise ValueError(

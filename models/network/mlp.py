@@ -1,8 +1,7 @@
 """A small neural network, made of the same ops as logistic regression."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 import tinygraph as tg
 
 from ..explanation import Working, linear_working
-from ..graph_model import shown_loss, training_loss
+from ..graph_model import Activation, run_layers, shown_loss, training_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, subtract
 from ..probabilities import class_scores
 from ..rows import Rows
 from ..scaling import FAR_OFFSET, find_scaling
 from .base import MiniBatchClassifier
 
-ACTIVATIONS: dict[str, Callable[..., tg.Node] | None] = {
+ACTIVATIONS: dict[str, Activation] = {
     "relu": tg.ReLU,
     "tanh": tg.Tanh,
     "logistic": tg.Sigmoid,
@@ -57,9 +56,7 @@ class MLPClassifier(MiniBatchClassifier):
     def graph_(self) -> tg.Graph:
         """The loss as a graph, at the fitted values. It is fed like LogisticRegression's."""
         check_is_fitted(self)
-        parameters = _parameters(self.coefs_, self.intercepts_)
-        scores = _layers(parameters, self.n_features_in_, self.activation_)[-1]
-        penalised = parameters[::2]
+        scores, penalised = self._network(self.coefs_, self.intercepts_)
         penalised[0] = tg.Constant(self.scale_[:, None], "scale") * penalised[0]  # as it was in training
         return shown_loss(scores, self.weighted_, self.l2_strength_, penalised)
 
@@ -79,7 +76,7 @@ class MLPClassifier(MiniBatchClassifier):
         return "logistic" if self.n_outputs_ == 1 else "softmax"
 
     def _fit(self, rows: Rows) -> None:
-        rows, random = self._start(rows)
+        random = self._start(rows)
         check_choice("activation", self.activation, list(ACTIVATIONS))
         check_choice("warm_start", self.warm_start, (False,))
         optimizer = self._optimizer()
@@ -88,14 +85,13 @@ class MLPClassifier(MiniBatchClassifier):
         self.activation_ = self.activation
         self.l2_strength_ = check_number("alpha", self.alpha) / (batches.size * batches.mean_weight)
 
-        parameters = _parameters(*self._random_layers(random))
-        scores = _layers(parameters, rows.n_features, self.activation)[-1]
-        loss = training_loss(scores, rows.is_weighted, self.l2_strength_, parameters[::2])
+        scores, penalised = self._network(*self._random_layers(random))
+        loss = training_loss(scores, rows.is_weighted, self.l2_strength_, penalised)
         self._train(loss, batches, optimizer)
 
-        values = [parameter.value for parameter in parameters]
-        self.coefs_ = [weights.reshape(len(weights), -1) for weights in values[::2]]
-        self.intercepts_ = [bias.reshape(-1) for bias in values[1::2]]
+        values, numbers = loss.weights(), range(1, len(penalised) + 1)
+        self.coefs_ = [np.column_stack([values[f"W{number}"]]) for number in numbers]
+        self.intercepts_ = [values[f"b{number}"].reshape(-1) for number in numbers]
         self.coefs_[0] = self.coefs_[0] / scale[:, None]
         self.intercepts_[0] = self.intercepts_[0] - shift @ self.coefs_[0]
         self.scale_ = np.nan_to_num(scale, posinf=1)
@@ -122,17 +118,29 @@ class MLPClassifier(MiniBatchClassifier):
             intercepts.append(random.uniform(-bound, bound, shape[1]))
         return coefs, intercepts
 
+    def _network(self, coefs: list[Array], intercepts: list[Array]) -> tuple[tg.Node, list[tg.Node]]:
+        """The scores, and W1, W2, ... For two classes the last W is a vector, which gives one score a row."""
+        layer: tg.Node = tg.Input("X", ("n", self.n_features_in_))
+        activation, weights = ACTIVATIONS[self.activation_], list[tg.Node]()
+        for number, (W, b) in enumerate(zip(coefs, intercepts, strict=True), start=1):
+            is_last = number == len(coefs)
+            if is_last and len(b) == 1:
+                W, b = W[:, 0], b[0]
+            weights.append(tg.Parameter(f"W{number}", W))
+            layer = layer @ weights[-1] + tg.Parameter(f"b{number}", b)
+            if not is_last:
+                layer = layer.named(f"Z{number}")
+                layer = layer if activation is None else activation(layer, name=f"H{number}")
+        return layer, weights
+
     def _forward(self, X: Matrix, depth: int) -> Array:
         """The values of layer `depth`, counting from 1, as (rows, units)."""
         intercepts = self.intercepts_[:depth]
         if self.offset_ is not None:  # far columns go near 0, so that rounding doesn't differ from row to row
             X = subtract(X, self.offset_)
             intercepts[0] = intercepts[0] + self.offset_ @ self.coefs_[0]
-        feeds = {"X": X}
-        for number, (weights, bias) in enumerate(zip(self.coefs_, intercepts, strict=False), start=1):
-            feeds[f"W{number}"], feeds[f"b{number}"] = weights, bias
-        values: Array = _shared_graph(self.activation_, len(self.coefs_), depth).forward(**feeds)
-        return values
+        activations = (ACTIVATIONS[self.activation_],) * (len(self.coefs_) - 1) + (None,)
+        return run_layers(X, self.coefs_, intercepts, activations[:depth])
 
     def _scores(self, X: Matrix) -> Array:
         return class_scores(self._forward(X, len(self.coefs_)))
@@ -146,36 +154,3 @@ class MLPClassifier(MiniBatchClassifier):
             names = [f"hidden unit {unit}" for unit in range(1, X.shape[1] + 1)]
         working = linear_working(X, names, self.coefs_[-1].T, self.intercepts_[-1], self.classes_)
         return working._replace(formula=f"{working.formula},  where x is the last hidden layer")
-
-
-def _parameters(coefs: list[Array], intercepts: list[Array]) -> list[Any]:
-    """W1, b1, W2, b2, ... For two classes the last W is a vector, which gives one score a row."""
-    parameters = []
-    for number, (weights, bias) in enumerate(zip(coefs, intercepts, strict=True), start=1):
-        if number == len(coefs) and len(bias) == 1:
-            weights, bias = weights[:, 0], bias[0]
-        parameters += [tg.Parameter(f"W{number}", weights), tg.Parameter(f"b{number}", bias)]
-    return parameters
-
-
-def _layers(parameters: Sequence[tg.Node], n_features: int | str, activation: str) -> list[tg.Node]:
-    """X, each hidden layer, and the scores."""
-    layers: list[tg.Node] = [tg.Input("X", ("n", n_features))]
-    op = ACTIVATIONS[activation]
-    for number, (W, b) in enumerate(zip(parameters[::2], parameters[1::2], strict=True), start=1):
-        layer = layers[-1] @ W + b
-        if b is not parameters[-1]:
-            layer = layer.named(f"Z{number}")
-            layer = layer if op is None else op(layer, name=f"H{number}")
-        layers.append(layer)
-    return layers
-
-
-@cache
-def _shared_graph(activation: str, n_layers: int, depth: int) -> tg.Graph:
-    """Sizes are named and the weights are fed, so all networks of a kind predict by one compiled graph."""
-    weights = []
-    for number in range(1, n_layers + 1):
-        before, after = f"d{number - 1}", f"d{number}"
-        weights += [tg.Input(f"W{number}", (before, after)), tg.Input(f"b{number}", (after,))]
-    return tg.Graph(_layers(weights, "d0", activation)[depth]).compile(kernels=False)

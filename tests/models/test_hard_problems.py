@@ -113,8 +113,8 @@ def test_a_huge_cell_is_fitted_or_named(seed):
 @pytest.mark.parametrize("kind", ["scaled", "wide scaled"])
 def test_with_no_room_for_a_hessian_it_reaches_the_optimum_or_says_so(kind, seed, monkeypatch):
     monkeypatch.setattr(conjugate, "LARGEST_HESSIAN", 0)
-    monkeypatch.setattr(conjugate, "MAX_STEPS", 100)
-    monkeypatch.setattr(solver, "Hessian", lambda objective: conjugate.ConjugateGradients(objective, 1e-10))
+    monkeypatch.setattr(solver, "LARGEST_HESSIAN", 0)
+    monkeypatch.setattr(conjugate, "MAX_PRODUCTS", 100)
     X, y, C = problem(kind, seed)
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
         model = LogisticRegression(C=C, max_iter=40).fit(X, y)
@@ -130,6 +130,18 @@ def test_one_cell_of_1e20_among_three_classes():
     model = LogisticRegression().fit(X, y)
     without_the_row = optimum(np.zeros((4, 3)), X[1:], y[1:], 1)  # a lower bound: 59.92
     assert objective(class_weights(model), X, y, 1) == pytest.approx(without_the_row, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_huge_scores_that_are_level_by_rounding_are_not_an_optimum(seed):
+    X, y, _ = problem("cell", 14)  # four classes, and a cell of 1e24
+    order = np.random.default_rng(seed).permutation(len(y))
+    try:
+        model = LogisticRegression(C=np.inf).fit(X[order], y[order])
+    except ValueError as error:
+        assert "far beyond the rest of its column" in str(error)
+    else:
+        assert objective(class_weights(model), X, y, np.inf) == pytest.approx(159.6594745)
 
 
 @pytest.mark.parametrize("size", [1e15, -1e15])

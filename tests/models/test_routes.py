@@ -26,7 +26,7 @@ from tinygraph.models import (
     moments,
     rows,
 )
-from tinygraph.models.logistic import conjugate, solver
+from tinygraph.models.logistic import conjugate, hessian, solver
 from tinygraph.models.naive_bayes import categorical
 from tinygraph.models.network import base as network
 
@@ -78,14 +78,14 @@ NO_HESSIAN = [(solver, "SMALL_WORK", 0), (solver, "DENSE_CELL_WORK", 0), (solver
 
 # The data's shape, the thresholds, and a function that only this route calls.
 SOLVER_ROUTES = {
-    "Hessian": ((120, 3), [], (solver, "Hessian")),
+    "Hessian": ((120, 3), [], (hessian, "uncentred")),
     "sample": ((1200, 3), [(solver, "SMALL_WORK", 0)], (solver, "refine")),
-    "row space": ((18, 40), [(solver, "SMALL_WORK", 0)], (solver, "row_space")),
-    "conjugate gradients": ((120, 3), NO_HESSIAN, (solver, "ConjugateGradients")),
+    "row space": ((18, 40), [(solver, "SMALL_WORK", 0)], (solver, "_start_in_row_space")),
+    "conjugate gradients": ((120, 3), NO_HESSIAN, (conjugate, "_hessian_product")),
     "conjugate gradients, then Hessian": (
         (120, 3),
-        [*NO_HESSIAN, (conjugate, "STEPS_BEFORE_HESSIAN", 1)],
-        (conjugate, "Hessian"),
+        [*NO_HESSIAN, (conjugate, "PRODUCTS_BEFORE_HESSIAN", 1)],
+        (hessian, "uncentred"),
     ),
 }
 
