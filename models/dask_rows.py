@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import partial, reduce
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -16,7 +16,7 @@ from sklearn.metrics import accuracy_score
 from .dask_parts import is_repeatable, labelled_parts, ordered_partitions, partitions
 from .inputs import Array, Matrix, as_block
 from .labels import as_labels, check_weights, class_numbers, distinct_labels, sorted_classes
-from .rows import Block, LocalRows, Reader, Result, Rows, add, map_rows, stack
+from .rows import Block, LocalRows, Merge, Reader, Result, Rows, add, map_rows, stack
 
 MERGED_AT_ONCE = 8  # results meet in a tree, so that no worker has to hold them all
 
@@ -36,9 +36,7 @@ class DaskRows(Rows):
         for labels, totals in tallies:
             self.class_totals[class_numbers(labels, self.classes)] += totals
 
-    def reduce(
-        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
-    ) -> Result:
+    def reduce(self, work: Callable[[Block], Result], merge: Merge[Result] = add) -> Result:
         reader, classes, checked, errors = self._reader, self.classes, self._checked, np.geterr()
 
         def reduce_partition(X: Matrix, y: Array, weights: Array | None, start: int) -> Result:
@@ -72,29 +70,22 @@ class DaskRows(Rows):
 
 def map_lazily(work: Callable[[Matrix, int], Array], X: Any, width: int, like: Array) -> Any:
     """`map_rows` as a Dask array, which computes nothing until asked. `like` is the result for no rows."""
+
+    def map_partition(cells: Matrix, number: int, start: int) -> Array:
+        if not cells.shape[0]:
+            return like
+        if not np.isnan(start):
+            return map_rows(work, as_block(cells), width, start)
+        try:
+            return map_rows(work, as_block(cells), width)
+        except ValueError as error:
+            raise ValueError(f"In partition {number}: {error}") from None
+
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
-    task = delayed(partial(_map_partition, work, width, like))
     parts = partitions(X) if is_repeatable(X) else ordered_partitions("X", X)
-    places = zip(parts, accumulate(lengths, initial=0), lengths, strict=False)
-    return da.concatenate(
-        [
-            da.from_delayed(task(cells, number, start), (length, *like.shape[1:]), meta=like)
-            for number, (cells, start, length) in enumerate(places)
-        ]
-    )
-
-
-def _map_partition(
-    work: Callable[[Matrix, int], Array], width: int, like: Array, X: Matrix, number: int, start: int
-) -> Array:
-    if not X.shape[0]:
-        return like
-    if not np.isnan(start):
-        return map_rows(work, as_block(X), width, start)
-    try:
-        return map_rows(work, as_block(X), width)
-    except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from None
+    tasks = map(delayed(map_partition), parts, range(len(parts)), accumulate(lengths, initial=0))
+    shapes = [(length, *like.shape[1:]) for length in lengths]
+    return da.concatenate([da.from_delayed(*each, meta=like) for each in zip(tasks, shapes, strict=True)])
 
 
 def accuracy(predict: Callable[[Matrix, int], Array], X: Any, y: Any, weights: Any, width: int) -> float:

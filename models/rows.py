@@ -15,6 +15,7 @@ from .inputs import Array, Matrix, csr_view
 from .labels import as_labels, check_length, check_weights, encode_labels
 
 Result = TypeVar("Result")
+Merge = Callable[[Result, Result], Result]
 
 
 class Reader(NamedTuple):
@@ -67,9 +68,7 @@ class Rows(ABC):
     class_totals: Array  # (classes,): the weight of each class, or its number of rows
 
     @abstractmethod
-    def reduce(
-        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
-    ) -> Result:
+    def reduce(self, work: Callable[[Block], Result], merge: Merge[Result] = add) -> Result:
         """Return `work(block)` for every block, merged in row order. No block is empty."""
 
     @abstractmethod
@@ -77,6 +76,7 @@ class Rows(ABC):
         """Return the rows with the given, rising numbers as one block in memory. They may be unchecked."""
 
     def collect(self, work: Callable[[Block], Result]) -> list[Result]:
+        """Return `work(block)` for every block, as a list."""
         return self.reduce(lambda block: [work(block)], list.__add__)
 
     def sample(self, count: int) -> Block:
@@ -110,9 +110,7 @@ class LocalRows(Rows):
         self._slices = row_slices(self.n_rows, widest, 4 * model_cells)
         self.is_compact = len(self._slices) == 1 or (self.is_sparse and widest <= 4 * X.size)
 
-    def reduce(
-        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result] = add
-    ) -> Result:
+    def reduce(self, work: Callable[[Block], Result], merge: Merge[Result] = add) -> Result:
         result = reduce(merge, map_blocks(lambda rows: work(self._block(rows)), self._slices))
         self.checked = True
         return result

@@ -1,6 +1,7 @@
 """Newton steps for models too wide for a Hessian: conjugate gradients need only its product with a vector."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,7 @@ class _Preconditioner:
     def __call__(self, residual: Array) -> Array:
         return uncentred(centred_gradient(residual, self._means) * self._inverse, self._means)
 
-    def gap_bound(self, residual: Array, error: float) -> float:
+    def gap_bound(self, residual: Array, error: Any) -> float:
         """An upper bound on the decrease that an exact step would add. The penalty curves every weight."""
         if not self._strength or error > 1e-6:  # too far off for a tighter bound to matter
             return float(WORST_CONDITION * error)

@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 from tinygraph.fast.parallel import row_slices
 
 from ..inputs import Array, as_dense
+from ..rows import Merge
 from .newton import Step
 from .objective import Batch, Objective, Point, centred_gradient, uncentred
 from .outliers import EXTREME, usual_sizes
@@ -33,7 +34,9 @@ class Hessian:
         self._objective = objective
         width, n_scores = objective.shape
         self._contrasts = linalg.helmert(n_scores).T if n_scores > 1 else np.ones((1, 1))
-        self._penalty = objective.strength * (np.arange(width) < objective.n_features)  # H's diagonal has it
+        self._penalty = objective.strength * (
+            np.arange(width) < objective.n_features
+        )  # added to H's diagonal
         self._flat: Array | None = None  # see `_find_flat_directions`, which runs only if it is needed
         self._needs_qr = False
         self.undetermined = np.zeros(width, bool)  # the rows of θ that collinear columns leave free
@@ -66,7 +69,7 @@ class Hessian:
         if n_scores > 1:
             matrix = self._on_contrasts(self._on_contrasts(matrix).T)
         matrix.flat[:: len(matrix) + 1] += np.tile(self._penalty, n_contrasts)
-        if self._flat is not None:  # curvature along them makes H invertible, and keeps steps out
+        if self._flat is not None:  # curvature along the flat directions makes H invertible
             matrix += np.kron(np.eye(n_contrasts), self._flat.T @ self._flat)
         if not 1e-280 < matrix.diagonal().min() <= matrix.diagonal().max() < 1e280:
             return None
@@ -122,9 +125,7 @@ class Hessian:
         steps[:, n_features:] = 0  # the penalty is least where the weights are orthogonal to these
         return np.asarray(np.linalg.pinv(steps, rtol=0).T)
 
-    def _total(
-        self, work: Callable[[Batch, slice, Array], Array], merge: Callable[..., Array], copies: int
-    ) -> Array:
+    def _total(self, work: Callable[[Batch, slice, Array], Array], merge: Merge[Array], copies: int) -> Array:
         """Merge `work` over dense pieces of [X − centre, 1], each small enough to be held `copies` times."""
         width, centre = self._objective.shape[0], self._objective.centre
         at_least = min(width * copies, LARGEST_HESSIAN) ** 2  # no smaller than what is made of it

@@ -42,10 +42,11 @@ class Search:
             return
         objective = self.objective
         may_be_unbounded = not objective.strength or (objective.intercept and not objective.priors.all())
-        first_loss = self.point.loss
+        first_loss = self.losses[0] if self.losses else self.point.loss
         for _ in range(min(max_steps, self.max_iter - len(self.losses))):
             theta, loss, grad = self.point
-            if (step := step_at(self.point)) is None:
+            step = step_at(self.point)
+            if step is None:
                 return
             direction, gap = step
             is_close = abs(gap) <= tol * loss

@@ -17,7 +17,7 @@ from tinygraph.fast.parallel import map_blocks
 from ..graph_model import blank_layer, run_layers, training_feeds, training_loss
 from ..inputs import Array
 from ..probabilities import class_scores
-from ..rows import Block, Rows, add
+from ..rows import Block, Merge, Rows, add
 from ..scaling import Scaling, find_centres
 from .curvature import Curvature, SigmoidCurvature, SoftmaxCurvature
 
@@ -98,7 +98,7 @@ class Objective:
         loss, grad = self.total(partial(Batch.loss_and_gradient, theta=theta, strength=self.strength))
         return Point(theta, float(loss), grad)
 
-    def total(self, work: Callable[[Batch], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+    def total(self, work: Callable[[Batch], Any], merge: Merge[Any] = add) -> Any:
         """Merge `work(batch)` over the batches. `work` must not hold the objective: Dask would send it."""
         if self._batches:
             return reduce(merge, map_blocks(work, self._batches))

@@ -17,11 +17,11 @@ GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so sorted or periodic 
 MAX_PASSES = 15
 
 
-def draw_sample(objective: Objective, chances: Array) -> Objective | None:
-    """Pick rows by their class's chance, and weight them to stand for the rest. None if few are picked."""
+def draw_sample(objective: Objective, chances: Array, at_least: float) -> Objective | None:
+    """Pick rows by their class's chance, and weight them to stand for the rest. None if too few are."""
     picks: list[Block] = objective.total(partial(_pick, chances), list.__add__)
     n_rows = sum(len(pick.y) for pick in picks)
-    if n_rows < objective.n_rows * (objective.priors @ chances) / 4:
+    if n_rows < at_least:
         return None
     mean_weight = sum(pick.row_weights.sum() for pick in picks) / n_rows
     # The picks are joined into blocks, and let go as they are.

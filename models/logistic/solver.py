@@ -60,7 +60,7 @@ def _by_sampling(search: Search, size: int, tol: float) -> None:
     """Solve a sample with as many rows of each class as of any other, and refine its optimum on all."""
     objective, n_classes = search.objective, len(search.objective.priors)
     chances = size / np.maximum(objective.priors * objective.n_rows * n_classes, size)
-    sample = draw_sample(objective, chances)
+    sample = draw_sample(objective, chances, at_least=size / 4)
     if sample is None:
         return
     guess = minimise(sample, 3 * math.prod(objective.shape) / size, 15)  # about the sample's own error

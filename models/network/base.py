@@ -1,7 +1,7 @@
 """Training a graph on mini-batches until its loss settles."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +11,59 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 import tinygraph as tg
+from tinygraph.fast.parallel import BLOCK_CELLS
 from tinygraph.fast.threads import single_threaded_blas
+from tinygraph.training.batches import Feeds, mini_batches
 
 from ..base import Classifier
-from ..graph_model import require_two_classes
+from ..graph_model import require_two_classes, training_feeds
 from ..inputs import Array, Matrix, check_choice, check_count, check_number
-from ..rows import LocalRows, Rows
-from .batches import Batches
+from ..rows import Block, LocalRows, Rows
 
 SMALL_STEP = 5e6  # rows × weights, below which BLAS's threads gain nothing and may wait for each other
 LARGE_DATA, LARGE_JOB = 50_000, 2_000_000  # cells, and cells × epochs, that are worth loading kernels for
 MANY_STEPS = 25_000  # which are worth it on any data
+
+
+class Batches:
+    """Training rows as mini-batches, some perhaps held out. `transform` turns their cells into the feed X."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        transform: Callable[[Matrix], Matrix],
+        size: int,
+        held_out_share: float,
+        random: np.random.Generator,
+    ) -> None:
+        self._rows, self._transform, self._random = rows, transform, random
+        self._held_out, self._training = _split(rows, held_out_share, random)
+        self.n_rows = len(self._training)
+        self.cells = rows.n_rows * rows.n_features
+        self.size = min(size, self.n_rows)
+        self.mean_weight = float(rows.class_totals.sum() / (len(self._held_out) + len(self._training)))
+        self._all = self._read(np.arange(rows.n_rows)) if rows.is_compact else None
+
+    def epoch(self, shuffle: bool) -> Iterator[Feeds]:
+        return self._cut(self._random.permutation(self._training) if shuffle else self._training)
+
+    def held_out_loss(self, forward: Callable[..., float]) -> float:
+        losses = [forward(**feeds) * feeds["X"].shape[0] for feeds in self._cut(self._held_out)]
+        return float(sum(losses) / len(self._held_out))
+
+    def _cut(self, numbers: Array) -> Iterator[Feeds]:
+        if self._all:
+            yield from _batches_of(self._all, numbers, self.size)
+            return
+        # Each read of large data has a cost of its own, so one read serves many batches.
+        per_read = self.size * max(1, BLOCK_CELLS // (10 * self.size * self._rows.n_features))
+        for start in range(0, len(numbers), per_read):
+            block = self._read(numbers[start : start + per_read])
+            yield from _batches_of(block, np.arange(len(block.y)), self.size)
+
+    def _read(self, numbers: Array) -> Block:
+        X, y, weights, _ = self._rows.take(numbers)
+        return Block(self._transform(X), y, None if weights is None else weights / self.mean_weight, 0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -106,3 +148,19 @@ class MiniBatchClassifier(Classifier):
             advice = "Longer or faster training might fit better." if is_slow else history.advice
             message = f"The loss had not settled after max_iter={self.max_iter} epochs. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
+def _batches_of(block: Block, numbers: Array, size: int) -> Iterator[Feeds]:
+    return mini_batches(lambda some: training_feeds(block.take(some)), numbers, size)
+
+
+def _split(rows: Rows, share: float, random: np.random.Generator) -> tuple[Array, Array]:
+    """The numbers of the held-out rows, the same share of each class, and of the rest that have weight."""
+    y = np.concatenate(rows.collect(lambda block: np.where(block.row_weights, block.y, -1).astype(np.int32)))
+    held = np.zeros(len(y), bool)
+    if share:
+        for members in (np.flatnonzero(y == number) for number in range(len(rows.classes))):
+            held[random.permutation(members)[: int(share * len(members))]] = True
+        if not held.any():
+            raise ValueError(f"There are too few rows to hold out {share:.0%} of a class for early_stopping.")
+    return np.flatnonzero(held), np.flatnonzero(~held & (y >= 0))

@@ -57,7 +57,8 @@ class MLPClassifier(MiniBatchClassifier):
         """The loss as a graph, at the fitted values. It is fed like LogisticRegression's."""
         check_is_fitted(self)
         scores, penalised = self._network(self.coefs_, self.intercepts_)
-        penalised[0] = tg.Constant(self.scale_[:, None], "scale") * penalised[0]  # as it was in training
+        scale = self.scale_[:, None] if len(penalised[0].shape) == 2 else self.scale_
+        penalised[0] = tg.Constant(scale, "scale") * penalised[0]  # as it was in training
         return shown_loss(scores, self.weighted_, self.l2_strength_, penalised)
 
     @property

@@ -210,7 +210,7 @@ def test_a_sample_of_shuffled_rows_keeps_its_labels(scheduler, folder, monkeypat
     lazy = dd.read_parquet(folder / "*.parquet").shuffle("key")
     ours, expected = (LogisticRegression().fit(rows[["a"]], rows["y"]) for rows in (lazy, lazy.compute()))
     assert_allclose(ours.coef_, expected.coef_, rtol=1e-3)
-    assert spy.call_args_list[0].args[1].loss < 0.25  # the sample's optimum fits all the rows
+    assert spy.call_args_list[0].args[0].losses[0] < 0.25  # the sample's optimum fits all the rows
 
 
 UNPAIRED = {

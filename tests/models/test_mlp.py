@@ -39,12 +39,13 @@ def test_the_seed_decides_the_model():
     assert first.loss_curve_ == again.loss_curve_ != other.loss_curve_
 
 
-def test_the_graph_is_the_model_on_raw_columns():
+@pytest.mark.parametrize("hidden", [(4, 3), ()])
+def test_the_graph_is_the_model_on_raw_columns(hidden):
     X, y = MOONS[0] * [1, 1000] + 50, MOONS[1]
-    model = MLPClassifier((4, 3), alpha=2, max_iter=5).fit(X, y)
+    model = MLPClassifier(hidden, alpha=2, max_iter=5).fit(X, y)
     trace = model.graph_.trace(X=X, y=y)
     np.testing.assert_allclose(trace.values["p"], model.predict_proba(X)[:, 1])
-    next_epoch = MLPClassifier((4, 3), alpha=2, max_iter=6).fit(X, y).loss_curve_[-1]
+    next_epoch = MLPClassifier(hidden, alpha=2, max_iter=6).fit(X, y).loss_curve_[-1]
     assert trace.values["L"] == pytest.approx(next_epoch)
     assert trace.values["L"] > log_loss(y, trace.values["p"])
 
