@@ -70,7 +70,7 @@ class Hessian:
             matrix = self._on_contrasts(self._on_contrasts(matrix).T)
         matrix.flat[:: len(matrix) + 1] += np.tile(self._penalty, n_contrasts)
         if self._flat is not None:  # curvature along the flat directions makes H invertible
-            matrix += np.kron(np.eye(n_contrasts), self._flat.T @ self._flat)
+            matrix += self._for_each_contrast(self._flat.T @ self._flat)
         if not 1e-280 < matrix.diagonal().min() <= matrix.diagonal().max() < 1e280:
             return None
         factor, failed = lapack.dpotrf(matrix)
@@ -91,7 +91,7 @@ class Hessian:
         if objective.strength:
             damping = DAMPING * objective.total(lambda batch: batch.curvature(theta).size().sum())
         extra = np.vstack([np.diag(np.sqrt(self._penalty)), np.sqrt(damping) * self._flat])
-        factor, order = _pivoted_qr(np.vstack([root, np.kron(np.eye(contrasts.shape[1]), extra)]))
+        factor, order = _pivoted_qr(np.vstack([root, self._for_each_contrast(extra)]))
         factor[np.diag_indices(len(factor))] += factor.diagonal() == 0  # all curvature has underflowed
         restore = np.argsort(order)
         return lambda grad: lapack.dpotrs(factor, grad[order])[0][restore]
@@ -146,6 +146,10 @@ class Hessian:
         """Combine the classes' blocks of rows into those of the contrasts."""
         combined: Array = self._contrasts.T @ matrix.reshape(len(self._contrasts), -1)
         return combined.reshape(-1, matrix.shape[1])
+
+    def _for_each_contrast(self, block: Array) -> Array:
+        count = self._contrasts.shape[1]
+        return block if count == 1 else np.kron(np.eye(count), block)
 
 
 def _merge_roots(*roots: Array) -> Array:

@@ -15,13 +15,14 @@ import tinygraph as tg
 from tinygraph.fast.parallel import map_blocks
 
 from ..graph_model import blank_layer, run_layers, training_feeds, training_loss
-from ..inputs import Array
+from ..inputs import Array, stored_values
 from ..probabilities import class_scores
 from ..rows import Block, Merge, Rows, add
 from ..scaling import Scaling, find_centres
 from .curvature import Curvature, SigmoidCurvature, SoftmaxCurvature
 
 STEADY_MOVE = 0.3  # the quadratic model of the loss holds while no score moves further than this
+LONG_ODDS = 20  # a class whose score is this far below the highest hardly changes the loss
 UNDERFLOW = 750  # a class whose score is this far below the highest has a probability of exactly 0
 
 
@@ -47,6 +48,11 @@ class Batch:
         """(rows, scores). They are linear in θ, so the scores of a step are how far it moves them."""
         W, b = split(theta, self.X.shape[1])
         return run_layers(self.X, [W], [b])
+
+    def magnitudes(self, theta: Array) -> Array:
+        """The scores if no terms cancelled. Their rounding errors grow with these."""
+        W, b = split(abs(theta), self.X.shape[1])
+        return run_layers(abs(self.X), [W], [b])
 
     def loss_and_gradient(self, theta: Array, strength: float) -> tuple[float, Array]:
         """The batch's share of both."""
@@ -157,15 +163,17 @@ def _as_batch(
 
 
 def _largest_move(theta: Array, step: Array, batch: Batch) -> float:
-    before, moves = batch.scores(theta), batch.scores(step)
-    rounding = np.spacing(abs(before).max())
-    if (largest := abs(moves).max() + rounding) < STEADY_MOVE:
+    moves, sizes = batch.scores(step), abs(theta) + abs(step)
+    score_bound = np.linalg.norm(stored_values(batch.X)) * np.linalg.norm(sizes)  # by Cauchy and Schwarz
+    if (largest := abs(moves).max()) + np.spacing(score_bound) < STEADY_MOVE:
         return float(largest)
-    # Rows without weight don't count, and nor do classes that are ruled out both before and after the step.
-    before, moves = class_scores(before), class_scores(moves)
+    rounding = np.spacing(batch.magnitudes(sizes))
+    before, moves, rounding = map(class_scores, (batch.scores(theta), moves, rounding))
     top = before.argmax(axis=1, keepdims=True)
-    rounding = np.spacing(abs(before))  # huge scores may be level by rounding alone, so it counts as a move
-    np.put_along_axis(rounding, top, 0, axis=1)
     before, moves = (each - np.take_along_axis(each, top, axis=1) for each in (before, moves))
-    matters = (np.maximum(before, before + moves) > -UNDERFLOW) & (batch.weights > 0)
-    return float((abs(moves) + rounding).max(initial=0, where=matters))
+    # Beside a huge cell, rounding alone may decide between two classes. Then it counts as a move.
+    rounding = rounding + np.take_along_axis(rounding, top, axis=1)
+    is_rival = (before + rounding > -LONG_ODDS) & (np.arange(before.shape[1]) != top)
+    # Rows without weight don't count, and nor do classes that are ruled out both before and after the step.
+    matters = (is_rival | (np.maximum(before, before + moves) > -UNDERFLOW)) & (batch.weights > 0)
+    return float((abs(moves) + is_rival * rounding).max(initial=0, where=matters))

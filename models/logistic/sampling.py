@@ -76,7 +76,7 @@ def refine(search: Search, sample: Objective, thinning: float, tol: float) -> No
 
 def _moves_a_score(steps: Array, batch: Batch) -> bool:
     """Whether any of these steps changes a row's score by more than rounding."""
-    magnitudes = Batch(batch.block._replace(X=abs(batch.X)), 1).scores(abs(steps)).max(axis=0)
+    magnitudes = batch.magnitudes(steps).max(axis=0)
     return bool((abs(batch.scores(steps)) > 10 * COLLINEAR * magnitudes).any())
 
 

@@ -144,6 +144,17 @@ def test_huge_scores_that_are_level_by_rounding_are_not_an_optimum(seed):
         assert objective(class_weights(model), X, y, np.inf) == pytest.approx(159.6594745)
 
 
+def test_a_row_of_fill_values_whose_terms_cancel_is_not_an_optimum():
+    X, y, _ = problem("plain", 453)
+    X[5] = 1e19
+    try:
+        model = LogisticRegression(C=np.inf).fit(X, y)
+    except ValueError as error:
+        assert "row 5 " in str(error)
+    else:
+        assert objective(class_weights(model), X, y, np.inf) == pytest.approx(24.1819, rel=1e-5)
+
+
 @pytest.mark.parametrize("size", [1e15, -1e15])
 def test_without_a_penalty_a_huge_cell_is_not_called_separation(size):
     X, y, _ = problem("plain", 0)
