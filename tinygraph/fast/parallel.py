@@ -71,11 +71,12 @@ def map_blocks(work: Callable[[Part], Result], blocks: Sequence[Part]) -> Genera
             unclaimed.clear()
 
 
-def run_together(work: Callable[[], object], most_threads: int) -> None:
-    """Call `work` on several threads at once. It must get all done even alone: the others may be late."""
-    with single_threaded_blas() as threads:
+def run_together(work: Callable[[int, int], None], most_threads: int) -> None:
+    """Call `work(thread, threads)` on each thread. Number 0 must get all done even if the others are late."""
+    with single_threaded_blas() as allowed:
+        threads = 1 if _in_block.get() else min(allowed, most_threads)
         try:
-            for _ in range(0 if _in_block.get() else min(threads, most_threads) - 1):
-                thread_pool(threads - 1).submit(work)
-        finally:  # even after Ctrl+C, or the others would work on in arrays that have been freed
-            work()
+            for thread in range(1, threads):
+                thread_pool(allowed - 1).submit(work, thread, threads)
+        finally:  # even after Ctrl+C, or the others would wait for ever
+            work(0, threads)

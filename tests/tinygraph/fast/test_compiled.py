@@ -1,6 +1,8 @@
 """A compiled graph gives what the plain passes give, to rounding."""
 
+import gc
 import os
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
@@ -339,3 +341,17 @@ def test_names_stay_text_in_the_source():
     compiled = graph.compile(kernels=False)
     assert compiled.value_and_grad() == graph.value_and_grad()
     assert "'os'" not in compiled.source
+
+
+def test_a_program_keeps_its_tables_when_two_threads_make_them(monkeypatch):
+    tables, make_table = [], program._table
+
+    def watched(*arguments):
+        table = make_table(*arguments)
+        tables.append(weakref.ref(table))
+        return table
+
+    monkeypatch.setattr(program, "_table", watched)
+    first = program.Program([], {}, np.dtype(float), may_share=False)._compiled  # its Program is gone
+    gc.collect()
+    assert first and tables and all(table() is not None for table in tables)

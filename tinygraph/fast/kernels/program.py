@@ -62,37 +62,43 @@ class Program:
         return ""
 
     @cached_property
-    def _compiled(self) -> tuple[Callable[[int], object], list[Any]]:
-        """A function that runs it, given the address of a job or a run, and the tables that this reads."""
+    def _compiled(self) -> Callable[[int], None]:
+        """`runtime.execute` or `runtime.share`, with its first argument."""
         from .cache import kernel_address, yield_address
 
-        name, tables = "execute", [_table(self.instructions, kernel_address)]
-        if self._most_pieces > 1:
-            name, tables, tasks = "share", [], []
+        if self._most_pieces == 1:
+            name, tables = "execute", [_table(self.instructions, kernel_address)]
+        else:
+            name, tables, stages = "share", [], [kernel_address("execute"), yield_address()]
             for stage in _stages(self._steps):
-                done = len(tables)
-                tables += [_table(piece, kernel_address) for piece in stage]
-                tasks += [number for table in tables[done:] for number in (table.ctypes.data, done)]
-            tables.append(np.array([kernel_address("execute"), yield_address(), len(tables), *tasks]))
-        return partial(_KERNEL(kernel_address(name)), tables[-1].ctypes.data), tables
+                own = [_table(piece, kernel_address) for piece in stage]
+                stages += [len(own), *(table.ctypes.data for table in own)]
+                tables += own
+            tables.append(np.array([*stages, 0], np.int64))
+        function = partial(_KERNEL(kernel_address(name)), tables[-1].ctypes.data)
+        vars(function)["tables"] = tables  # they must outlive its calls, even if another thread replaces it
+        return function
 
     def execute(self, results: Any, arrays: Sequence[Any], tiles: int = 1, steps: Sequence[int] = ()) -> None:
-        function, _ = self._compiled
         bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
-        numbers = [0] * (3 + 2 * len(bases))  # a job, as `runtime.share` reads it
-        numbers[2] = tiles
-        numbers[3::2] = [id(each) + DATA_FIELD for each in bases]
+        numbers = [0] * (1 + 2 * len(bases))  # as `runtime.execute` reads them
+        numbers[0] = tiles
+        numbers[1::2] = [id(each) + DATA_FIELD for each in bases]
         if steps:
-            numbers[4::2] = steps
-        job = array("q", numbers)
-        address = job.buffer_info()[0]
-        if self._most_pieces > 1:  # the lambda keeps the job and the tables alive for a late thread
-            run_together(lambda: (function(address), job, self), self._most_pieces)
+            numbers[2::2] = steps
+        run = array("q", numbers)
+        if self._most_pieces > 1:
+            counters = array("q", bytes(LINE * (1 + self._most_pieces)))
+            run_together(partial(self._share, run, counters), self._most_pieces)
         elif self._wakes_blas:  # whose threads could change the result, and are slow on a busy machine
             with single_threaded_blas():
-                function(address + 16)
+                self._compiled(run.buffer_info()[0])
         else:
-            function(address + 16)
+            self._compiled(run.buffer_info()[0])
+
+    def _share(self, run: Any, counters: Any, thread: int, threads: int) -> None:
+        caller = array("q", [run.buffer_info()[0], counters.buffer_info()[0], thread, threads])
+        self._compiled(caller.buffer_info()[0])
 
     def listing(self) -> str:
         """The kernels, and then the order of their calls."""

@@ -47,37 +47,48 @@ def _read_shared(context: Any, counter: Any) -> Any:
     )
 
 
-def _count_on(context: Any, counter: Any, old: Any) -> Any:
-    """Add 1 to a counter that threads share, if it is still `old`. Say whether it was."""
+def _exchange(context: Any, counter: Any, old: Any, new: Any) -> Any:
+    """Set a counter that threads share, if it is still `old`. Say whether it was."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        new = builder.add(values[1], ir.IntType(64)(1))
-        return builder.extract_value(builder.cmpxchg(*values, new, "seq_cst"), 1)
+        return builder.extract_value(builder.cmpxchg(*values, "seq_cst"), 1)
 
-    return types.boolean(counter, types.int64), emit
+    return types.boolean(counter, types.int64, types.int64), emit
 
 
 call, location, on_the_stack = intrinsic(_call), intrinsic(_location), intrinsic(_on_the_stack)
-read_shared, count_on = intrinsic(_read_shared), intrinsic(_count_on)
+read_shared, exchange = intrinsic(_read_shared), intrinsic(_exchange)
 
 
-def share(tasks: Any, job: Any) -> None:
-    """Do tasks with whichever threads call this, until all are done. A thread that comes late holds none up.
+def share(stages: Any, caller: Any) -> None:
+    """Run stages with the other threads that call this. One that comes late holds none up.
 
-    `tasks` has the addresses of `execute` and of the system's yield, their number, and then for each task:
-    its table, and how many must be done first. `job` has the counts of those claimed and done, and a run.
+    `stages` has the addresses of `execute` and of the system's yield, and then for each stage its number of
+    pieces and their tables. A stage with none ends it. `caller` has the addresses of the run and of the
+    counters, its own number, and the number of threads. The counters have a cache line each. The first counts
+    the pieces that are done, and the others say in which stage piece 0, 1, 2... was last claimed.
     """
-    claimed, done, waits = job, integers(location(job) + 8), 0
-    while read_shared(done) < tasks[2]:
-        task = read_shared(claimed)
-        if task < tasks[2] and read_shared(done) >= tasks[4 + 2 * task] and count_on(claimed, task):
-            call(tasks[0], (tasks[3 + 2 * task], location(job) + 16))
-            while not count_on(done, read_shared(done)):
-                pass
-        else:
+    done, at, before = integers(caller[1]), 2, 0
+    while True:
+        waits = 0
+        while read_shared(done) < before:
             waits += 1
             if waits % 4096 == 0:  # the thread that it waits for may need this core
-                call(tasks[1], (0,))
+                call(stages[1], (0,))
+        count = stages[at]
+        if not count:
+            return
+        # A thread starts at its own piece, whose data it has in cache. Whole steps are the first thread's.
+        for turn in range(count if count > 1 or caller[2] == 0 else 0):
+            piece = (caller[2] * count // caller[3] + turn) % count
+            claimed = integers(caller[1] + 64 * (1 + piece))
+            last = read_shared(claimed)
+            if last < at and exchange(claimed, last, at):
+                call(stages[0], (stages[at + 1 + piece], caller[0]))
+                finished = read_shared(done)
+                while not exchange(done, finished, finished + 1):
+                    finished = read_shared(done)
+        at, before = at + 1 + count, before + count
 
 
 def execute(table: Any, run: Any) -> None:
