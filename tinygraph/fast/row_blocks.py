@@ -78,7 +78,7 @@ class RowBlocks:
         gradients = sum(_cells(x, sizes) for x in self._whole.wrt)
         if self._whole.fused and gradients < 2 * BLOCK_CELLS and not any(map(is_sparse, fed)):  # in cache
             converts = any(x.dtype not in (self._whole.dtype, np.intp) for x in fed)
-            return self._cut_into_tiles(sizes, sum(x[0].size for x in fed), converts)
+            return self._cut_into_tiles(sizes, sum(x[0].size for x in fed), gradients, converts)
         on_rows = (x for x in self._order if self._rows in x.shape)
         widest = max(arrays[x].nnz if is_sparse(arrays.get(x)) else _cells(x, sizes) for x in on_rows)
         # Each block gives a full set of gradients, so it must be much larger than they are.
@@ -87,14 +87,15 @@ class RowBlocks:
         blocks = [Block(part.start, part.stop - part.start, 1) for part in slices]
         return Cut(blocks) if len(blocks) > 1 else None
 
-    def _cut_into_tiles(self, sizes: Sizes, row_cells: int, converts: bool) -> Cut | None:
+    def _cut_into_tiles(self, sizes: Sizes, row_cells: int, gradients: int, converts: bool) -> Cut | None:
         """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
         assert self._whole.fused is not None
         rows = sizes[self._rows]
         trial_rows = min(rows, MAX_INNER_ROWS)
         trial = self._whole.fused.machine(Sizes(sizes | {self._rows: trial_rows}))
         cycles = trial.cycles * rows / trial_rows
-        if rows == trial_rows and cycles <= THREADED_CYCLES:
+        # Each block has gradients of its own. If they are a large part of the work, sharing steps is quicker.
+        if rows == trial_rows and cycles <= max(THREADED_CYCLES, 20 * gradients):
             return None
         cell = self._whole.dtype.itemsize
         multiple = 1 if trial.innermost is None else _VECTOR // cell
@@ -102,10 +103,11 @@ class RowBlocks:
         if self._is_total:  # each tile adds to a gradient at every use of its weight, so it can't be small
             ideal = max(ideal, 20 * self._added_cells(sizes) * rows / cycles)
         ideal = min(max(ideal, 4 * multiple), _MAX_ROWS)
-        vectors = math.ceil(rows / (2 * max(1, round(rows / ideal / 2))) / multiple)
-        tile = vectors if multiple == 1 else multiple * max(vectors, 2)
-        is_well_shared = rows == trial_rows and trial.unshared_cycles < cycles / 4
-        if tile >= rows or (is_well_shared and 4 * tile > rows):  # so few tiles would be no nearer the cache
+        pairs = max(1, round(rows / ideal / 2))  # of tiles, so that two threads get equal shares
+        tile = multiple * math.ceil(rows / (2 * pairs) / multiple)
+        if multiple > 1:  # a product's patch is slow on a single vector
+            tile = max(tile, 2 * multiple)
+        if tile >= rows:
             return None
 
         tiles, rest = divmod(rows, tile)

@@ -110,11 +110,13 @@ class Contraction(MatrixProduct):
 
     def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
         height, depth = vector_registers().rows, len(self.outer)
-        # Each piece packs a again, unless m is cut.
-        sides = [self.m, *self.ns] if self.m.size >= 6 * self.lanes else [*self.ns, self.m]
-        for axes, shifts in pieces_of([*self.outer, *sides], [OUT], cycles):
-            (m,) = (axis for axis in axes[depth:] if axis.strides[A])
-            ns = tuple(axis for axis in axes[depth:] if axis is not m)
+        # A thread keeps the same part of an array from step to step, if each cuts its slowest axis.
+        axes = [*self.outer, *self.ns, self.m]
+        order = sorted(range(len(axes)), key=lambda at: -axes[at].strides[OUT])
+        if self.m.size < 6 * self.lanes:  # its halves would be too narrow for a patch
+            order.sort(key=lambda at: axes[at] is self.m)
+        for (*others, m), shifts in pieces_of(axes, [OUT], cycles, order):
+            ns = tuple(others[depth:])
             vectors = min(_CYCLES_FOR_VECTORS, key=lambda each: self._cycles_with(each, m.size))
             width = vectors * self.lanes
             spare = View.new([(height + min(self.sizes[2], PANEL_ROWS)) * width], [0], dtype)
@@ -125,7 +127,7 @@ class Contraction(MatrixProduct):
                 f"contraction(np.{dtype}, {height}, {vectors}, {self.lanes})",
                 [*self.operands, spare],
                 [*numbers, *tables],
-                [LoopAxis(size, (*strides, 0)) for size, strides in axes[:depth]],
+                [LoopAxis(size, (*strides, 0)) for size, strides in others[:depth]],
                 shifts and [*shifts, 0],
             )
 

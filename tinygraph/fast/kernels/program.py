@@ -34,13 +34,10 @@ class Program:
 
     def __init__(self, steps: Sequence[Step], sizes: dict[str, int], dtype: Any, may_share: bool) -> None:
         self.cycles = sum(step.cycles for step in steps)
-        self.unshared_cycles = 0.0
         self._steps: list[list[Instruction]] = []  # each one's pieces
         for step in (each for last in steps for each in (*getattr(last, "before", ()), last)):
             shared_cycles = step.cycles if may_share and self.cycles > THREADED_CYCLES else 0
-            pieces = list(step.instructions(shared_cycles, sizes, dtype))
-            self._steps.append(pieces)
-            self.unshared_cycles += step.cycles if len(pieces) == 1 else 0
+            self._steps.append(list(step.instructions(shared_cycles, sizes, dtype)))
         self._most_pieces = max(map(len, self._steps), default=1)
         self.instructions = [each for pieces in self._steps for each in pieces]
         self.scratch_bytes = _allocate(self._steps)

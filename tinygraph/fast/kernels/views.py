@@ -12,7 +12,7 @@ import numpy as np
 MAX_AXES, MAX_OPERANDS = 64, 256  # in one instruction
 PANEL_ROWS = 256  # the terms of a product that are added up in one go
 THREADED_CYCLES = 800_000  # below this, waking a thread costs more than it gives
-_PIECE_CYCLES = 20_000  # and below this, handing work to one that is awake
+_PIECE_CYCLES = 60_000  # and below this, handing work to one that is awake
 _MOST_PIECES = min(os.cpu_count() or 1, 16)
 
 
@@ -105,12 +105,15 @@ def merged(axes: Sequence[LoopAxis]) -> list[LoopAxis]:
     return result
 
 
-def pieces_of(axes: Sequence[LoopAxis], written: Sequence[int], cycles: float) -> list["Piece"]:
+def pieces_of(
+    axes: Sequence[LoopAxis], written: Sequence[int], cycles: float, order: Sequence[int] = ()
+) -> list["Piece"]:
     """Parts of a nest for threads to share, if it is large. The sizes and the machine alone decide them.
 
-    They cut the first axis along which none of the `written` operands comes back to the same memory.
+    They cut the first axis, in any `order`, along which no `written` operand comes back to the same memory.
     """
-    for at, cut in enumerate(axes):
+    for at in order or range(len(axes)):
+        cut = axes[at]
         unit = 16 if 1 in cut.strides else 1  # whole vectors
         units = math.ceil(cut.size / unit)
         count = min(int(cycles / _PIECE_CYCLES), _MOST_PIECES, units)
