@@ -8,7 +8,8 @@ import re
 import numpy as np
 
 import tinygraph as tg
-from tinygraph.formulas import Board, Text
+from tinygraph.formulas.notation import Text
+from tinygraph.formulas.typeset import Board
 from tinygraph.ops.selection import one_hot, place, sum_by_index
 
 
@@ -155,9 +156,9 @@ def assert_formulas_hold(trace):
     known = {}
     for step in derivation.steps:
         name = trace.graph.names[step.node]
-        known |= {step.symbol: trace.values[name], derivation.gradient_symbol(step): trace.grads.get(name)}
+        known |= {step.symbol: trace.values[name], step.gradient_symbol: trace.grads.get(name)}
     for step in (step for step in derivation.steps if step.gradient):
-        expected = known[derivation.gradient_symbol(step)]
+        expected = known[step.gradient_symbol]
         for formula in filter(None, [step.gradient, step.closed_form]):
             np.testing.assert_allclose(evaluate(formula, known), expected, 1e-8, 1e-10, strict=True)
 

@@ -18,4 +18,5 @@ else:
 
     def __dir__():
         """So that a notebook's Tab key offers the plots."""
-        return ["Diagram", "draw", *import_module(".plots", __name__).__all__]
+        plots = [name for name in dir(import_module(".plots", __name__)) if name.startswith("plot_")]
+        return ["Diagram", "Plot", "draw", "panels", *plots]

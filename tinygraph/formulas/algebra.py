@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product as cartesian_product
 
-import numpy as np
-
 from ..shapes import Shape
 from . import expressions as ex
 from .expressions import Expr, apply, negated, number
@@ -104,19 +102,8 @@ def _is_moderate(value: float, power: float) -> bool:
 
 def simplify(expr: Expr) -> Expr:
     """An equal formula of the same shape, wherever `expr` is defined."""
-    if not expr.args:
-        return expr
-    expr = ex.with_args(expr, [simplify(each) for each in expr.args])
-    return _SIMPLIFIERS.get(expr.kind, _folded)(expr)
-
-
-def _folded(expr: Expr) -> Expr:
-    """A function of plain numbers as its value. Anything else stays as it is."""
-    values = [ex.as_number(each) for each in expr.args]
-    if expr.shape or expr.detail or None in values:
-        return expr
-    with np.errstate(all="ignore"):
-        return number(getattr(np, expr.kind)(*values))
+    expr = ex.with_args(expr, [simplify(each) for each in expr.args]) if expr.args else expr
+    return _SIMPLIFIERS[expr.kind](expr) if expr.kind in _SIMPLIFIERS else expr
 
 
 def add(terms: Sequence[Expr]) -> Expr:
@@ -164,7 +151,7 @@ def _terms(expr: Expr) -> Sequence[Expr]:
 
 def _product(expr: Expr) -> Expr:
     """A factor goes inside brackets only if it cancels there, as in p ⊙ (a − y/p)."""
-    product = factorised(_folded(expr) if expr.kind == "power" else expr)
+    product = factorised(expr)
     for brackets in [base for base in product.powers if base.kind == "add"]:
         if product.powers.get(brackets) != 1 or len(brackets.args) > _MAX_TERMS:
             continue
@@ -196,17 +183,13 @@ def _linear(expr: Expr) -> Expr:
         args[at] = whole.take(lambda base: base.shape).expr(args[at].shape)
         scalars.times(whole.expr())
     x = args[0]
-    if expr.kind == "transpose" and _is_shorter_turned(x):
+    is_of_matrices = x.kind == "matmul" and all(len(each.shape) > 1 for each in x.args)
+    is_turned = x.kind == "outer" or (is_of_matrices and any(each.kind == "transpose" for each in x.args))
+    if expr.kind == "transpose" and is_turned:  # (abᵀ)ᵀ is baᵀ, and (AᵀB)ᵀ is BᵀA
         scalars.times(apply(x.kind, *map(ex.transposed, reversed(x.args))))
-    elif not (expr.kind in _REARRANGEMENTS and x.kind in ("ones", "number")):  # those stay all ones
+    elif x.kind not in ("ones", "number") or expr.kind not in _REARRANGEMENTS:  # ones stay all ones
         scalars.times(ex.with_args(expr, args))
     return scalars.expr(expr.shape)
-
-
-def _is_shorter_turned(expr: Expr) -> bool:
-    """Whether it is a product whose transpose is shorter inside: (AᵀB)ᵀ is BᵀA, and (abᵀ)ᵀ is baᵀ."""
-    is_of_matrices = expr.kind == "matmul" and all(len(each.shape) > 1 for each in expr.args)
-    return expr.kind == "outer" or (is_of_matrices and any(each.kind == "transpose" for each in expr.args))
 
 
 def _sum(expr: Expr) -> Expr:
@@ -237,17 +220,10 @@ def _expand_dims(expr: Expr) -> Expr:
     return product.expr(expr.shape)
 
 
-def cancelled(first: Expr, second: Expr) -> Expr | None:
-    """The factors of `second` that `first` divides by, if there are any."""
+def cancelled(first: Expr, second: Expr) -> list[Expr]:
+    """The factors of `second` that `first` divides by."""
     below = factorised(first).powers
-    above = [base for base in _factors(second) if below.get(base, 0) < 0]
-    return ex.product(list(dict.fromkeys(above))) if above else None
-
-
-def _factors(expr: Expr) -> list[Expr]:
-    """The bases of the numerators in it, however deep."""
-    bases = [base for base, power in factorised(expr).powers.items() if power > 0]
-    return bases + [deeper for base in bases for each in base.args for deeper in _factors(each)]
+    return [base for base, power in factorised(second).powers.items() if below.get(base, 0) < 0 < power]
 
 
 _SIMPLIFIERS: dict[str, Callable[[Expr], Expr]] = {

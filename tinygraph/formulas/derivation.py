@@ -1,10 +1,12 @@
 """The chain rule on formulas: each step's local rules, and the closed forms that they lead to."""
 
 from collections.abc import Iterator
-from itertools import chain, count, groupby
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
+from ..common.estimators import final_estimator
 from ..graph import Graph
 from ..nodes import Constant, Input, Node
 from ..ops import Op
@@ -15,7 +17,7 @@ from .algebra import add, cancelled, factorised, gathered, simplify
 from .composites import Composite, find_composites
 from .expressions import Expr
 from .rules import rules_of, written
-from .steps import Path, Remark, Step, forward_steps, gradient_edges, nodes_to_show
+from .steps import Naming, Path, Remark, Step, forward_steps, gradient_edges, nodes_to_show
 
 _SHORT = 22  # parts in a closed form. Without a limit, substituting grows exponentially
 _SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the pattern better
@@ -24,28 +26,29 @@ _SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the patter
 class Derivation:
     """The `steps` of a graph in forward order, and those of its `backward` pass in theirs."""
 
-    def __init__(self, source: Graph | Trace, *, fold: bool = True) -> None:
-        self.graph = graph = source.graph if isinstance(source, Trace) else source
-        self.rules, self.fold = rules_of(graph.order), fold
-        self._fed = source.values if isinstance(source, Trace) else None
+    def __init__(self, source: Any, *, fold: bool = True) -> None:
+        source = _graph_or_trace(source)
+        self.trace = source if isinstance(source, Trace) else None
+        self.graph: Graph = source.graph if isinstance(source, Trace) else source
+        graph = self.graph
+        self.rules, self.naming, self.fold = rules_of(graph.order), Naming(graph), fold
         self._has_gradient = set(gradient_nodes(graph.output, graph.wrt))
         self._composites = find_composites(graph, self._has_gradient, self.rules)
         ends = {node for each in self._composites for node in (each.source, each.ops[-1])}
-        shown = nodes_to_show(graph, self._has_gradient, self.rules, fold, ends)
-        self._steps, self._values = forward_steps(graph, shown, self.rules)
-        self.steps = list(self._steps.values())
-        self.names = {step.name for step in self.steps}
-        self.sizes = {size for step in self.steps for size in step.node.shape}
+        names = self.naming.of_nodes(nodes_to_show(graph, self._has_gradient, self.rules, fold, ends))
+        self.loss_name = self.naming.new("L", "LJℓ") if graph.output.shape else names[graph.output]
+        self._steps, self._values = forward_steps(graph, names, self.loss_name, self.rules)
+        self.steps, self.names = list(self._steps.values()), set(names.values())
         self.output = self._steps[graph.output]
-        self.wrt = [self._steps[node] for node in graph.wrt if node in self._has_gradient]
-        self.unreached = [self._steps[node] for node in graph.wrt if node not in self._has_gradient]
+        self.wrt = [self._steps[node] for node in graph.wrt]
         self.backward: list[Step] = []
         self.assumptions: dict[Remark, None] = {}
-        self.loss_name = self._unused("LJℓ") if graph.output.shape else self.output.name
         self.upstream = ex.ONE
         """∂L/∂output. For a layer on its own, that is the G which some later loss sends back."""
         if graph.output.shape:
-            self.upstream = Expr("name", (), graph.output.shape, self._unused("GΔU"))
+            self.upstream = Expr("name", (), graph.output.shape, self.naming.new("G", "GΔU"))
+        self.arriving = self.naming.new("g", ["g", "δ", "grad"])
+        """What a diagram's local rules call the gradient that arrives."""
         self._varying = {self.upstream, *(x.symbol for x in self.steps if x.node in self._has_gradient)}
         self._label_sums = {
             ex.reduced("sum", self._values[labels], axes): labels
@@ -55,19 +58,12 @@ class Derivation:
 
         for step in (step for step in reversed(self.steps) if step.node in self._has_gradient):
             self._add_up(step)
-            step.paths_out = list(self._paths(step, step.node, self.gradient_symbol(step)))
+            step.paths_out = list(self._paths(step, step.node, step.gradient_symbol))
             for path in reversed(step.paths_out):
                 path.end.paths_in.append(path)
             if step.paths_out:
                 self.backward.append(step)
                 step.number = len(self.backward)
-
-    def gradient_symbol(self, step: Step) -> Expr:
-        return Expr("gradient", (), step.node.shape, (self.loss_name, step.name))
-
-    def _unused(self, letters: str) -> str:
-        choices = chain(letters, (f"{letters[0]}{at}" for at in count(1)))
-        return next(name for name in choices if name not in self.names | self.sizes)
 
     def _paths(self, step: Step, node: Node, grad: Expr) -> Iterator[Path]:
         """Carry `grad` through the ops folded into a step, to each step that it uses."""
@@ -88,7 +84,7 @@ class Derivation:
     def _shortcut(self, composite: Composite) -> Path:
         start, end = self._steps[composite.ops[-1]], self._steps[composite.source]
         grad, out = Input("grad", start.node.shape), Input("out", start.node.shape)
-        symbols: dict[Node, Expr] = {grad: self.gradient_symbol(start), out: start.symbol}
+        symbols: dict[Node, Expr] = {grad: start.gradient_symbol, out: start.symbol}
         rule = simplify(written(composite.rule(grad, out), symbols))
         remark = ("as ", start.symbol, f" is a {composite.function} of ", end.symbol)
         return Path(start, end, remark, rule, self._working(start, rule, composite.function))
@@ -97,17 +93,19 @@ class Derivation:
         """The way from a rule to a closed form, for a step that applies this `function`."""
         if step.closed_form is None:
             return ()
-        substituted = ex.substitute(rule, {self.gradient_symbol(step): step.closed_form})
+        substituted = ex.substitute(rule, {step.gradient_symbol: step.closed_form})
         result = simplify(substituted)
         lines: list[tuple[Expr, Remark]] = [(result, ())]
         gone = cancelled(step.closed_form, rule)
-        if gone and not cancelled(result, gone) and any(part.kind == "name" for part in ex.parts(gone)):
-            lines = [(substituted, ()), (result, (gone, " cancels"))]
+        if any(part.kind == "name" for part in ex.parts(*gone)) and not cancelled(result, ex.product(gone)):
+            lines = [(substituted, ()), (result, (ex.product(gone), " cancels"))]
         assumed: list[Remark] = []
         for total in dict.fromkeys(part for part in ex.parts(result) if part.kind == "sum"):
             if self._is_taken_for_one(total, step, function == "softmax"):
                 result = simplify(ex.substitute(result, {total: ex.ones(total.shape)}))
-                assumed.append(_assumption(total))
+                (labels,) = total.args
+                is_by_row = total.shape and total.detail == (len(labels.shape) - 1,)
+                assumed.append(("the rows of ", labels, " sum to 1") if is_by_row else (total, " = 1"))
                 lines.append((result, ("as ", *assumed[-1])))
         products = [part for part in ex.parts(step.closed_form) if part.kind == "matmul"]
         is_past_a_layer = any(not self._varying.isdisjoint(ex.parts(each)) for each in products)
@@ -127,14 +125,10 @@ class Derivation:
             step.shortcuts.append(self._shortcut(composite))
             paths = [path for path in paths if path.start.node not in composite.ops] + step.shortcuts[-1:]
         by_start = groupby(paths, lambda path: path.start)
-        step.gradient = add([gathered([self.term(path) for path in own]) for _, own in by_start])
+        step.gradient = add([gathered([path.term for path in own]) for _, own in by_start])
         if all(path.working for path in paths):
             total = gathered([path.working[-1][0] for path in paths])
             step.closed_form = total if total.length <= 1.5 * _SHORT else None
-
-    def term(self, path: Path) -> Expr:
-        """What a path adds to a gradient. ∂L/∂L is 1, so it is left out."""
-        return path.working[-1][0] if path.start is self.output else path.rule
 
     def _is_taken_for_one(self, total: Expr, step: Step, is_softmax: bool) -> bool:
         """Whether it is Σₖ Yₖ for the labels of a cross-entropy, which are not known to have another sum.
@@ -146,8 +140,8 @@ class Derivation:
             labels = next((each.node for each in self.steps if each.symbol == total.args[0]), None)
         if isinstance(labels, Op):
             return self.rules[labels].forward.kind == "one_hot"
-        if isinstance(labels, Input) and self._fed is not None:
-            known = self._fed[self.graph.names[labels]]
+        if isinstance(labels, Input) and self.trace:
+            known = self.trace.values[self.graph.names[labels]]
         elif isinstance(labels, Constant):
             known = labels.value
         else:
@@ -155,9 +149,16 @@ class Derivation:
         return bool(np.allclose(known.sum(total.detail), 1, rtol=1e-6))
 
 
-def _assumption(total: Expr) -> Remark:
-    """That this sum of labels is 1, in words."""
-    (labels,) = total.args
-    if total.shape and total.detail == (len(labels.shape) - 1,):
-        return "the rows of ", labels, " sum to 1"
-    return labels, " sums to 1 over the classes" if total.shape else " sums to 1"
+def _graph_or_trace(source: Any) -> Graph | Trace:
+    """`source` itself, or the graph of a fitted model, which may be inside a pipeline or a search."""
+    source = final_estimator(source)
+    found = getattr(source, "graph_", source)
+    if isinstance(found, Graph | Trace):
+        return found
+    if hasattr(source, "fit"):
+        raise ValueError(
+            f"this {type(source).__name__} has no graph: LogisticRegression and MLPClassifier have one "
+            "once they are fitted, and naive Bayes models never do"
+        )
+    hint = "; make one with Graph(node)" if hasattr(source, "inputs") else ""
+    raise TypeError(f"expected a Graph, a Trace or a fitted model, not {type(source).__name__}{hint}")

@@ -1,14 +1,48 @@
 """`explain`: a graph's mathematics as text, LaTeX, HTML and NumPy source."""
 
+import html
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
-from ..common.estimators import final_estimator
-from ..graph import Graph
-from ..runs import Trace
+from rich.cells import cell_len
+
 from .derivation import Derivation
-from .layouts import STYLE, as_html, as_latex, as_text
-from .lines import Line, sections
+from .lines import Line, circled, sections
+from .notation import Text
+from .typeset import Board, Latex, MathML
+
+_WIDEST_COLUMN = 56  # one long formula doesn't push every other line's remarks away
+_WIDEST_SUM = 90  # a wider one has a line for each term
+_PAGE_WIDTH = 62  # letters, in the 345 pt that LaTeX's article class allows on A4
+_WIDEST_LEFT_SIDE = 20
+_MAX_ROWS = 12  # in one align*, which LaTeX keeps on one page
+# Jupyter stripes every table and aligns it to the right, hence the !important.
+STYLE = """<style>
+.tinygraph-math { overflow-x: auto; container-type: inline-size; width: 100%; }
+.tinygraph-math table { border-collapse: collapse; margin: 0; width: auto; table-layout: auto;
+  font-size: 1em; }
+.tinygraph-math table tr { background: none !important; border: 0; break-inside: avoid; }
+.tinygraph-math table :is(td, th) { border: 0; padding: .15em; text-align: left !important;
+  white-space: normal; vertical-align: baseline !important; }
+.tinygraph-math table th { padding-top: 1em; break-after: avoid; }
+.tinygraph-math table td.left { text-align: right !important; }
+.tinygraph-math table td.right { display: flex; flex-wrap: wrap; justify-content: space-between;
+  align-items: baseline; column-gap: 1.5em; }
+.tinygraph-math .right .formula { padding-left: 1.2em; text-indent: -1.2em; }
+.tinygraph-math .aside { font-size: max(.85em, 13px); opacity: .75; overflow-wrap: anywhere; }
+.tinygraph-math .right .aside { margin-left: auto; }
+.tinygraph-math table tr.step { border-top: 1px solid #8884; }
+.tinygraph-math math { font-size: 1.1em; math-style: normal; padding-block: .1em; text-indent: 0;
+  font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", "DejaVu Math TeX Gyre", math; }
+@container (max-width: 28em) {
+  .tinygraph-math :is(table, tbody) { display: block; }
+  .tinygraph-math table tr { display: flow-root; padding: .2em 0 .2em 1.2em; text-indent: -1.2em; }
+  .tinygraph-math table tr :is(td, td.right, .right .formula) { display: inline; padding: 0; }
+  .tinygraph-math tr.step td:first-child { padding-right: .4em; }
+  .tinygraph-math .right .aside { float: right; margin: .5em 0 0 1em; text-indent: 0; }
+}
+</style>"""
 
 
 def explain(source: Any, *, fold: bool = True) -> "Explanation":
@@ -16,22 +50,7 @@ def explain(source: Any, *, fold: bool = True) -> "Explanation":
 
     Nodes without a name are folded into their users' formulas; with `fold=False` each op has its own line.
     """
-    return Explanation(Derivation(graph_or_trace(source), fold=fold))
-
-
-def graph_or_trace(source: Any) -> Graph | Trace:
-    """`source` itself, or the graph of a fitted model, which may be inside a pipeline or a search."""
-    source = final_estimator(source)
-    found = getattr(source, "graph_", source)
-    if isinstance(found, Graph | Trace):
-        return found
-    if hasattr(source, "fit"):
-        raise ValueError(
-            f"this {type(source).__name__} has no graph: LogisticRegression and MLPClassifier have one "
-            "once they are fitted, and naive Bayes models never do"
-        )
-    hint = "; make one with Graph(node)" if hasattr(source, "inputs") else ""
-    raise TypeError(f"expected a Graph, a Trace or a fitted model, not {type(source).__name__}{hint}")
+    return Explanation(Derivation(source, fold=fold))
 
 
 class Explanation:
@@ -45,13 +64,23 @@ class Explanation:
         return sections(self.derivation)
 
     def __str__(self) -> str:
-        return as_text(self.sections, self.derivation.names)
+        text = Text(self.derivation.names)
+        return "\n\n".join(f"{title}\n{_text_rows(lines, text)}" for title, lines in self.sections.items())
 
     __repr__ = __str__
 
     def latex(self) -> str:
         """A series of align* environments, which need amsmath. They fit the width of an A4 page."""
-        return as_latex(self.sections, self.derivation.names)
+        latex, displays = Latex(self.derivation.names), []
+        for title, lines in self.sections.items():
+            # A page can end only between two environments, so each backward step has its own.
+            starts = [0, *[at for at, line in enumerate(lines) if line.number][1:]]
+            for start, stop in pairwise([*starts, len(lines)]):
+                rows = _latex_rows(lines[start:stop], latex)
+                if start == 0:
+                    rows.insert(0, rf"& \textbf{{{title}}}")
+                displays += [rows[at : at + _MAX_ROWS] for at in range(0, len(rows), _MAX_ROWS)]
+        return "\n".join("\\begin{align*}\n" + " \\\\\n".join(rows) + "\n\\end{align*}" for rows in displays)
 
     def html(self) -> str:
         """A fragment of a page, in MathML: it needs no script and no network, and wraps to fit."""
@@ -64,3 +93,94 @@ class Explanation:
         from ..symbolic.export import numpy_source  # few need it, and `import tinygraph` stays quick
 
         return numpy_source(self.derivation.graph, {step.node: step.name for step in self.derivation.steps})
+
+
+def _text_rows(lines: list[Line], text: Text) -> str:
+    rows, left = [], ""
+    for line in lines:
+        left = text.write(*line.left) if line.left else " " * cell_len(left)
+        margin = f"{circled(line.number)} " if line.number else "  "
+        equation = left if line.left else ""
+        if line.right:
+            equation = f"{left} = {text.write(line.right)}"
+        if line.right and line.right.kind == "add" and cell_len(equation) > _WIDEST_SUM:
+            first, *others = text.terms(line.right.args)
+            *above, equation = [f"{left} = {first}", *(" " * (cell_len(left) + 2) + each for each in others)]
+            rows += [[(margin if at == 0 else "  ") + each] for at, each in enumerate(above)]
+            margin = "  "
+        cells = [cell for cell in (equation, line.shapes, text.write(*line.remark)) if cell]
+        rows.append([margin + cells[0], *cells[1:]])
+    for column in (0, 1):
+        followed = [row for row in rows if len(row) > column + 1]
+        widths = [cell_len(row[column]) for row in followed]
+        widest = max((each for each in widths if each <= _WIDEST_COLUMN), default=0)
+        for row, own in zip(followed, widths, strict=True):
+            row[column] += " " * (widest - own)
+    return "\n".join("   ".join(row) for row in rows)
+
+
+def _latex_rows(lines: list[Line], latex: Latex) -> list[str]:
+    """Remarks stand in a column if it fits. If not, each follows its formula, which wraps."""
+    cells = []
+    for line in lines:
+        left = latex.pieces(*line.left)
+        if line.number:
+            left.insert(0, rf"\boxed{{{line.number}}} \quad ")
+        right = ["= ", *latex.pieces(line.right)] if line.right else []
+        if latex.length("".join(left)) > _WIDEST_LEFT_SIDE:
+            left, right = [], left + right
+        aside = latex.pieces(line.shapes)
+        if line.shapes and line.remark:
+            aside.append(r"\quad ")
+        aside += latex.pieces(*line.remark)
+        cells.append((left, right, aside) if line.left or line.right else ([], aside, []))
+    widths = [max(latex.length("".join(each)) for each in column) for column in zip(*cells, strict=True)]
+    if sum(widths) + 4 <= _PAGE_WIDTH:
+        return [f"{''.join(left)} &{''.join(right)} && {''.join(aside)}" for left, right, aside in cells]
+    rows = []
+    for left, right, aside in cells:
+        remark = [r"\qquad " + each for each in _filled(aside, _PAGE_WIDTH - widths[0] - 4, latex)]
+        first, *others = _filled(right + remark, _PAGE_WIDTH - widths[0] - 3, latex)
+        rows += [f"{''.join(left)} &{first}", *(rf"&\quad {{}}{each}" for each in others)]
+    return rows
+
+
+def _filled(pieces: list[str], room: float, latex: Latex) -> list[str]:
+    lines = pieces[:1]
+    for piece in pieces[1:]:
+        if lines[-1] == "= " or latex.length(lines[-1] + piece) <= room:
+            lines[-1] += piece
+        else:
+            lines.append(piece)
+    return lines
+
+
+def as_html(sections: dict[str, list[Line]], names: set[str]) -> str:
+    """A table in MathML, which needs STYLE somewhere on its page."""
+    plain, mathml = Board(names), MathML(names)
+
+    def math(pieces: list[str]) -> str:
+        return "".join(f"<math>{piece}</math>" for piece in pieces)
+
+    rows = []
+    for title, lines in sections.items():
+        if title:
+            rows.append(f'<tr><th colspan="3">{title}</th></tr>')
+        for line in lines:
+            remark = [html.escape(x) if isinstance(x, str) else math(mathml.pieces(x)) for x in line.remark]
+            aside = "&emsp;".join(filter(None, [html.escape(line.shapes), "".join(remark)]))
+            if not (line.left or line.right):
+                rows.append(f'<tr><td></td><td class="aside" colspan="2">{aside}</td></tr>')
+                continue
+            right = mathml.pieces(line.right) if line.right else []
+            if right:
+                right[0] = mathml.markup("=") + right[0]
+            tooltip = plain.write(*line.left) + (plain.write(" = ", line.right) if line.right else "")
+            rows.append(
+                f'<tr class="{"step" if line.number else "line"}" title="{html.escape(tooltip)}">'
+                f"<td>{circled(line.number) if line.number else ''}</td>"
+                f'<td class="left">{math(mathml.pieces(*line.left))}</td>'
+                f'<td class="right"><span class="formula">{math(right)}</span>'
+                f'<span class="aside">{aside}</span></td></tr>'
+            )
+    return f'<div class="tinygraph-math"><table class="derivation">{"".join(rows)}</table></div>'

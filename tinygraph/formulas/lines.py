@@ -7,19 +7,18 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..common.text import printable
-from ..nodes import Constant, Node
+from ..nodes import Constant
 from ..ops.selection import one_hot, place, sum_by_index
 from ..ops.windows import fold, windows
 from ..shapes import format_shape
-from ..symbolic.gradients import Gradient
 from . import expressions as ex
 from .algebra import without_ones
-from .board import repetition
 from .derivation import Derivation
 from .expressions import Expr
 from .notation import Text
 from .repeats import Repeat, Terms, find_repeats
 from .steps import Path, Remark, Step
+from .typeset import repetition
 
 # A meaning that starts with a space follows an example.
 _MEANINGS = {
@@ -49,6 +48,11 @@ class Line(NamedTuple):
     shapes: str = ""
     remark: Remark = ()
     number: int = 0
+
+
+def circled(number: int) -> str:
+    """① to ⑩, which is as far as common fonts go, and then (11)."""
+    return chr(ord("①") + number - 1) if number <= 10 else f"({number})"
 
 
 def sections(derivation: Derivation) -> dict[str, list[Line]]:
@@ -84,24 +88,24 @@ def _shortened(lines: list[Line], terms: Terms, *formulas: Expr | None) -> list[
 
 def _backward_section(derivation: Derivation, terms: Terms, left_out: dict[Step, Repeat]) -> Iterator[Line]:
     output = derivation.output
-    if not derivation.graph.wrt:
+    if not derivation.wrt:
         yield Line(remark=(output.symbol, " depends on no parameter, so there are no gradients"))
         return
     shape = output.node.shape
     remark = (f"the upstream gradient, from a later loss {derivation.loss_name}",) if shape else ()
-    yield Line((derivation.gradient_symbol(output),), derivation.upstream, format_shape(shape), remark)
+    yield Line((output.gradient_symbol,), derivation.upstream, format_shape(shape), remark)
     for repeat, steps in groupby(derivation.backward, left_out.get):
         if repeat:
             yield Line(remark=(f"{repeat.name}: the same steps as for {repeat.original}",))
         for step in steps:
             if not repeat:
                 yield from _shortened([Line((step.symbol,), step.formula, number=step.number)], terms)
-                rules = map(derivation.term, step.paths_out)
-                yield from _shortened(list(backward_lines(derivation, step)), terms, *rules)
+                rules = [path.term for path in step.paths_out]
+                yield from _shortened(list(backward_lines(step)), terms, *rules)
                 continue
             for end in step.completed:
                 if any(left_out.get(path.start) is not repeat for path in end.paths_in):
-                    yield from _shortened(list(_total_lines(derivation, end)), terms)
+                    yield from _shortened(list(_total_lines(end)), terms)
 
 
 def _notation(formulas: list[Expr]) -> list[Line]:
@@ -124,18 +128,12 @@ def _meaning(part: Expr) -> str:
     return _MEANINGS.get(part.kind, "")
 
 
-def kinds(step: Step) -> str:
-    """What a step is made of, such as "MatMul, Add"."""
-    nodes: list[Node] = [step.node] if isinstance(step.node, Gradient) else [*step.ops] or [step.node]
-    return ", ".join(dict.fromkeys(type(node).__name__ for node in nodes))
-
-
 def forward_line(step: Step) -> Line:
     if isinstance(step.node, Constant) and not step.node.shape:
         value = float(step.node.value)
         shown = float(f"{value:.6g}") if step.node.name and value % 1 else value
-        return Line((step.symbol,), ex.number(shown), "()", (kinds(step),))
-    return Line((step.symbol,), step.formula, shape_check(step.formula or step.symbol), (kinds(step),))
+        return Line((step.symbol,), ex.number(shown), "()", (step.kinds,))
+    return Line((step.symbol,), step.formula, shape_check(step.formula or step.symbol), (step.kinds,))
 
 
 def _given_line(derivation: Derivation, step: Step) -> Line:
@@ -145,43 +143,39 @@ def _given_line(derivation: Derivation, step: Step) -> Line:
     return line._replace(remark=(*line.remark, f" {printable(name)}")) if is_short_form else line
 
 
-def gradient_line(derivation: Derivation, step: Step) -> Line:
-    formula = step.closed_form or step.gradient
-    assert formula is not None
-    return Line((derivation.gradient_symbol(step),), formula, shape_check(formula))
-
-
 def result_lines(derivation: Derivation, left_out: Mapping[Step, Repeat] = {}) -> list[Line]:
     """The gradients that were asked for, and what they assume."""
-    lines = [gradient_line(derivation, step) for step in derivation.wrt if step not in left_out]
-    for step in (x for x in derivation.unreached if x not in left_out and x.node.value_type is not int):
-        shape = format_shape(step.node.shape)
-        lines.append(Line((derivation.gradient_symbol(step),), ex.ZERO, shape, ("no gradient flows to it",)))
+    lines = []
+    for step in (step for step in derivation.wrt if step not in left_out):
+        left, shape = (step.gradient_symbol,), format_shape(step.node.shape)
+        if formula := step.closed_form or step.gradient:
+            lines.append(Line(left, formula, shape_check(formula)))
+        elif step.node.value_type is not int:
+            lines.append(Line(left, ex.ZERO, shape, ("no gradient flows to it",)))
     for repeat in dict.fromkeys(left_out[step] for step in derivation.wrt if step in left_out):
         lines.append(Line(remark=(f"{repeat.name}: the same formulas as for {repeat.original}",)))
     return lines + [Line(remark=("as ", *each)) for each in derivation.assumptions]
 
 
-def backward_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
+def backward_lines(step: Step) -> Iterator[Line]:
     """Each of a step's rules, worked out; and the sum for each shared node whose last path is among them."""
     for path in step.paths_out:
         via: Remark = (" (via ", *path.via, ")") if len(path.end.paths_in) > 1 else ()
-        first = derivation.term(path)
-        yield Line((derivation.gradient_symbol(path.end), *via), first, shape_check(first), _missing(path))
+        yield Line((path.end.gradient_symbol, *via), path.term, shape_check(path.term), _missing(path))
         if step.number > 1:
             yield from (Line((), line, remark=remark) for line, remark in path.working)
     for end in step.completed:
-        yield from _total_lines(derivation, end)
+        yield from _total_lines(end)
 
 
-def _total_lines(derivation: Derivation, step: Step) -> Iterator[Line]:
+def _total_lines(step: Step) -> Iterator[Line]:
     """How a gradient comes from its paths, if there are several or they have a shortcut."""
     if len(step.paths_in) == 1 and not step.shortcuts:
         return
-    symbol = derivation.gradient_symbol(step)
-    last = without_ones([derivation.term(path) for path in step.paths_in])
+    last = without_ones([path.term for path in step.paths_in])
     if len(step.paths_in) > 1:
-        yield Line((symbol,), last, format_shape(last.shape), (f"the sum of its {len(step.paths_in)} paths",))
+        remark = f"the sum of its {len(step.paths_in)} paths"
+        yield Line((step.gradient_symbol,), last, format_shape(last.shape), (remark,))
     if step.shortcuts and step.gradient:
         reasons = [piece for path in step.shortcuts for piece in ("; ", *path.via)][1:]
         last = step.gradient

@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Collection
 from enum import IntEnum
 
+from rich.cells import cell_len
+
 from ..common.text import printable
 from ..shapes import axes_of
 from . import expressions as ex
 from .expressions import RELATIONS, Expr, apply, as_number
 from .paper import as_root, size_formula
-from .spacing import first_part, is_juxtaposed, is_letter, is_plain_pair
 
 
 class Binding(IntEnum):
@@ -33,6 +34,7 @@ _NAMES = {"absolute": "abs", "maximum": "max", "minimum": "min", "logical_not": 
           "one_hot": "onehot"}  # fmt: skip
 _ALONG_AXES = ("sum", "max", "min", "concat", "stack", "cumsum", "repeat")
 _INFIX_LABELS = ("⋆", "∗")
+_BRACKETED = ("add", "multiply", "divide", "negative", "gradient", "matmul", "outer")
 
 
 class Text:
@@ -43,15 +45,12 @@ class Text:
 
     def __init__(self, node_names: Collection[str] = ()) -> None:
         self._node_names = node_names
-        self._word_starts = {name[0] for name in node_names if name[1:2].isalpha()}
+        self._word_starts = {name[0] for name in node_names if name[1:2].isalpha()}  # the W of a Wx
 
     def words(self, text: str) -> str:
         return printable(text)
 
     def name(self, name: str) -> str:
-        return printable(name)
-
-    def function(self, name: str) -> str:
         return printable(name)
 
     def number(self, value: float) -> str:
@@ -149,7 +148,7 @@ class Text:
                 return self._matrix_product(expr), Binding.MATRIX_PRODUCT
             case "sum" if not expr.shape:
                 summand = self._operand(args[0], Binding.POWER)
-                is_word = first_part(args[0]).kind not in ("name", "slot", "add") and summand[0].isalpha()
+                is_word = _first_part(args[0]).kind not in ("name", "slot", "add") and summand[0].isalpha()
                 gap = self.operator(" ") if is_word else ""
                 return self.operator("Σ") + gap + summand, Binding.SIGMA
             case "expand_dims":
@@ -161,9 +160,8 @@ class Text:
                 return self._operand(args[0], Binding.ATOM) + ids, Binding.ATOM
             case "call" if detail.label in _INFIX_LABELS:
                 least = [Binding.FRACTION if x.kind == "gradient" else Binding.POWER for x in args]
-                return self.operator(f" {detail.label} ").join(
-                    map(self._operand, args, least)
-                ), Binding.NEGATIVE
+                operands = map(self._operand, args, least)
+                return self.operator(f" {detail.label} ").join(operands), Binding.NEGATIVE
             case "call" if detail.label == "standardize" and (hatted := self._with_hat(args[0])):
                 return self.name(hatted), Binding.ATOM
             case _ if kind in RELATIONS:
@@ -191,20 +189,27 @@ class Text:
         pieces = []
         for at, factor in enumerate(factors):
             text, binding = self._write(factor)
-            among_arrays = has_array[at] and sum(has_array) > 1
+            is_last, among_arrays = at == len(factors) - 1, has_array[at] and sum(has_array) > 1
             if binding == Binding.SIGMA:
-                is_clear = at == len(factors) - 1
+                is_clear = is_last
             elif binding == Binding.MATRIX_PRODUCT:
-                is_plain = (
-                    at == len(factors) - 1 and sum(has_array) == 3 and ex.is_matrix_times_vector(factor)
-                )
-                is_clear = not among_arrays or (is_plain and is_juxtaposed(*factors[at - 2 : at]))
+                is_plain = is_last and sum(has_array) == 3 and ex.is_matrix_times_vector(factor)
+                is_clear = not among_arrays or (is_plain and self._is_juxtaposed(*factors[at - 2 : at]))
             else:
                 is_clear = binding >= Binding.PRODUCT or (factor.kind == "gradient" and among_arrays)
-            if at and not is_juxtaposed(factors[at - 1], factor):
+            if at and not self._is_juxtaposed(factors[at - 1], factor):
                 pieces.append(self.operator(" ⊙ " if has_array[at] and any(has_array[:at]) else "·"))
             pieces.append(text if is_clear else self.brackets(text))
         return "".join(pieces), Binding.PRODUCT
+
+    def _is_juxtaposed(self, left: Expr, right: Expr) -> bool:
+        if left.kind == "number":
+            start = _first_part(right)
+            is_whole = left.detail.is_integer() and 1 < left.detail < 1e6
+            return is_whole and (self._is_symbol(start) or start.kind in ("add", "identity"))
+        # Between matrices, P(1 − P) would read as a matrix product.
+        is_complement = right.kind == "add" and right.args[0].kind == "number" and len(right.args) == 2
+        return is_complement and right.args[1].args == (left,) and left.kind == "name" and len(left.shape) < 2
 
     def _matrix_product(self, expr: Expr) -> str:
         """Xw, aᵀb for two vectors and abᵀ for an outer product. An @ keeps longer names apart."""
@@ -220,12 +225,22 @@ class Text:
         return left + (self._transposed(b) if expr.kind == "outer" else self._operand(b, Binding.POWER))
 
     def _between(self, left: Expr, right: Expr) -> str:
-        is_like_a_name = self._starts_a_word(left) and is_letter(first_part(right))
-        return "" if is_plain_pair(left, right) and not is_like_a_name else " @ "
+        """Nothing, if it is plain where one factor ends and the next starts. A function follows a space."""
+        while right.kind in ("transpose", "inv"):
+            right = right.args[0]
+        is_closed = left.kind not in ("name", "slot", "power", "identity")  # by a bracket or a ᵀ
+        if not (is_closed or self._is_symbol(left)):
+            return " @ "
+        if right.kind not in ("name", "slot"):
+            return "" if right.kind in _BRACKETED else " "
+        if is_closed:  # W2 and W_Q may follow at once, but not a word
+            return "" if re.fullmatch(r".\u0302?\d*(_\w+)?", right.detail) else " @ "
+        return "" if self._is_symbol(right) and left.detail not in self._word_starts else " @ "
 
-    def _starts_a_word(self, expr: Expr) -> bool:
-        """Whether it is W, in a graph with a node such as Wx."""
-        return expr.kind == "name" and expr.detail in self._word_starts
+    def _is_symbol(self, expr: Expr) -> bool:
+        """Whether it is a name that reads as one sign."""
+        is_name = expr.kind in ("name", "slot", "size")
+        return is_name and expr.detail[0].isalpha() and cell_len(expr.detail) == 1
 
     def _condition(self, expr: Expr) -> str:
         if expr.kind not in RELATIONS:
@@ -235,7 +250,7 @@ class Text:
     def _application(self, expr: Expr) -> str:
         kind, detail = expr.kind, expr.detail
         label = detail.label if kind == "call" else _NAMES.get(kind, kind)
-        name = self.operator("Σ") if kind == "sum" else self.function(label)
+        name = self.operator("Σ") if kind == "sum" else self.name(label)
         if kind in ("ones", "reshape", "permute"):
             return self.with_sizes(name, expr)
         args, options = [self.write(each) for each in expr.args], ""
@@ -269,3 +284,9 @@ def _binding_of(name: str) -> Binding:
 
 def _factors(expr: Expr) -> list[Expr]:
     return [each for side in expr.args for each in _factors(side)] if expr.kind == "multiply" else [expr]
+
+
+def _first_part(expr: Expr) -> Expr:
+    """The part that a formula starts with."""
+    starts_inside = expr.kind in ("power", "transpose", "inv", "matmul", "outer")
+    return _first_part(expr.args[0]) if starts_inside else expr

@@ -49,9 +49,8 @@ def primitive_formula(node: Node, args: list[Expr]) -> Expr | None:
         case Helper() if node.function is one_hot:
             return build("one_hot", args, shape, tuple(value for _, value in node.keywords))
         case Helper():
-            return build(
-                "call", args, shape, Call(node.function.label, node.function, keywords=node.keywords)
-            )
+            call = Call(node.function.label, node.function, keywords=node.keywords)
+            return build("call", args, shape, call)
         case Broadcast():
             return ex.repeated(x, shape)
         case Sum() | Max():

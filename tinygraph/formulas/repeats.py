@@ -4,15 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..common.blocks import BlockCall, number_blocks, numbered
+from rich.cells import cell_len
+
+from ..common.blocks import BlockCall, numbered
 from ..nodes import Parameter
 from . import expressions as ex
 from .derivation import Derivation
 from .expressions import Expr
 from .notation import Text
 from .paper import has_many_digits
-from .spacing import width
-from .steps import Remark, Step, spare_names
+from .steps import Remark, Step
 
 _WIDEST_PLAIN = 56  # columns. Formulas up to this wide are left as they are
 _LEAST_SAVED = 15  # columns that the repeats of a term must take, for it to be worth a name
@@ -24,8 +25,8 @@ class Terms:
     """Names for the terms that repeat in wide formulas, and for numbers with many digits."""
 
     def __init__(self, derivation: Derivation) -> None:
-        taken = derivation.names | derivation.sizes | {x for op in derivation.rules for x in op.input_names}
-        self._spare = {letter: spare_names(letter, taken) for letter in "tc"}
+        self._naming = derivation.naming
+        self._naming.taken.update(name for op in derivation.rules for name in op.input_names)
         self._names: dict[Expr, Expr] = {}
 
     def shortened(self, formula: Expr) -> Expr:
@@ -38,13 +39,13 @@ class Terms:
         terms = [term for term in terms if (term.args and uses[term] > 1) or has_many_digits(term)]
         if not terms:
             return []
-        is_wide = any(width(Text().write(self.shortened(x))) > _WIDEST_PLAIN for x in formulas)
+        is_wide = any(cell_len(Text().write(self.shortened(x))) > _WIDEST_PLAIN for x in formulas)
         definitions = []
         for term in terms:
             short = self.shortened(term)
-            saved = (uses[term] - 1) * width(Text().write(short))
+            saved = (uses[term] - 1) * cell_len(Text().write(short))
             if term.kind == "number" or (is_wide and saved >= _LEAST_SAVED):
-                self._names[term] = Expr("name", (), term.shape, next(self._spare["t" if term.args else "c"]))
+                self._names[term] = Expr("name", (), term.shape, self._naming.new("t" if term.args else "c"))
                 definitions.append((self._names[term], short))
         return definitions
 
@@ -82,7 +83,7 @@ class Repeat:
 
 def find_repeats(derivation: Derivation) -> dict[Step, Repeat]:
     """The steps that need not be shown, each with the call that it is in."""
-    numbers = number_blocks(node.made_in for node in derivation.graph.order)
+    numbers = derivation.naming.block_numbers
     calls: dict[tuple[BlockCall, ...], list[Step]] = defaultdict(list)
     uses = Counter(source for step in derivation.steps for source in step.sources)
     for step in (step for step in derivation.steps if step.formula):

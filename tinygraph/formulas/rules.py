@@ -20,6 +20,7 @@ from .paper import leaf_formula, primitive_formula
 _LONGEST = 150  # parts in a formula that is still worth reading, for each input
 _LONGEST_INLINE = 12  # a forward formula with more parts is shown as Name(x), and defined once
 _LONGEST_BUILT = 5000  # a rule with a loop in it can double its formula at every turn
+_PLAIN_OPTION = int | float | str | tuple | None
 
 
 class Rules:
@@ -83,14 +84,13 @@ class Rules:
             return ex.build("call", inputs, op.shape, ex.Call(op.label, op, "forward"))
         if getattr(ops, name, type(op)) is not type(op):  # it must not pass for the built-in op
             name += ".forward"
-        shown = {
-            key: value for key, value in op.options.items() if not (self.definition and key == "training")
-        }
-        options = "".join(f", {key}={_brief(value)}" for key, value in shown.items())
+        options = ""
+        for key, value in op.options.items():
+            if not (self.definition and key == "training"):
+                options += f", {key}={value!r}" if isinstance(value, _PLAIN_OPTION) else f", {key}=…"
         read = [each for each in inputs if self.definition and each in ex.parts(self.definition)]
-        return ex.build(
-            "call", read or inputs, op.shape, ex.Call(self._symbol or name, op, "forward", options)
-        )
+        call = ex.Call(self._symbol or name, op, "forward", options)
+        return ex.build("call", read or inputs, op.shape, call)
 
     def _backward_call(self, method: str) -> list[Expr]:
         op, shapes = self._op, tracing.result_shapes(self._op, method)
@@ -127,7 +127,3 @@ def written(result: Node, given: Mapping[Node, Expr]) -> Expr:
 
 def _arguments(node: Node) -> Sequence[Node]:
     return node.inputs[2:] if isinstance(node, Helper) else node.inputs
-
-
-def _brief(option: object) -> str:
-    return repr(option) if isinstance(option, int | float | str | tuple | None) else "…"

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from ..common.blocks import number_blocks, numbered
@@ -46,6 +46,11 @@ class Path(NamedTuple):
     use: tuple[Op, int] | None = None
     """The op that takes `end`, and at which position."""
 
+    @property
+    def term(self) -> Expr:
+        """What it adds to the gradient of `end`. ∂L/∂L is 1, so it is left out."""
+        return self.rule if self.start.paths_in else self.working[-1][0]
+
 
 @dataclass(eq=False, repr=False)
 class Step:
@@ -53,6 +58,8 @@ class Step:
 
     node: Node
     name: str
+    symbol: Expr
+    gradient_symbol: Expr
     formula: Expr | None = None
     ops: list[Op] = field(default_factory=list)
     sources: list["Step"] = field(default_factory=list)
@@ -69,8 +76,10 @@ class Step:
     closed_form: Expr | None = None
 
     @property
-    def symbol(self) -> Expr:
-        return Expr("name", (), self.node.shape, self.name)
+    def kinds(self) -> str:
+        """What it is made of, such as "MatMul, Add"."""
+        nodes = self.ops if self.ops and not isinstance(self.node, Gradient) else [self.node]
+        return ", ".join(dict.fromkeys(type(node).__name__ for node in nodes))
 
     @property
     def completed(self) -> list["Step"]:
@@ -79,20 +88,27 @@ class Step:
 
 
 def forward_steps(
-    graph: Graph, shown: set[Node], rules: dict[Op, Rules]
+    graph: Graph, names: dict[Node, str], loss: str, rules: dict[Op, Rules]
 ) -> tuple[dict[Node, Step], dict[Node, Expr]]:
     """The steps in order, and for every node what stands for its value: a name, a number or a formula."""
-    steps = {node: Step(node, name) for node, name in _names(graph, shown).items()}
+    steps = {
+        x: Step(x, name, Expr("name", (), x.shape, name), Expr("gradient", (), x.shape, (loss, name)))
+        for x, name in names.items()
+    }
     values = {node: step.symbol for node, step in steps.items()}
+
+    def folded_inputs(op: Op) -> list[Op]:
+        return [x for x in op.inputs if isinstance(x, Op) and x not in steps]
+
     for node in graph.order:
         if isinstance(node, Op):
             formula = rules[node].value([values[each] for each in node.inputs])
             if isinstance(node, Gradient):
                 formula = simplify(formula)
             values.setdefault(node, formula)
-            if node in steps:
-                steps[node].formula = formula
-                _gather(node, steps[node], steps)
+            if step := steps.get(node):
+                step.formula, step.ops = formula, topological_order([node], folded_inputs)
+                step.sources = [steps[x] for op in step.ops for x in op.inputs if x in steps]
         elif node not in steps:
             values[node] = leaf_formula(node)
     return steps, values
@@ -102,15 +118,6 @@ def gradient_edges(op: Op, has_gradient: set[Node]) -> list[tuple[int, Node]]:
     """The inputs that the op sends a gradient to, with their positions."""
     inputs = enumerate(op.inputs if op in has_gradient else ())
     return [(at, x) for at, x in inputs if x in has_gradient and op.is_differentiable_in(op.input_name(at))]
-
-
-def _gather(op: Op, step: Step, steps: dict[Node, Step]) -> None:
-    for source in op.inputs:
-        if source in steps:
-            step.sources.append(steps[source])
-        elif isinstance(source, Op):
-            _gather(source, step, steps)
-    step.ops.append(op)
 
 
 def nodes_to_show(
@@ -139,11 +146,8 @@ def nodes_to_show(
             read |= Counter(ex.parts(own.backward(position)))
         folded = {slot: source for slot, source in zip(inputs, op.inputs, strict=True) if source.inputs}
         for slot, source in folded.items():
-            if (
-                written[slot] != 1
-                or read[grad] > 1
-                or (read[slot] and source in bulky and source not in derived)
-            ):
+            is_too_bulky = read[slot] and source in bulky and source not in derived
+            if written[slot] != 1 or read[grad] > 1 or is_too_bulky:
                 shown.add(source)
         for source in sorted(folded.values(), key=lengths.__getitem__, reverse=True):
             if forward.length + added_length(op) > _LONGEST:
@@ -178,56 +182,66 @@ def _needs_a_name(leaf: Node) -> bool:
     return has_many_digits(leaf_formula(leaf))
 
 
-def spare_names(letter: str, taken: Collection[object]) -> Iterator[str]:
-    """t1, t2 and so on, but with another letter if there is a name such as t, t1 or h_t."""
-    words = {word for name in taken for word in re.findall("[A-Za-z]+", str(name))}
-    letter = next((each for each in _LETTERS.get(letter, letter) if each not in words), letter)
-    return (f"{letter}{at}" for at in count(1) if f"{letter}{at}" not in taken)
+class Naming:
+    """The user's names, and made-up ones that keep clear of them and of the sizes."""
 
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self.block_numbers = number_blocks(node.made_in for node in graph.order)
+        self._given = self._given_names()
+        self.taken = {*self._given.values(), *(size for node in graph.order for size in node.shape)}
+        self._words = {word for name in self.taken for word in re.findall("[A-Za-z]+", str(name))}
+        if any(self.block_numbers.values()):  # where a block repeats, t reads as time
+            self._words.add("t")
+        self._counters: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
-def _names(graph: Graph, shown: set[Node]) -> dict[Node, str]:
-    """Their own names, or unused ones: L, p and z for a loss, M for a mask, or else t1, t2 and c1."""
-    given = _given_names(graph)
-    taken = {*given.values(), *(size for node in graph.order for size in node.shape)}
-    preferred = {graph.output: "out" if graph.output.shape else "L"}
-    for node in graph.order:
-        if isinstance(node, BCE | CrossEntropy | Log) and (fused := node.computed_as()) is not node:
-            for p in skipped_by(node, fused, graph.names)[:1]:
-                preferred |= zip((p, p.inputs[0]), "PZ" if len(p.shape) > 1 else "pz", strict=True)
-        elif isinstance(node, Gradient):
-            preferred.setdefault(node.inputs[1], "L")
-            preferred.setdefault(node, "g")
+    def new(self, letter: str, preferred: Iterable[str] = ()) -> str:
+        """The first preferred name that is free, or else t1, t2 and so on. Beside a t or an h_t, it is u1."""
+        choices = _LETTERS.get(letter, letter)
+        letter = next((each for each in choices if each not in self._words), choices[-1])
+        names = chain(preferred, (f"{letter}{at}" for at in self._counters[letter]))
+        name = next(each for each in names if each not in self.taken)
+        self.taken.add(name)
+        return name
 
-    letters = {x: "t" if x.inputs else getattr(x, "symbol", "c") for x in graph.order if x in shown}
-    counts = Counter(letters.values())
-    spare = {letter: spare_names(letter, taken) for letter in counts}
-    names: dict[Node, str] = {}
-    chosen: dict[object, str] = {}
-    for node, letter in letters.items():
-        if letter not in _LETTERS and counts[letter] == 1:
-            preferred[node] = letter
-        key: object = node
-        if type(node) is Constant and node not in graph.wrt:  # an array that is used twice became two
-            key = node.shape, node.value.tobytes()
-        if node not in given and key not in chosen:
-            is_free = node in preferred and preferred[node] not in taken
-            chosen[key] = preferred[node] if is_free else next(spare[letter])
-            taken.add(chosen[key])
-        names[node] = given[node] if node in given else chosen[key]
-    return names
+    def of_nodes(self, shown: set[Node]) -> dict[Node, str]:
+        """Their own names, or new ones: L, p and z for a loss, M for a mask, or else t1, t2 and c1."""
+        graph = self._graph
+        preferred = {graph.output: "out" if graph.output.shape else "L"}
+        for node in graph.order:
+            if isinstance(node, BCE | CrossEntropy | Log) and (fused := node.computed_as()) is not node:
+                for p in skipped_by(node, fused, graph.names)[:1]:
+                    preferred |= zip((p, p.inputs[0]), "PZ" if len(p.shape) > 1 else "pz", strict=True)
+            elif isinstance(node, Gradient):
+                preferred.setdefault(node.inputs[1], "L")
+                preferred.setdefault(node, "g")
 
+        letters = {x: "t" if x.inputs else getattr(x, "symbol", "c") for x in graph.order if x in shown}
+        counts = Counter(letters.values())
+        names: dict[Node, str] = {}
+        chosen: dict[object, str] = {}
+        for node, letter in letters.items():
+            if letter not in _LETTERS and counts[letter] == 1:
+                preferred[node] = letter
+            key: object = node
+            if type(node) is Constant and node not in graph.wrt:  # an array that is used twice became two
+                key = node.shape, node.value.tobytes()
+            if node not in self._given and key not in chosen:
+                chosen[key] = self.new(letter, [preferred[node]] if node in preferred else [])
+            names[node] = self._given[node] if node in self._given else chosen[key]
+        return names
 
-def _given_names(graph: Graph) -> dict[Node, str]:
-    """The graph's names, but "cell2.h" is h2, as on the board, unless another node would be h2 as well."""
-    numbers = number_blocks(node.made_in for node in graph.order)
-    short = {node: node.name for node in graph.order if node.name is not None}
-    namesakes = defaultdict(list)
-    for node in (node for node, name in short.items() if name != graph.names[node]):
-        namesakes[short[node]].append(node)
-    for name, nodes in namesakes.items():
-        names = [reduce(numbered, map(numbers.__getitem__, node.made_in), name) for node in nodes]
-        if len(set(names)) < len(names):  # they come from different functions, so count them instead
-            names = [numbered(name, str(at)) for at in range(1, len(nodes) + 1)]
-        short.update(zip(nodes, names, strict=True))
-    uses = Counter(short.values())
-    return {node: name if uses[name] == 1 else graph.names[node] for node, name in short.items()}
+    def _given_names(self) -> dict[Node, str]:
+        """The graph's names, but "cell2.h" is h2, as on the board, unless another node would be h2 too."""
+        full, numbers = self._graph.names, self.block_numbers
+        short = {node: node.name for node in self._graph.order if node.name is not None}
+        namesakes = defaultdict(list)
+        for node in (node for node, name in short.items() if name != full[node]):
+            namesakes[short[node]].append(node)
+        for name, nodes in namesakes.items():
+            names = [reduce(numbered, map(numbers.__getitem__, node.made_in), name) for node in nodes]
+            if len(set(names)) < len(names):  # they come from different functions, so count them instead
+                names = [numbered(name, str(at)) for at in range(1, len(nodes) + 1)]
+            short.update(zip(nodes, names, strict=True))
+        uses = Counter(short.values())
+        return {node: name if uses[name] == 1 else full[node] for node, name in short.items()}

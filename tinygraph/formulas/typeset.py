@@ -1,6 +1,7 @@
-"""Formulas as LaTeX and as MathML. Names stay text in both, whatever is in them.
+"""Formulas as on the board, with subscripts and no NumPy: on one line, as LaTeX and as MathML.
 
-Neither breaks a long formula by itself, so each is written in pieces, between which a line may end.
+Names stay text, whatever is in them. Neither LaTeX nor MathML breaks a long formula by itself, so those are
+written in pieces, between which a line may end.
 """
 
 import html
@@ -8,12 +9,15 @@ import re
 import textwrap
 import unicodedata
 
-from ..common.text import printable
-from .board import GREEK, Board
-from .expressions import Expr, as_number
-from .notation import Binding, Written
-from .spacing import width
+from rich.cells import cell_len
 
+from ..common.text import printable
+from .expressions import Expr, as_number, ones
+from .notation import Binding, Text, Written
+from .paper import size_formula
+
+_GREEK_LETTERS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+_SYMBOL = re.compile(f"([A-Za-z{_GREEK_LETTERS}])(\u0302?)([0-9]*)((?:_[A-Za-z0-9]+)*)")
 _BREAK = "\0"  # no name has it, since `printable` writes it as its code
 _TIGHT = '<mo lspace="0" rspace="0" largeop="false">%s</mo>'
 _BIG = '<mo minsize="1.9em" maxsize="1.9em">%s</mo>'
@@ -41,7 +45,7 @@ _MARKUP = {  # in LaTeX, and in MathML
 }
 _GREEK = {
     letter: "\\" + (name.title() if letter.isupper() else name.lower())
-    for letter in GREEK
+    for letter in _GREEK_LETTERS
     for name in [unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")]
 }
 _COMMANDS = {"−": "-", "·": r"\cdot", "⊙": r"\odot", "≥": r"\ge", "≤": r"\le", "≠": r"\ne", "∧": r"\land",
@@ -55,8 +59,72 @@ _IN_TEXT = str.maketrans(
 )
 
 
+class Board(Text):
+    """On one line, as Text is. Subclasses replace the marks in the first group of methods."""
+
+    def letter(self, letter: str, has_hat: bool = False) -> str:
+        return letter + "\u0302" if has_hat else letter
+
+    def subscript(self, base: str, index: str) -> str:
+        return super().subscript(base, index) if index.isdigit() else f"{base}_{{{index}}}"
+
+    def name(self, name: str) -> str:
+        """x, ŷ, W1 and W_Q are symbols, and any other name is a word."""
+        if not (found := self._as_symbol(name)):
+            return self.words(name)
+        symbol = self.letter(found[1], bool(found[2]))
+        index = (found[3] + found[4]).strip("_").replace("_", ",")
+        return self.subscript(symbol, index) if index else symbol
+
+    def _as_symbol(self, name: str) -> re.Match[str] | None:
+        """W_1 is no symbol if there is a W1."""
+        if name[1:2] == "_" and name[2:3].isdigit() and name.replace("_", "", 1) in self._node_names:
+            return None
+        return _SYMBOL.fullmatch(unicodedata.normalize("NFD", name))
+
+    def expanded(self, expr: Expr) -> Written:
+        """x𝟙ᵀ has x in every column, and 𝟙xᵀ has it in every row."""
+        (x,), form = expr.args, repetition(expr)
+        if form == "other":
+            return self._write(expr._replace(kind="repeat"))
+        length = expr.shape[expr.detail[0]]
+        one = self.operator("𝟙") if length == 1 else self.write(ones((length,)))
+        if form == "rows":
+            return one + self._transposed(x), Binding.MATRIX_PRODUCT
+        return self._operand(x, Binding.POWER) + self.raised(one, self.operator("ᵀ")), Binding.MATRIX_PRODUCT
+
+    def with_sizes(self, name: str, expr: Expr) -> str:
+        write = Text(self._node_names)._operand
+        numbers = [write(size_formula(each), Binding.PRODUCT) for each in expr.detail or expr.shape]
+        index = ("," if expr.kind == "permute" else "×").join(numbers) or "()"
+        if expr.kind == "ones":
+            return self.subscript(self.operator("𝟙"), index)
+        return self.subscript(name, index) + self.line_break + self.brackets(self.write(expr.args[0]))
+
+    def _product(self, factors: list[Expr]) -> Written:
+        """(x𝟙ᵀ) ⊙ 𝟙 is x𝟙ᵀ, with the length of its 𝟙 given."""
+        *others, last = factors
+        for at, factor in enumerate(others if last.kind == "ones" else ()):
+            if factor.kind == "expand_dims" and repetition(factor) != "other":
+                (axis,) = factor.detail
+                if last.shape[:axis] + last.shape[axis + 1 :] == factor.args[0].shape:
+                    others[at] = factor._replace(shape=last.shape)
+                    return super()._product(others)
+        return super()._product(factors)
+
+    def _is_symbol(self, expr: Expr) -> bool:
+        return super()._is_symbol(expr) or (expr.kind == "name" and bool(self._as_symbol(expr.detail)))
+
+
+def repetition(expr: Expr) -> str:
+    """Which form of "expand_dims" it is."""
+    if expr.args[0].shape and expr.detail == (len(expr.shape) - 1,):
+        return "columns"
+    return "rows" if len(expr.shape) == 2 and expr.detail == (0,) else "other"
+
+
 class _Typeset(Board):
-    """What the two have in common: real fractions, exponents and subscripts, from a column of _MARKUP."""
+    """What LaTeX and MathML share: real fractions, exponents and subscripts, from a column of _MARKUP."""
 
     before_axes, line_break = "axis ", _BREAK
     column: int
@@ -76,7 +144,7 @@ class _Typeset(Board):
     def length(self, markup: str) -> float:
         """Roughly how many letters wide it is."""
         text = self.visible(markup.replace(_BREAK, ""))
-        return width(text) + sum(map(text.count, "+−-=⊙@∑")) * 1.2 + sum(map(str.isupper, text)) * 0.5
+        return cell_len(text) + sum(map(text.count, "+−-=⊙@∑")) * 1.2 + sum(map(str.isupper, text)) * 0.5
 
     def _is_short(self, *markups: str) -> bool:
         return all(self.length(each) <= self.longest_piece for each in markups)
@@ -166,9 +234,6 @@ class Latex(_Typeset):
             return self._fill("brackets", rf"\left{pair[0]}", inside, rf"\right{pair[1]}")
         return super().brackets(inside, pair)
 
-    def function(self, name: str) -> str:
-        return self.letter(name) if name in _GREEK else self.words(name)
-
 
 class MathML(_Typeset):
     column, longest_piece = 1, 24  # which fits a phone
@@ -179,12 +244,3 @@ class MathML(_Typeset):
 
     def escaped(self, text: str) -> str:
         return html.escape(text)
-
-    def raised(self, base: str, exponent: str) -> str:
-        if base.startswith("<msub>") and base.endswith("</msub>") and base.count("<msub>") == 1:
-            inside = base.removeprefix("<msub>").removesuffix("</msub>")
-            return f"<msubsup>{inside}<mrow>{exponent}</mrow></msubsup>".replace(_BREAK, "")
-        return super().raised(base, exponent)
-
-    def function(self, name: str) -> str:
-        return self._fill("letter", html.escape(printable(name)))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tinygraph import Parameter
-from tinygraph.formulas import kinds
 
 from .boxes import Arrow, Box, Network
 from .labels import extent
@@ -150,7 +149,7 @@ def _time_lines(network: Network) -> list[list[Box]]:
 
     def cell_key(box: Box) -> tuple[str, frozenset[object]]:
         weights = frozenset(leaf for leaf in box.tabs if isinstance(leaf.node, Parameter))
-        return box.closed.function_name if box.closed else kinds(box.steps[0]), weights
+        return box.closed.function_name if box.closed else box.steps[0].kinds, weights
 
     lines: dict[tuple[str, object], dict[Box, None]] = defaultdict(dict)
     for arrow in network.arrows:

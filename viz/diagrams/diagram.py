@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tinygraph.common.files import replacing
-from tinygraph.formulas import Derivation, graph_or_trace
+from tinygraph.formulas import Derivation
 
 from .arrangement import A4, Arrangement, arrange, in_pages
 from .boxes import first_calls
@@ -46,12 +46,11 @@ def draw(
     """
     if direction is not None and str(direction).upper() not in DIRECTIONS:
         raise ValueError(f"direction is one of {', '.join(DIRECTIONS)}, not {direction!r}")
-    found = graph_or_trace(source)
-    derivation = Derivation(found, fold=fold)
+    derivation = Derivation(source, fold=fold)
     opened = first_calls(derivation) if expand else set()
     if blank:  # it can be solved only with every formula and value
         opened, detail = {call for step in derivation.steps for call in step.node.made_in}, True
-    picture_for = partial(Picture, derivation, Numbers(found, derivation.steps, blank), opened, backward)
+    picture_for = partial(Picture, Numbers(derivation, blank), opened, backward)
     arrangement = arrange(picture_for, direction and direction.upper(), detail)
     return Worksheet(arrangement) if blank else Diagram(arrangement)
 

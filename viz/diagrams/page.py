@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader
+from jinja2 import Environment, PackageLoader
 
-from tinygraph import formulas
-from tinygraph.formulas import Line, Step, backward_lines, circled, forward_line, kinds, parts, result_lines
+from tinygraph.formulas import Path, Step
+from tinygraph.formulas.explanation import STYLE, as_html
+from tinygraph.formulas.expressions import parts
+from tinygraph.formulas.lines import Line, backward_lines, circled, forward_line, result_lines
 from tinygraph.shapes import format_shape
 from tinygraph.shapes.sizes import evaluate_all
 
 from .labels import GRADIENT, markup
 from .picture import LOOKS, Picture
 
-_TEMPLATES = Environment(loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
+_TEMPLATES = Environment(loader=PackageLoader("tinygraph.viz.diagrams"), autoescape=True)
 
 
 class Entry(NamedTuple):
@@ -41,18 +42,10 @@ class Frame(NamedTuple):
 class Page:
     def __init__(self, picture: Picture) -> None:
         self._picture, self._derivation, self._numbers = picture, picture.derivation, picture.numbers
-        self._own_box = {step: box.id for box in picture.boxes if not box.is_repeat for step in box.steps}
-        self._boxes: dict[Step, list[str]] = defaultdict(list)
-        self._arrows_in: dict[Step, list[str]] = defaultdict(list)
-        self._arrows_back: dict[Step, list[str]] = defaultdict(list)
+        self._showing: dict[Step, list[str]] = defaultdict(list)
         for box in picture.boxes:
             for step in (*box.steps, *box.tabs):
-                self._boxes[step].append(box.id)
-        for arrow in picture.arrows:
-            for user in arrow.users:
-                self._arrows_in[user].append(f"f{arrow.id}")
-            for path in arrow.paths:
-                self._arrows_back[path.start].append(f"b{arrow.id}")
+                self._showing[step].append(box.id)
 
     def html(self, svg: str) -> str:
         return _TEMPLATES.get_template("steps.html").render(
@@ -60,25 +53,26 @@ class Page:
             svg=svg,
             forward=list(self._forward()),
             backward=list(self._backward()) if self._picture.with_gradients else [],
-            typeset=lambda lines: formulas.as_html({"": lines}, self._derivation.names),
-            math_style=formulas.STYLE,
+            typeset=lambda lines: as_html({"": lines}, self._derivation.names),
+            math_style=STYLE,
             gradient_colour=GRADIENT,
             leaf_colours=[LOOKS[role]["fillcolor"] for role in ("data", "parameter")],
         )
 
     def _forward(self) -> Iterator[Frame]:
         leaves = [step for step in self._derivation.steps if step.formula is None]
-        lines = [] if self._numbers.is_traced else [forward_line(step) for step in leaves]
-        entries = [self._value(step) for step in leaves if self._numbers.is_traced or step.node.shape]
+        lines = [] if self._derivation.trace else [forward_line(step) for step in leaves]
+        entries = [self._value(step) for step in leaves if self._derivation.trace or step.node.shape]
         boxes = [box.id for box in self._picture.boxes if not box.steps[0].formula]
         yield Frame("Given", [], lines, entries, boxes, self._faults(leaves))
         for step in (step for step in self._derivation.steps if step.formula):
+            arrows = [f"f{arrow.id}" for arrow in self._picture.arrows if step in arrow.users]
             yield Frame(
                 f"Forward: {self._subject(step)}",
                 [self._value(step)],
                 [forward_line(step)._replace(remark=())],
                 [self._value(source) for source in dict.fromkeys(step.sources)],
-                self._boxes[step] + self._arrows_in[step],
+                self._showing[step] + arrows,
                 self._faults([step]),
             )
 
@@ -87,23 +81,27 @@ class Page:
         for step in derivation.backward:
             read = {part for path in step.paths_out for part in parts(path.rule)}
             values = [self._value(x) for x in dict.fromkeys([*step.sources, step]) if x.symbol in read]
+            arrows = [f"b{x.id}" for x in self._picture.arrows if step in x.users and x.paths]
             shares = [self._gradient(path.end, path) for path in step.paths_out]
             yield Frame(
                 f"Backward {circled(step.number)}: {self._subject(step)}",
                 [*map(self._gradient, step.completed), *shares],
-                [forward_line(step)._replace(shapes="", remark=()), *backward_lines(derivation, step)],
+                [forward_line(step)._replace(shapes="", remark=()), *backward_lines(step)],
                 [*values, self._gradient(step)],
-                self._boxes[step] + self._arrows_back[step],
+                self._showing[step] + arrows,
                 self._faults([step, *step.completed], gradient=True),
-                [self._own_box[each] for each in (step, *step.completed) if each in self._own_box],
-                [box for each in step.completed if not each.formula for box in self._boxes[each]],
+                self._boxes([step, *step.completed]),
+                self._boxes([each for each in step.completed if not each.formula]),
             )
-        boxes = list(dict.fromkeys(box for step in derivation.wrt for box in self._boxes[step]))
+        boxes = self._boxes(derivation.wrt)
         results = [self._gradient(step) for step in derivation.wrt]
         yield Frame("Gradients", results, result_lines(derivation), [], boxes, [], boxes)
 
+    def _boxes(self, steps: list[Step]) -> list[str]:
+        return list(dict.fromkeys(box for step in steps for box in self._showing[step]))
+
     def _subject(self, step: Step) -> str:
-        return ", in ".join([kinds(step), *map(self._picture.block_title, reversed(step.node.made_in))])
+        return ", in ".join([step.kinds, *map(self._picture.block_title, reversed(step.node.made_in))])
 
     def _faults(self, steps: list[Step], gradient: bool = False) -> list[str]:
         found = {step.name: self._picture.faults[step] for step in steps if step in self._picture.faults}
@@ -113,10 +111,10 @@ class Page:
         name = self._picture.notation.name(step.name)
         return Entry(markup(name), self._shape(step), self._numbers.value(step), False)
 
-    def _gradient(self, step: Step, path: formulas.Path | None = None) -> Entry:
+    def _gradient(self, step: Step, path: Path | None = None) -> Entry:
         """The whole of it, or the share that comes along one path."""
         via = (" (via ", *path.via, ")") if path else ()
-        name = self._picture.notation.write(self._derivation.gradient_symbol(step), *via)
+        name = self._picture.notation.write(step.gradient_symbol, *via)
         lines = self._numbers.along(path) if path else self._numbers.gradient(step)
         return Entry(markup(name), self._shape(step), lines, True)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tinygraph import Constant, Graph, Indices, Node, Op, Trace
+from tinygraph import Constant, Indices, Node, Op, Trace
 from tinygraph.common.arrays import is_sparse
-from tinygraph.formulas import Path, Step
+from tinygraph.formulas import Derivation, Path, Step
 from tinygraph.runs.faults import Fault, first_faults
 from tinygraph.symbolic.tracing import scratch_copy
 
@@ -44,16 +44,17 @@ def _number(value: Any) -> str:
 class Numbers:
     """What a trace says of each step of its derivation. A graph alone knows only its constants."""
 
-    def __init__(self, source: Graph | Trace, steps: list[Step], for_worksheet: bool) -> None:
-        self.for_worksheet = for_worksheet
-        self._values: dict[Node, Any] = {x.node: x.node.value for x in steps if isinstance(x.node, Constant)}
+    def __init__(self, derivation: Derivation, for_worksheet: bool) -> None:
+        self.derivation, self.for_worksheet = derivation, for_worksheet
+        graph, trace = derivation.graph, derivation.trace
+        self._values: dict[Node, Any] = {x: x.value for x in graph.order if isinstance(x, Constant)}
         self._grads: dict[Node, Any] = {}
         self._shares: dict[Step, dict[object, list[str]]] = {}
-        self.is_traced, self.sizes, self.faults = isinstance(source, Trace), {}, {}
-        if isinstance(source, Trace):
-            self._values = {source.graph.nodes[name]: array for name, array in source.values.items()}
-            self._grads = {source.graph.nodes[name]: array for name, array in source.grads.items()}
-            self.sizes, self.faults = source.sizes, _faulty_steps(source, steps)
+        self.sizes, self.faults = {}, {}
+        if trace:
+            self._values = {graph.nodes[name]: array for name, array in trace.values.items()}
+            self._grads = {graph.nodes[name]: array for name, array in trace.grads.items()}
+            self.sizes, self.faults = trace.sizes, _faulty_steps(trace, derivation.steps)
 
     def value(self, step: Step) -> list[str]:
         largest = _LARGEST_ON_PAPER if self.for_worksheet else _LARGEST_IN_FULL

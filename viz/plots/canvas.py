@@ -108,10 +108,13 @@ def entry(label: object) -> str:
     return f" {literal(label)}"
 
 
-def legend(ax: Axes, place: Any = "best") -> None:
+def labelled(ax: Axes, title: str, xlabel: str, ylabel: str, legend: Any = "best") -> Axes:
+    """The axes with their words, and at that place a `legend` of whatever has a label."""
+    ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
     artists, entries = ax.get_legend_handles_labels()
     if labels := [each.removeprefix(" ") for each in entries]:
-        ax.legend(artists, labels, loc=place, fontsize="small", framealpha=0.85, edgecolor="none")
+        ax.legend(artists, labels, loc=legend, fontsize="small", framealpha=0.85, edgecolor="none")
+    return ax
 
 
 def _add_fallback_fonts(figure: Figure) -> str:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from tinygraph.common.arrays import Array
 from tinygraph.common.estimators import unwrap
 
-from .canvas import GREY, bar_style, colour, entry, legend, line_style, literal, panels, point_style
+from .canvas import GREY, bar_style, colour, entry, labelled, line_style, literal, panels, point_style
 
 _MAX_WORDY_CLASSES = 30
 
@@ -47,12 +47,10 @@ def plot_decision_boundary(
         if lead.min() < 0 < lead.max():
             ax.contour(across, up, lead, [0], colors=GREY, linewidths=1.2)
         ax.scatter(*points[y == label].T, label=entry(label), **point_style(number, len(y)))
-    legend(ax)
     if feature_names is None:
         feature_names = ["x0", "x1"] if columns is None else columns
     xlabel, ylabel = map(literal, feature_names)
-    ax.set(xlabel=xlabel, ylabel=ylabel, title="Decision boundary")
-    return ax
+    return labelled(ax, "Decision boundary", xlabel, ylabel)
 
 
 def plot_densities(
@@ -97,9 +95,8 @@ def plot_densities(
         for number, label in enumerate(final.classes_):
             if (own := y == label).any():
                 ax.hist(values[own], bins, density=True, color=colour(number), alpha=0.25)
-    legend(ax)
-    ax.set(xlabel=literal(names[column]), ylabel="density", ylim=(0, None), title="Each class's bell curve")
-    return ax
+    ax.set_ylim(bottom=0)
+    return labelled(ax, "Each class's bell curve", literal(names[column]), "density")
 
 
 def _most_telling_measurement(means: Array, spreads: Array, X: Any) -> int:
@@ -147,10 +144,8 @@ def plot_telling_words(
     ax.axvline(0, color=GREY, linewidth=0.8)
     left, right = ax.get_xlim()
     room = 0.3 * (right - left)  # for the numbers and the legend
-    xlim = (left - room if left < 0 else 0, right + 1.3 * room)
-    ax.set(ylim=(count - 0.3, -0.7), xlim=xlim, xlabel=xlabel, title="Most telling words")
-    legend(ax, "lower right")
-    return ax
+    ax.set(xlim=(left - room if left < 0 else 0, right + 1.3 * room), ylim=(count - 0.3, -0.7))
+    return labelled(ax, "Most telling words", xlabel, "", "lower right")
 
 
 def _weights(model: Any) -> tuple[Array, Array, str]:

@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 from sklearn.utils.multiclass import unique_labels
 
-from .canvas import GREY, entry, legend, line_style, literal, panels, point_style
+from .canvas import GREY, entry, labelled, line_style, literal, panels, point_style
 
 Curve = tuple[Any, NDArray[Any], NDArray[Any]]  # a label, which rows have it, and each row's probability
 
@@ -51,8 +51,7 @@ def plot_confusion_matrix(
     )
     ax.tick_params(length=0, labelsize=min(10, 600 / len(labels)))
     ax.spines[:].set_visible(False)
-    ax.set(xlabel="predicted", ylabel="actual", title="Confusion matrix")
-    return ax
+    return labelled(ax, "Confusion matrix", "predicted", "actual")
 
 
 def plot_roc(
@@ -65,9 +64,7 @@ def plot_roc(
         curve = RocCurveDisplay.from_predictions(is_it, p, ax=ax)
         curve.line_.set(label=f"{entry(label)}: area {curve.roc_auc:.3f}", **line_style(number))
     ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1, label="guessing")
-    legend(ax, "lower right")
-    ax.set(xlabel="false positive rate", ylabel="true positive rate (recall)", title="ROC curve")
-    return ax
+    return labelled(ax, "ROC curve", "false positive rate", "true positive rate (recall)", "lower right")
 
 
 def plot_precision_recall(
@@ -82,9 +79,8 @@ def plot_precision_recall(
         curve.line_.set(**line_style(number))
     if len(curves) == 1:
         ax.axhline(is_it.mean(), linestyle=":", color=GREY, linewidth=1, label="guessing")
-    legend(ax, "lower left" if len(curves) <= 3 else (1.03, 0))
-    ax.set(xlabel="recall", ylabel="precision", title="Precision and recall")
-    return ax
+    place = "lower left" if len(curves) <= 3 else (1.03, 0)
+    return labelled(ax, "Precision and recall", "recall", "precision", place)
 
 
 def plot_predictions(
@@ -131,21 +127,15 @@ def plot_predictions(
     ax.scatter(rank[ringed], p[ringed], s=110, facecolors="none", edgecolors=GREY, linewidths=0.8)
     named = sorted(borderline[:_MAX_NAMED_ROWS], key=rank.__getitem__)
     for place, row in enumerate(named):  # in a column of their own, since the points may be too close
-        side = 1 if rank[named[0]] < 0.6 * len(p) else -1
-        ax.annotate(
-            f"row {literal(names[row])}: {p[row]:.2f}",
-            (rank[row], p[row]),
-            (rank[named[0]] + side * 0.16 * len(p), np.clip(threshold, 0.25, 0.75) + 0.07 * (place - 2.5)),
-            horizontalalignment="left" if side > 0 else "right",
-            verticalalignment="center",
-            fontsize="small",
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5, "shrinkB": 6, "relpos": (side < 0, 0.5)},
-        )
-    legend(ax, "upper left")
+        align, shift = ("left", 0.16) if rank[named[0]] < 0.6 * len(p) else ("right", -0.16)
+        spot = rank[named[0]] + shift * len(p), np.clip(threshold, 0.25, 0.75) + 0.07 * (place - 2.5)
+        line = {"arrowstyle": "-", "color": GREY, "lw": 0.5, "shrinkB": 6, "relpos": (shift < 0, 0.5)}
+        text = f"row {literal(names[row])}: {p[row]:.2f}"
+        ax.annotate(text, (rank[row], p[row]), spot, ha=align, va="center", size="small", arrowprops=line)
+    ax.set_ylim(-0.04, 1.04)
     wrong = np.count_nonzero((p >= threshold) != is_it)
-    ax.set_title(f"Predicted against actual: {wrong:,} wrong at {threshold:g}")
-    ax.set(xlabel="rows, in order of probability", ylabel=f"P({literal(label)})", ylim=(-0.04, 1.04))
-    return ax
+    title = f"Predicted against actual: {wrong:,} wrong at {threshold:g}"
+    return labelled(ax, title, "rows, in order of probability", f"P({literal(label)})", "upper left")
 
 
 def _one_against_rest(actual: Any, probabilities: Any, classes: Any, positive: Any) -> list[Curve]:

@@ -14,21 +14,16 @@ from tinygraph import SGD, Graph, History, Input, Node, Optimizer, Parameter, Sh
 from tinygraph.common.arrays import Array
 from tinygraph.common.estimators import final_estimator
 
-from .canvas import BLUE, GREY, RED, entry, legend, line_style, literal, panels
+from .canvas import BLUE, GREY, RED, entry, labelled, line_style, literal, panels
 
-Window = tuple[tuple[float, float], tuple[float, float]]
+Interval = tuple[float, float]
 
 _REACH = 6.0  # far enough for a sigmoid to flatten
 _POLE = 15  # times the height of most of the curve
 
 
 def plot_op(
-    op: Callable[..., Node],
-    /,
-    *,
-    limits: tuple[float, float] | None = None,
-    ax: Axes | None = None,
-    **fixed: Any,
+    op: Callable[..., Node], /, *, limits: Interval | None = None, ax: Axes | None = None, **fixed: Any
 ) -> Axes:
     """Plot an op's class, or a function that builds a node from nodes, over the one input that is left free.
 
@@ -61,13 +56,11 @@ def plot_op(
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
     if curves.count():
         ax.set_ylim(_without_poles(curves.compressed()))
-    legend(ax)
-    ax.set(xlabel=literal(free[0]), title=f"{literal(title)} and its derivative")
     ax.grid(alpha=0.25)
-    return ax
+    return labelled(ax, f"{literal(title)} and its derivative", literal(free[0]), "")
 
 
-def _without_poles(values: Array) -> tuple[float, float]:
+def _without_poles(values: Array) -> Interval:
     """The heights to show. A peak stays whole, but a pole would flatten all the rest and is cut off."""
     low, high = np.quantile(values, [0.08, 0.92])
     span = high - low
@@ -78,7 +71,7 @@ def _without_poles(values: Array) -> tuple[float, float]:
     return bottom - room, top + room
 
 
-def _window(domain: object) -> tuple[float, float]:
+def _window(domain: object) -> Interval:
     """The part of an op's domain that is nearest to 0."""
     low, high = domain if isinstance(domain, tuple | list) else (-_REACH, _REACH)
     middle = min(max(0.0, low), high)
@@ -98,13 +91,13 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
     shade = BLUE if by_newton or history.diagnosis == "converging" else RED
     thickness = 2 if len(loss) < 1000 else 1
     marker = "o" if len(loss) <= 30 else ""
-    ax.plot(loss, color=shade, linewidth=thickness, marker=marker, ms=4, label="training")
+    (training,) = ax.plot(loss, color=shade, linewidth=thickness, marker=marker, ms=4)
     if history.validation_loss:  # its curve starts at 1, since it follows each epoch
         held_out = np.ma.masked_invalid(history.validation_loss)
         epochs, lowest = np.arange(1, len(held_out) + 1), int(held_out.argmin())
         label = f"validation (lowest: {held_out.data[lowest]:.4g}, after epoch {lowest + 1})"
         ax.plot(epochs, held_out, "--D", color=GREY, linewidth=2, markevery=[lowest], label=label)
-        legend(ax)
+        training.set_label("training")
     both = np.ma.masked_invalid([*history.loss, *history.validation_loss])
     if loss.count():
         first, last = loss.compressed()[[0, -1]]
@@ -114,11 +107,10 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
         elif both.min() >= 0:  # from 0, so that a flat curve looks flat
             ax.set_ylim(0, 1.08 * both.max() or 1)
     ax.set_title("Loss" if by_newton else f"Loss: {history.diagnosis}", loc="left")
-    ax.set_xlabel("Newton step" if by_newton else f"epoch\n{textwrap.fill(history.advice, 60)}")
-    ax.set_ylabel("loss")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid(alpha=0.25)
-    return ax
+    xlabel = "Newton step" if by_newton else f"epoch\n{textwrap.fill(history.advice, 60)}"
+    return labelled(ax, "", xlabel, "loss")
 
 
 def _as_history(source: Any) -> History:
@@ -141,7 +133,7 @@ def plot_loss_surface(
     *,
     over: Sequence[Any] | None = None,
     start: tuple[float, float] | None = None,
-    limits: Window | None = None,
+    limits: tuple[Interval, Interval] | None = None,
     resolution: int = 41,
     ax: Axes | None = None,
 ) -> Axes:
@@ -169,11 +161,9 @@ def plot_loss_surface(
     first, last = f"start: {losses[0]:.3g}", f"after {len(path) - 1} steps: {losses[-1]:.3g}"
     ax.plot(*path[0], "o", color="white", markeredgecolor=RED, markeredgewidth=2, markersize=8, label=first)
     ax.plot(*path[-1], "*", color=RED, markeredgecolor="white", markersize=15, label=last)
-    legend(ax)
     xlabel, ylabel = (literal(name) + (str(list(index)) if index else "") for name, index in plane.axes)
-    ax.set(xlim=limits[0], ylim=limits[1], xlabel=xlabel, ylabel=ylabel, title="Descent on the loss surface")
-    ax.set_box_aspect(1)
-    return ax
+    ax.set(xlim=limits[0], ylim=limits[1], box_aspect=1)
+    return labelled(ax, "Descent on the loss surface", xlabel, ylabel)
 
 
 class _Plane:
@@ -229,7 +219,7 @@ def _coordinate(wanted: Any, values: Mapping[str, Array]) -> tuple[str, tuple[in
     return name, index
 
 
-def _square_around(points: Array) -> Window:
+def _square_around(points: Array) -> tuple[Interval, Interval]:
     """A window with one scale on both axes, in which a gradient step crosses the contours squarely."""
     x, y = (points.min(axis=0) + points.max(axis=0)) / 2
     reach = 0.85 * np.ptp(points, axis=0).max()

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from course_models import lstm
 from example_graphs import (
     AWKWARD_NAMES,
     assert_export_matches,
@@ -113,7 +114,7 @@ def test_a_column_of_scores_and_a_single_row():
     assert "∂L/∂b = Σ₀(P − Y)/n " in text
     p = tg.Softmax(tg.Parameter("z", np.zeros(3)))
     text = text_of(tg.Graph(tg.CrossEntropy(p, tg.Input("y", (3,)))))
-    assert "= p − y as y sums to 1" in text
+    assert "= p − y as Σy = 1" in text
     assert "None" not in text
 
 
@@ -290,6 +291,13 @@ def test_an_array_has_one_name_however_often_it_is_used():
 )
 def test_a_made_up_name_does_not_pass_for_time(x):
     assert re.search(r"u1 = tanh\(\w+\)", text_of(tg.Graph(tg.Sum(tg.Tanh(x)), x)))
+
+
+def test_no_made_up_name_starts_with_t_where_a_block_repeats():
+    graph = lstm(steps=3)[0]
+    for text in (text_of(graph), text_of(graph, fold=False), draw(graph, expand=True).source):
+        assert not re.search(r"\bt[0-9₀-₉]", text)
+        assert re.search(r"\bu[0-9₀-₉]", text)
 
 
 def test_the_kl_term_of_a_vae():
