@@ -223,7 +223,13 @@ def _expand_dims(expr: Expr) -> Expr:
 def cancelled(first: Expr, second: Expr) -> list[Expr]:
     """The factors of `second` that `first` divides by."""
     below = factorised(first).powers
-    return [base for base, power in factorised(second).powers.items() if below.get(base, 0) < 0 < power]
+    return [base for base in dict.fromkeys(_factors(second)) if below.get(base, 0) < 0]
+
+
+def _factors(expr: Expr) -> list[Expr]:
+    """The bases of the numerators in it, however deep."""
+    bases = [base for base, power in factorised(expr).powers.items() if power > 0]
+    return bases + [deeper for base in bases for each in base.args for deeper in _factors(each)]
 
 
 _SIMPLIFIERS: dict[str, Callable[[Expr], Expr]] = {

@@ -27,10 +27,9 @@ class Derivation:
     """The `steps` of a graph in forward order, and those of its `backward` pass in theirs."""
 
     def __init__(self, source: Any, *, fold: bool = True) -> None:
-        source = _graph_or_trace(source)
-        self.trace = source if isinstance(source, Trace) else None
-        self.graph: Graph = source.graph if isinstance(source, Trace) else source
-        graph = self.graph
+        found = _graph_or_trace(source)
+        self.trace = found if isinstance(found, Trace) else None
+        self.graph = graph = found.graph if isinstance(found, Trace) else found
         self.rules, self.naming, self.fold = rules_of(graph.order), Naming(graph), fold
         self._has_gradient = set(gradient_nodes(graph.output, graph.wrt))
         self._composites = find_composites(graph, self._has_gradient, self.rules)
@@ -60,7 +59,7 @@ class Derivation:
             self._add_up(step)
             step.paths_out = list(self._paths(step, step.node, step.gradient_symbol))
             for path in reversed(step.paths_out):
-                path.end.paths_in.append(path)
+                path.end.paths_in.insert(0, path)
             if step.paths_out:
                 self.backward.append(step)
                 step.number = len(self.backward)
@@ -116,7 +115,6 @@ class Derivation:
 
     def _add_up(self, step: Step) -> None:
         """A step's gradient is the sum over its paths, which have all arrived by now."""
-        step.paths_in.reverse()
         if step is self.output:
             step.gradient = step.closed_form = self.upstream
             return

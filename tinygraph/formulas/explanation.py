@@ -5,11 +5,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from rich.cells import cell_len
-
 from .derivation import Derivation
+from .expressions import Expr
 from .lines import Line, circled, sections
-from .notation import Text
+from .notation import Text, width
 from .typeset import Board, Latex, MathML
 
 _WIDEST_COLUMN = 56  # one long formula doesn't push every other line's remarks away
@@ -98,21 +97,19 @@ class Explanation:
 def _text_rows(lines: list[Line], text: Text) -> str:
     rows, left = [], ""
     for line in lines:
-        left = text.write(*line.left) if line.left else " " * cell_len(left)
+        left = text.write(*line.left) if line.left else " " * width(left)
         margin = f"{circled(line.number)} " if line.number else "  "
         equation = left if line.left else ""
         if line.right:
             equation = f"{left} = {text.write(line.right)}"
-        if line.right and line.right.kind == "add" and cell_len(equation) > _WIDEST_SUM:
-            first, *others = text.terms(line.right.args)
-            *above, equation = [f"{left} = {first}", *(" " * (cell_len(left) + 2) + each for each in others)]
-            rows += [[(margin if at == 0 else "  ") + each] for at, each in enumerate(above)]
-            margin = "  "
+        if line.right and line.right.kind == "add" and width(equation) > _WIDEST_SUM:
+            line_break = "\n" + " " * (width(left) + 4)
+            equation = f"{left} = {line_break.join(text.terms(line.right.args))}"
         cells = [cell for cell in (equation, line.shapes, text.write(*line.remark)) if cell]
         rows.append([margin + cells[0], *cells[1:]])
     for column in (0, 1):
         followed = [row for row in rows if len(row) > column + 1]
-        widths = [cell_len(row[column]) for row in followed]
+        widths = [width(row[column]) for row in followed]
         widest = max((each for each in widths if each <= _WIDEST_COLUMN), default=0)
         for row, own in zip(followed, widths, strict=True):
             row[column] += " " * (widest - own)
@@ -159,28 +156,27 @@ def as_html(sections: dict[str, list[Line]], names: set[str]) -> str:
     """A table in MathML, which needs STYLE somewhere on its page."""
     plain, mathml = Board(names), MathML(names)
 
-    def math(pieces: list[str]) -> str:
-        return "".join(f"<math>{piece}</math>" for piece in pieces)
+    def math(*pieces: Expr | str, mark: str = "") -> str:
+        """Elements between which a line may end, with a `mark` at the start of the first."""
+        return f"<math>{mark}{'</math><math>'.join(mathml.pieces(*pieces))}</math>"
 
     rows = []
     for title, lines in sections.items():
         if title:
             rows.append(f'<tr><th colspan="3">{title}</th></tr>')
         for line in lines:
-            remark = [html.escape(x) if isinstance(x, str) else math(mathml.pieces(x)) for x in line.remark]
+            remark = [html.escape(x) if isinstance(x, str) else math(x) for x in line.remark]
             aside = "&emsp;".join(filter(None, [html.escape(line.shapes), "".join(remark)]))
             if not (line.left or line.right):
                 rows.append(f'<tr><td></td><td class="aside" colspan="2">{aside}</td></tr>')
                 continue
-            right = mathml.pieces(line.right) if line.right else []
-            if right:
-                right[0] = mathml.markup("=") + right[0]
+            right = math(line.right, mark=mathml.markup("=")) if line.right else ""
             tooltip = plain.write(*line.left) + (plain.write(" = ", line.right) if line.right else "")
             rows.append(
                 f'<tr class="{"step" if line.number else "line"}" title="{html.escape(tooltip)}">'
                 f"<td>{circled(line.number) if line.number else ''}</td>"
-                f'<td class="left">{math(mathml.pieces(*line.left))}</td>'
-                f'<td class="right"><span class="formula">{math(right)}</span>'
+                f'<td class="left">{math(*line.left)}</td>'
+                f'<td class="right"><span class="formula">{right}</span>'
                 f'<span class="aside">{aside}</span></td></tr>'
             )
     return f'<div class="tinygraph-math"><table class="derivation">{"".join(rows)}</table></div>'

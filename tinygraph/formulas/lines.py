@@ -174,8 +174,8 @@ def _total_lines(step: Step) -> Iterator[Line]:
         return
     last = without_ones([path.term for path in step.paths_in])
     if len(step.paths_in) > 1:
-        remark = f"the sum of its {len(step.paths_in)} paths"
-        yield Line((step.gradient_symbol,), last, format_shape(last.shape), (remark,))
+        reason = f"the sum of its {len(step.paths_in)} paths"
+        yield Line((step.gradient_symbol,), last, format_shape(last.shape), (reason,))
     if step.shortcuts and step.gradient:
         reasons = [piece for path in step.shortcuts for piece in ("; ", *path.via)][1:]
         last = step.gradient

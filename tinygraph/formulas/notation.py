@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Collection
 from enum import IntEnum
 
-from rich.cells import cell_len
-
 from ..common.text import printable
 from ..shapes import axes_of
 from . import expressions as ex
@@ -240,7 +238,7 @@ class Text:
     def _is_symbol(self, expr: Expr) -> bool:
         """Whether it is a name that reads as one sign."""
         is_name = expr.kind in ("name", "slot", "size")
-        return is_name and expr.detail[0].isalpha() and cell_len(expr.detail) == 1
+        return is_name and expr.detail[0].isalpha() and width(expr.detail) == 1
 
     def _condition(self, expr: Expr) -> str:
         if expr.kind not in RELATIONS:
@@ -273,6 +271,14 @@ class Text:
         hatted = f"{expr.detail[0]}\u0302{expr.detail[1:]}"
         is_taken = hatted in self._node_names or unicodedata.normalize("NFC", hatted) in self._node_names
         return None if is_taken else hatted
+
+
+def width(text: str) -> int:
+    """How many columns it takes: the hat of X̂ and a control character take none, and 重 takes two."""
+    if text.isascii() and text.isprintable():
+        return len(text)
+    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Cc"))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in spacing)
 
 
 def _binding_of(name: str) -> Binding:

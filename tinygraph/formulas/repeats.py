@@ -4,14 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
-
 from ..common.blocks import BlockCall, numbered
 from ..nodes import Parameter
 from . import expressions as ex
 from .derivation import Derivation
 from .expressions import Expr
-from .notation import Text
+from .notation import Text, width
 from .paper import has_many_digits
 from .steps import Remark, Step
 
@@ -39,11 +37,11 @@ class Terms:
         terms = [term for term in terms if (term.args and uses[term] > 1) or has_many_digits(term)]
         if not terms:
             return []
-        is_wide = any(cell_len(Text().write(self.shortened(x))) > _WIDEST_PLAIN for x in formulas)
+        is_wide = any(width(Text().write(self.shortened(x))) > _WIDEST_PLAIN for x in formulas)
         definitions = []
         for term in terms:
             short = self.shortened(term)
-            saved = (uses[term] - 1) * cell_len(Text().write(short))
+            saved = (uses[term] - 1) * width(Text().write(short))
             if term.kind == "number" or (is_wide and saved >= _LEAST_SAVED):
                 self._names[term] = Expr("name", (), term.shape, self._naming.new("t" if term.args else "c"))
                 definitions.append((self._names[term], short))

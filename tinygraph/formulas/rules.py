@@ -20,7 +20,7 @@ from .paper import leaf_formula, primitive_formula
 _LONGEST = 150  # parts in a formula that is still worth reading, for each input
 _LONGEST_INLINE = 12  # a forward formula with more parts is shown as Name(x), and defined once
 _LONGEST_BUILT = 5000  # a rule with a loop in it can double its formula at every turn
-_PLAIN_OPTION = int | float | str | tuple | None
+_PLAIN_OPTIONS = (int, float, str, tuple, type(None))  # any other is shown as …
 
 
 class Rules:
@@ -87,7 +87,7 @@ class Rules:
         options = ""
         for key, value in op.options.items():
             if not (self.definition and key == "training"):
-                options += f", {key}={value!r}" if isinstance(value, _PLAIN_OPTION) else f", {key}=…"
+                options += f", {key}={value!r}" if isinstance(value, _PLAIN_OPTIONS) else f", {key}=…"
         read = [each for each in inputs if self.definition and each in ex.parts(self.definition)]
         call = ex.Call(self._symbol or name, op, "forward", options)
         return ex.build("call", read or inputs, op.shape, call)

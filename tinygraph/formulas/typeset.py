@@ -9,11 +9,9 @@ import re
 import textwrap
 import unicodedata
 
-from rich.cells import cell_len
-
 from ..common.text import printable
 from .expressions import Expr, as_number, ones
-from .notation import Binding, Text, Written
+from .notation import Binding, Text, Written, width
 from .paper import size_formula
 
 _GREEK_LETTERS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -144,7 +142,7 @@ class _Typeset(Board):
     def length(self, markup: str) -> float:
         """Roughly how many letters wide it is."""
         text = self.visible(markup.replace(_BREAK, ""))
-        return cell_len(text) + sum(map(text.count, "+−-=⊙@∑")) * 1.2 + sum(map(str.isupper, text)) * 0.5
+        return width(text) + sum(map(text.count, "+−-=⊙@∑")) * 1.2 + sum(map(str.isupper, text)) * 0.5
 
     def _is_short(self, *markups: str) -> bool:
         return all(self.length(each) <= self.longest_piece for each in markups)

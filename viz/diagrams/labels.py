@@ -6,9 +6,8 @@ import textwrap
 from itertools import accumulate
 from typing import NamedTuple
 
-from rich.cells import cell_len
-
 from tinygraph.common.text import printable
+from tinygraph.formulas.notation import width
 from tinygraph.formulas.typeset import Board
 
 INK, GREY, GRADIENT, FAULT = "#1a1a1a", "#4d4d4d", "#993800", "#b00020"
@@ -53,13 +52,13 @@ def markup(line: str) -> str:
 
 def extent(texts: list[Text]) -> tuple[float, float]:
     """Roughly the width and the height of their table, in points."""
-    widths = [cell_len(line) * x.size * (0.6 if x.bold else 0.53) for x in texts for line in x.lines]
+    widths = [width(line) * x.size * (0.6 if x.bold else 0.53) for x in texts for line in x.lines]
     return max(widths, default=0), sum(len(x.lines) * (x.size * 1.2 + 4) for x in texts)
 
 
 def wrapped(line: str, longest: int) -> list[str]:
     """A long line breaks at its outermost operator. What is still far too long breaks anywhere."""
-    if cell_len(line) <= longest:
+    if width(line) <= longest:
         return [line]
     depths = list(accumulate((mark in "([") - (mark in ")]") for mark in line))
     breaks = [
@@ -70,8 +69,6 @@ def wrapped(line: str, longest: int) -> list[str]:
     ]
     if not breaks:
         return _ANYWHERE.wrap(line)
-    enough = [
-        each for each in breaks if max(cell_len(line[: each[-1]]), cell_len(line[each[-1] :])) <= longest
-    ]
+    enough = [each for each in breaks if max(width(line[: each[-1]]), width(line[each[-1] :])) <= longest]
     at = min(enough or breaks)[-1]
     return wrapped(line[:at], longest) + wrapped(line[at:].lstrip(), longest)

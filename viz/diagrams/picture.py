@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from rich.cells import cell_len
-
 from tinygraph import Parameter
 from tinygraph.common.blocks import BlockCall
 from tinygraph.formulas import Step
 from tinygraph.formulas.expressions import Expr, parts, substitute
 from tinygraph.formulas.lines import circled, shape_check
+from tinygraph.formulas.notation import width
 from tinygraph.shapes import format_shape
 
 from .boxes import Arrow, Box, Network
@@ -70,9 +69,8 @@ class Picture(Network):
         for step in (step for step in box.steps if step not in self.inner):
             name, shape = self.notation.name(step.name), format_shape(step.node.shape)
             if box.closed:
-                yield Text(
-                    [name, shape] if cell_len(name + shape) >= self.longest else [f"{name} {shape}"], 14
-                )
+                is_long = width(name + shape) >= self.longest
+                yield Text([name, shape] if is_long else [f"{name} {shape}"], 14)
             else:
                 yield from self._heading(step, name, shape)
             if not box.is_repeat:
@@ -108,7 +106,7 @@ class Picture(Network):
     def _fitted(self, text: str, longest: int) -> list[str]:
         """Its lines, or none if there would be too many. A worksheet needs them all."""
         lines = wrapped(text, longest) if len(text) < 300 or self.blank else []
-        is_too_wide = not self.detail and any(cell_len(line) > longest for line in lines)
+        is_too_wide = not self.detail and any(width(line) > longest for line in lines)
         return [] if (len(lines) > 3 and not self.blank) or is_too_wide else lines
 
     def _gradient(self, step: Step) -> list[Text]:

@@ -60,6 +60,12 @@ def test_it_is_derived_even_from_a_loss_written_out_in_logarithms():
     assert "∂L/∂w = 2Xᵀ(Xw − y)/n" in text_of(tg.Graph(tg.Mean((X @ w - y) ** 2)))
 
 
+def test_what_cancels_is_named_where_the_scores_are_folded_into_the_sigmoid():
+    p = tg.Sigmoid(tg.Input("X", ("n", 3)) @ weights("w", 3), name="p")
+    text = text_of(tg.Graph(tg.Mean(tg.BCE(p, tg.Input("y", ("n",))))))
+    assert "= Xᵀ(p − y)/n p(1 − p) cancels" in text
+
+
 def test_an_l2_term_adds_its_own():
     assert "∂L/∂w = Xᵀ(p − y)/n + 0.2·w" in text_of(logistic(0.1))
 
