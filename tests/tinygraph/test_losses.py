@@ -99,3 +99,10 @@ def test_powers_of_zero_and_of_negative_numbers():
     x = tg.Parameter("x", [0, -2])
     assert tg.Graph(tg.Sum(x**0 + x**1 + x**3)).value_and_grad()[1]["x"].tolist() == [1, 13]
     assert tg.Graph(0 ** tg.Parameter("x", 2)).value_and_grad() == (0, {"x": 0})
+
+
+def test_a_mask_can_be_a_score():
+    p = tg.Sigmoid(tg.Constant([2.0, -2.0]) > 0)
+    expected = np.array([1 / (1 + np.exp(-1)), 0.5])
+    assert np.allclose(tg.Graph(tg.Log(p)).forward(), np.log(expected))
+    assert np.allclose(tg.Graph(tg.BCE(1 - p, 1)).forward(), -np.log(1 - expected))

@@ -34,7 +34,7 @@ class Log(Logarithm):
 
     def computed_as(self) -> Op:
         (p,) = self.inputs
-        if z := score_of(p):
+        if (z := score_of(p)) is not None:
             return LogSigmoid(z)
         return log_of_softmax(p) or self
 
@@ -43,8 +43,9 @@ def score_of(p: Node, depth: int = _DEEPEST) -> Node | None:
     """The z for which p = σ(z), if a Sigmoid gave p."""
     if isinstance(p, Sigmoid):
         return p.inputs[0]  # type: ignore[no-any-return]
-    if depth and isinstance(p, Sub) and _is_one(p.inputs[0]) and (z := score_of(p.inputs[1], depth - 1)):
-        return Neg(z)  # 1 − σ(z) = σ(−z)
+    if depth and isinstance(p, Sub) and _is_one(p.inputs[0]):
+        z = score_of(p.inputs[1], depth - 1)
+        return None if z is None else Neg(z)  # 1 − σ(z) = σ(−z)
     return _rearranged(p, score_of, depth)
 
 
