@@ -103,3 +103,10 @@ def test_a_leaf_may_have_a_size_that_is_not_linear(size):
     assert graph.forward(X=np.zeros((2, 5))) == weights.value.size
     with pytest.raises(tg.ShapeError, match="k = 7"):
         graph.forward(X=np.zeros((2, 7)))
+
+
+def test_equal_sizes_are_exported_alike():
+    def source(size):
+        return tg.explain(tg.Graph(tg.Sum(tg.Input("X", ("n", "k"))) * tg.Parameter("w", 1) / size)).numpy()
+
+    assert source(1 + n + k) == source(k + n + 1)

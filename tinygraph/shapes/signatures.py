@@ -1,22 +1,17 @@
 """Signatures such as "(n,k),(k)->(n)", which say what shapes an op takes and gives."""
 
 import ast
-import operator
 import re
 from collections.abc import Sequence
 from functools import cache
+from operator import add, floordiv, mul, sub
 from typing import Any, NamedTuple
 
 from .fitting import Shape, ShapeError, bind_sizes
 from .sizes import NamedSize, evaluate, names_in
 
 LEADING_AXES = "..."
-_OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
-}
+_OPERATORS = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.FloorDiv: floordiv}
 
 
 class Form(NamedTuple):
@@ -43,32 +38,19 @@ def parse_signature(signature: str) -> tuple[Form, ...]:
 
 
 def _parse_shapes(text: str) -> tuple[Shape, ...]:
-    """Read "(n,k),(k)" as the Python lists [n,k],[k]. Only the outer brackets change."""
-    lists = _square_outer_brackets(text)
-    shapes = ast.parse(f"[{lists}]", mode="eval").body
-    assert isinstance(shapes, ast.List)
-    if not shapes.elts:
+    """Read "(n,k),(k)" as Python does, which takes (k) for k."""
+    code = re.sub(r"\b(?=[^\W\d])", "_", text)  # a prefix lets a size have a reserved name, as in "(n,in)"
+    shapes = ast.parse(f"[{code}]", mode="eval").body
+    if not (re.fullmatch(r"\(.*\),?", text) and isinstance(shapes, ast.List)):
         raise ValueError(text)
     return tuple(map(_shape, shapes.elts))
 
 
-def _square_outer_brackets(text: str) -> str:
-    characters, depth = [], 0
-    for character in text:
-        depth -= character == ")"
-        characters.append(character if depth else {"(": "[", ")": "]"}.get(character, character))
-        depth += character == "("
-    # A prefix lets a size have a name that Python reserves, as in "(n,in)".
-    return re.sub(r"\b(?=[^\W\d])", "_", "".join(characters))
-
-
 def _shape(tree: ast.expr) -> Shape:
-    match tree:
-        case ast.List([ast.Constant(value), *sizes]) if value is ...:
-            return (LEADING_AXES, *map(_size, sizes))
-        case ast.List(sizes):
-            return tuple(map(_size, sizes))
-    raise ValueError(tree)
+    sizes = tree.elts if isinstance(tree, ast.Tuple) else [tree]
+    if sizes and ast.unparse(sizes[0]) == LEADING_AXES:
+        return (LEADING_AXES, *map(_size, sizes[1:]))
+    return tuple(map(_size, sizes))
 
 
 def _size(tree: ast.expr) -> Any:

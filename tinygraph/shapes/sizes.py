@@ -4,6 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -23,6 +24,11 @@ class Quotient(str):
     bottom: Size
 
 
+def _operator(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+    """The methods for a size on the left of an operator, and on the right."""
+    return lambda a, b: _arithmetic(ufunc, a, b), lambda b, a: _arithmetic(ufunc, a, b)
+
+
 class NamedSize(str):
     """A size that is known only when the graph runs. It is equal to its text, so `X.shape == ("n", 3)`.
 
@@ -37,35 +43,12 @@ class NamedSize(str):
         size.terms = terms or {(str(text),): 1}
         return size
 
-    def __add__(self, other: Any) -> Any:
-        return _arithmetic(operator.add, self, other)
-
-    def __sub__(self, other: Any) -> Any:
-        return _arithmetic(operator.sub, self, other)
-
-    def __rsub__(self, other: Any) -> Any:
-        return _arithmetic(operator.sub, other, self)
-
-    def __mul__(self, other: Any) -> Any:
-        return _arithmetic(operator.mul, self, other)
-
-    def __floordiv__(self, other: Any) -> Any:
-        return _arithmetic(operator.floordiv, self, other)
-
-    def __rfloordiv__(self, other: Any) -> Any:
-        return _arithmetic(operator.floordiv, other, self)
-
-    def __truediv__(self, other: Any) -> Any:
-        return _arithmetic(operator.truediv, self, other)
-
-    def __rtruediv__(self, other: Any) -> Any:
-        return _arithmetic(operator.truediv, other, self)
-
-    def __pow__(self, other: Any) -> Any:
-        return _arithmetic(operator.pow, self, other)
-
-    def __rpow__(self, other: Any) -> Any:
-        return _arithmetic(operator.pow, other, self)
+    __add__, __radd__ = _operator(np.add)
+    __sub__, __rsub__ = _operator(np.subtract)
+    __mul__, __rmul__ = _operator(np.multiply)
+    __floordiv__, __rfloordiv__ = _operator(np.floor_divide)
+    __truediv__, __rtruediv__ = _operator(np.divide)
+    __pow__, __rpow__ = _operator(np.power)
 
     def __mod__(self, other: Any) -> Any:
         return self - self // other * other
@@ -75,8 +58,6 @@ class NamedSize(str):
 
     def __neg__(self) -> Any:
         return 0 - self
-
-    __radd__, __rmul__ = __add__, __mul__
 
     def __lt__(self, other: Any) -> bool:
         if type(other) is int and other <= 1 and self.terms == {(self,): 1}:  # each new op asks this
@@ -97,26 +78,8 @@ class NamedSize(str):
         if any(isinstance(each, Symbolic) for each in inputs):
             return NotImplemented
         if ufunc in SIZE_UFUNCS and all(map(_is_size, inputs)):
-            return _arithmetic(SIZE_UFUNCS[ufunc], *inputs)
+            return SIZE_UFUNCS[ufunc](*inputs)
         return build(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
-
-
-SIZE_UFUNCS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-    np.floor_divide: operator.floordiv,
-}
-_UFUNCS: dict[object, np.ufunc] = {operation: ufunc for ufunc, operation in SIZE_UFUNCS.items()}
-_UFUNCS |= {operator.truediv: np.divide, operator.pow: np.power}
-
-
-class _Shapes(dict[tuple[Any, ...], Any]):
-    def __init__(self, numbers: Mapping[str, int]) -> None:
-        self._numbers = numbers
-
-    def __missing__(self, shape: tuple[Any, ...]) -> Any:
-        return self.setdefault(shape, evaluate_all(shape, self._numbers))
 
 
 class Sizes(dict[str, int]):
@@ -126,7 +89,7 @@ class Sizes(dict[str, int]):
 
     def __init__(self, numbers: Mapping[str, int]) -> None:
         super().__init__(numbers)
-        self.of: Callable[[tuple[Any, ...]], tuple[int, ...]] = _Shapes(numbers).__getitem__
+        self.of: Callable[..., tuple[int, ...]] = cache(partial(evaluate_all, known=numbers))
 
 
 def as_size(size: Any) -> Any:
@@ -191,46 +154,56 @@ def _is_size(value: object) -> bool:
     return isinstance(value, Integral | str)
 
 
-def _arithmetic(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    if not (_is_size(a) and _is_size(b)) or operation in (operator.truediv, operator.pow):
-        if not all(isinstance(each, Real | NamedSize | np.ndarray) for each in (a, b)):
-            return NotImplemented
-        return build(_UFUNCS[operation], a, b)
-    if operation is operator.floordiv:
-        return _floor_divide(as_size(a), as_size(b))
-    terms = Counter[Monomial]()
-    if operation is operator.mul:
-        for left, left_factor in terms_of(a).items():
-            for right, right_factor in terms_of(b).items():
-                terms[tuple(sorted(left + right))] += left_factor * right_factor
-    else:
-        terms.update(terms_of(a))
-        for monomial, factor in terms_of(b).items():
-            terms[monomial] = operation(terms[monomial], factor)
+def _arithmetic(ufunc: np.ufunc, a: Any, b: Any) -> Any:
+    """A size if the result is a whole number, and otherwise a node."""
+    if ufunc in SIZE_UFUNCS and _is_size(a) and _is_size(b):
+        return SIZE_UFUNCS[ufunc](a, b)
+    if all(isinstance(each, Real | NamedSize | np.ndarray) for each in (a, b)):
+        return build(ufunc, a, b)
+    return NotImplemented
+
+
+def _add(a: Size, b: Size, sign: int = 1) -> Any:
+    terms = dict(terms_of(a))
+    for monomial, factor in terms_of(b).items():
+        terms[monomial] = terms.get(monomial, 0) + sign * factor
     return _from_terms(terms)
 
 
-def _floor_divide(top: Any, bottom: Any) -> Any:
+def _multiply(a: Size, b: Size) -> Any:
+    terms = Counter[Monomial]()
+    for left, left_factor in terms_of(a).items():
+        for right, right_factor in terms_of(b).items():
+            terms[tuple(sorted(left + right))] += left_factor * right_factor
+    return _from_terms(terms)
+
+
+def _floor_divide(top: Size, bottom: Size) -> Any:
     """Polynomial long division. What remains becomes a Quotient."""
-    whole, remainder, rest = 0, 0, top
+    whole, remainder, rest, bottom = 0, 0, as_size(top), as_size(bottom)
     divisor, divisor_factor = _leading_term(bottom)
     while rest != 0:
         monomial, factor = _leading_term(rest)
-        term = 0
-        if Counter(divisor) <= Counter(monomial):
+        if Counter(divisor) <= Counter(monomial) and factor // divisor_factor:
             names = Counter(monomial) - Counter(divisor)
             term = _from_terms({tuple(sorted(names.elements())): factor // divisor_factor})
-        if term == 0:
-            remainder += _from_terms({monomial: factor})
-            rest -= _from_terms({monomial: factor})
+            whole, rest = whole + term, rest - term * bottom
         else:
-            whole += term
-            rest -= term * bottom
+            term = _from_terms({monomial: factor})
+            remainder, rest = remainder + term, rest - term
     if remainder == 0 or (isinstance(remainder, int) and isinstance(bottom, int)):
         return whole
     quotient = Quotient(f"{_bracketed(remainder)}//{_bracketed(bottom)}")
     quotient.top, quotient.bottom = remainder, bottom
     return whole + _from_terms({(quotient,): 1})
+
+
+SIZE_UFUNCS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
+    np.add: _add,
+    np.subtract: partial(_add, sign=-1),
+    np.multiply: _multiply,
+    np.floor_divide: _floor_divide,
+}
 
 
 def _leading_term(size: Size) -> tuple[Monomial, int]:
@@ -247,17 +220,16 @@ def _is_positive(size: Any) -> bool:
 
 def _from_terms(terms: Polynomial) -> Any:
     """The size with these terms. Equal polynomials get equal text."""
-    terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    order = sorted(terms, key=lambda each: (not each, terms[each] < 0, each))
+    terms = {monomial: terms[monomial] for monomial in order if terms[monomial]}
     if not any(terms):
         return terms.get((), 0)
     text = ""
-    for monomial in sorted(terms, key=lambda each: (not each, terms[each] < 0, each)):
-        factors = [*monomial]
-        if abs(terms[monomial]) != 1 or not monomial:
-            factors.insert(0, str(abs(terms[monomial])))
+    for monomial, factor in terms.items():
+        factors = [*monomial] if monomial and abs(factor) == 1 else [str(abs(factor)), *monomial]
         if len(factors) > 1:
             factors = [f"({each})" if isinstance(each, Quotient) else each for each in factors]
-        text += (" − " if terms[monomial] < 0 else " + ") + "·".join(factors)
+        text += (" − " if factor < 0 else " + ") + "·".join(factors)
     return NamedSize(text[3:] if text.startswith(" + ") else f"−{text[3:]}", terms)
 
 
