@@ -29,9 +29,7 @@ class Linked:
         return twin
 
     def __copy__(self) -> Self:
-        twin = self.relinked(self.inputs, {})
-        object.__setattr__(twin, "__dict__", dict(vars(self)))
-        return twin
+        return self.relinked(self.inputs, vars(self))
 
     def __getstate__(self) -> tuple[Any, ...]:
         """What lies behind it goes first, in order, so that pickle never recurses down a chain."""

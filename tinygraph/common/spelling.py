@@ -23,21 +23,17 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda node, *args, **options: function(node, *args, **options)
 
 
-def _operator(ufunc: np.ufunc) -> tuple[Callable[[Any, Any], "Node"], Callable[[Any, Any], "Node"]]:
+def _operator(function: Any) -> tuple[Callable[[Any, Any], "Node"], Callable[[Any, Any], "Node"]]:
     """The methods for a node on the left of an operator, and on the right."""
-    return lambda node, other: OPS[ufunc](node, other), lambda node, other: OPS[ufunc](other, node)
+    return lambda a, b: build(function, a, b), lambda b, a: build(function, a, b)
 
 
-class _Absent:
-    """An attribute that other libraries' tensors have. Reading it says what to write here."""
-
-    def __get__(self, node: object, owner: type) -> "_Absent":
-        if node is None:
-            return self
-        raise AttributeError(
-            "a node holds no gradient. Write `loss, grads = tg.Graph(L).value_and_grad(X=...)` "
-            'and read grads["w"], or take the gradient as a node with `tg.grad(L, w)`'
-        )
+def _no_gradient(node: object) -> NoReturn:
+    """Other libraries' tensors have this attribute. Reading it says what to write here."""
+    raise AttributeError(
+        "a node holds no gradient. Write `loss, grads = tg.Graph(L).value_and_grad(X=...)` "
+        'and read grads["w"], or take the gradient as a node with `tg.grad(L, w)`'
+    )
 
 
 class ArrayMethods:
@@ -55,7 +51,7 @@ class ArrayMethods:
     ravel = _method(np.ravel)
     squeeze = _method(np.squeeze)
     swapaxes = _method(np.swapaxes)
-    backward = grad = _Absent()
+    backward = grad = property(_no_gradient)
     T = property(np.transpose)
     mT = property(np.matrix_transpose)
 
@@ -78,20 +74,16 @@ class ArraySpelling(ArrayMethods):
     __and__, __rand__ = _operator(np.bitwise_and)
     __or__, __ror__ = _operator(np.bitwise_or)
     __neg__, __abs__, __invert__ = _method(np.negative), _method(np.absolute), _method(np.invert)
+    __getitem__ = _operator(operator.getitem)[0]
     __iter__ = None  # or Python would loop over x[0], x[1], ... for ever
+    __hash__ = object.__hash__
     __pandas_priority__ = 5000  # `series + node` calls the node's method
-
-    def __getitem__(self, index: Any) -> "Node":
-        node: Node = build(operator.getitem, self, index)
-        return node
 
     def __eq__(self, other: object) -> Any:
         return build(operator.eq, self, other)
 
     def __ne__(self, other: object) -> Any:
         return build(operator.ne, self, other)
-
-    __hash__ = object.__hash__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return build(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)

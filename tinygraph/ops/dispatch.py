@@ -3,7 +3,7 @@
 import math
 import operator
 from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -72,8 +72,8 @@ def _other_function(function: Any, /, *args: Any, **options: Any) -> Node:
         for result, op in ("?", Mask), ("d", Function):
             if f"{'d' * len(args)}->{result}" in function.types:
                 return op(*args, function=function)
-    advice = [instead for instead, names in _ADVICE.items() if name in names.split()]
-    instead = advice[0] if advice else "tinygraph's ops, such as tg.Sum and tg.Exp, or write a tg.Op"
+    advice = (instead for instead, names in _ADVICE.items() if name in names.split())
+    instead = next(advice, "tinygraph's ops, such as tg.Sum and tg.Exp, or write a tg.Op")
     raise TypeError(f"np.{name} works on arrays, not on nodes: use {instead}")
 
 
@@ -141,9 +141,10 @@ def _swapaxes(x: Node, axis1: int, axis2: int) -> Node:
     return Transpose(x, axes=tuple(order))
 
 
-def _along(x: Node, axis: int, entries: Sequence[Any]) -> list[Node]:
-    before = (ALL,) * axes_of(x.shape, axis)[0]
-    return [Index(x, index=basic_index((*before, entry), len(x.shape))) for entry in entries]
+def _along(x: Node, axis: Any, entry: Any) -> Node:
+    """x with this number or slice as its index along the `axis`, or along each of several."""
+    axes, ndim = axes_of(x.shape, axis), len(x.shape)
+    return Index(x, index=basic_index(tuple(entry if at in axes else ALL for at in range(ndim)), ndim))
 
 
 def _split(x: Node, ends: Any, axis: int = 0) -> list[Node]:
@@ -152,7 +153,7 @@ def _split(x: Node, ends: Any, axis: int = 0) -> list[Node]:
         if length * ends != x.shape[axis]:
             raise ShapeError(f"{x} has {x.shape[axis]} along axis={axis}, which isn't {ends} equal parts")
         ends = [length * at for at in range(1, ends)]
-    return _along(x, axis, [slice(*each) for each in pairwise([None, *ends, None])])
+    return [_along(x, operator.index(axis), slice(*each)) for each in pairwise([None, *ends, None])]
 
 
 def _dot(a: Any, b: Any, /) -> Node:
@@ -191,11 +192,6 @@ def _full_like(x: Node, fill_value: Any, dtype: Any = float, *, shape: Any = Non
     return _broadcast_to(fill_value, x.shape if shape is None else shape)
 
 
-def _flip(x: Node, axis: Any = None) -> Node:
-    axes = axes_of(x.shape, axis)
-    return Index(x, index=tuple(slice(None, None, -1) if at in axes else ALL for at in range(len(x.shape))))
-
-
 def _tril(x: Node, k: int = 0) -> Node:
     return _where(Diagonals(np.tri, x.shape[-2], x.shape[-1], k), x, 0)
 
@@ -215,10 +211,6 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.sqrt: lambda x: Power(x, 0.5),
     np.square: lambda x: Power(x, 2),
     np.reciprocal: lambda x: Power(x, -1),
-    np.greater: partial(Mask, function=np.greater),
-    np.greater_equal: partial(Mask, function=np.greater_equal),
-    np.less: partial(Mask, function=np.less),
-    np.less_equal: partial(Mask, function=np.less_equal),
     np.bitwise_and: partial(_logic, np.logical_and),
     np.bitwise_or: partial(_logic, np.logical_or),
     np.invert: partial(_logic, np.logical_not),
@@ -247,13 +239,13 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.concatenate: lambda arrays, axis=0: Concat(*arrays, axis=operator.index(axis)),
     np.stack: lambda arrays, axis=0: Stack(*arrays, axis=axis),
     np.split: _split,
-    np.unstack: lambda x, axis=0: _along(x, axis, range(x.shape[axis])),
+    np.unstack: lambda x, axis=0: [_along(x, axis, at) for at in range(x.shape[axis])],
     np.broadcast_to: _broadcast_to,
     np.full_like: _full_like,
     np.zeros_like: lambda x, dtype=float, shape=None: _full_like(x, 0, dtype, shape=shape),
     np.ones_like: lambda x, dtype=float: _full_like(x, 1, dtype),
     np.empty_like: lambda x, dtype=float: _full_like(x, np.inf, dtype),
-    np.flip: _flip,
+    np.flip: lambda x, axis=None: _along(x, axis, slice(None, None, -1)),
     np.tril: _tril,
     np.triu: _triu,
     np.cumsum: lambda x, axis=None: Cumsum(_flat(x)) if axis is None else Cumsum(x, axis=axis),

@@ -18,23 +18,17 @@ class Mask(Op):
     constant_inputs = ("xs",)
     value_type = bool
     function: Any = np.greater
+    _truth: bool | None = None
 
     def forward(self, *xs: Array) -> Result:
         return self.function(*xs)
 
     def __bool__(self) -> bool:
-        raise TypeError(
-            "a comparison of nodes is a mask, not True or False. Choose with np.where(mask, a, b)"
-        )
-
-
-class _Equality(Mask):
-    """a == b, for two nodes. As a truth value it says whether they are one node, so `w in [w, b]` works."""
-
-    traceable = rowwise = True
-
-    def __bool__(self) -> bool:
-        return (self.inputs[0] is self.inputs[1]) == (self.function is np.equal)
+        if self._truth is None:
+            raise TypeError(
+                "a comparison of nodes is a mask, not True or False. Choose with np.where(mask, a, b)"
+            )
+        return self._truth
 
 
 class _Misfit(Node):
@@ -52,17 +46,18 @@ class _Misfit(Node):
 
 
 def compare(function: np.ufunc, a: Node, b: Any) -> Any:
-    """a == b or a != b, as a mask."""
+    """a == b or a != b, as a mask. Its truth value says whether they are one node, so `w in [w, b]` works."""
     try:
         other = as_node(b)
     except ValueError:  # such as None, or text
         return NotImplemented
     if other is not b:
         return Mask(a, other, function=function)
+    truth = (a is b) == (function is np.equal)
     try:
-        return _Equality(a, b, function=function)
+        return Mask(a, b, function=function, _truth=truth)
     except ShapeError as error:
-        return _Misfit(error, function is np.not_equal)
+        return _Misfit(error, truth)
 
 
 class Where(Op):

@@ -8,16 +8,9 @@ import numpy as np
 
 from ..common.arrays import Array
 from ..op import Op
-from ..shapes.fitting import (
-    Shape,
-    ShapeError,
-    axes_of,
-    broadcast,
-    format_shape,
-    matmul_shape,
-    reshaped,
-    unbroadcast,
-)
+from ..shapes import Shape, ShapeError, as_shape, as_size, axes_of, broadcast, format_shape, unbroadcast
+from ..shapes.fitting import matmul_shape
+from ..shapes.sizes import is_rounded
 
 
 class MatMul(Op):
@@ -140,9 +133,16 @@ class Reshape(Rearrangement):
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         asked = tuple(self.shape) if isinstance(self.shape, tuple | list) else (self.shape,)
-        if isinstance(math.prod(shapes[0]), int):  # with no name to match, a name is whatever is left
+        count = math.prod(shapes[0])
+        if isinstance(count, int):  # with no name to match, a name is whatever is left
             asked = tuple(-1 if isinstance(size, str) else size for size in asked)
-        return reshaped(shapes[0], asked)
+        if asked.count(-1) > 1:
+            raise ShapeError(f"only one size of {format_shape(asked)} can be -1")
+        others = math.prod(as_shape([size for size in asked if size != -1], "the new shape"))
+        shape = tuple(count // others if size == -1 else as_size(size) for size in asked)
+        if math.prod(shape) != count and not any(map(is_rounded, shapes[0] + shape)):
+            raise ShapeError(f"{format_shape(asked)} holds another number of elements")
+        return shape
 
     def forward(self, x: Array) -> Array:
         return x.reshape(self.shape)

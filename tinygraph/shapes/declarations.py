@@ -91,7 +91,8 @@ class Declarations(Linked):
     @classmethod
     def option_names(cls) -> list[str]:
         """Its own class attributes that are plain values, in the order of their definition."""
-        names = dict.fromkeys(name for base in reversed(_own_classes(cls)) for name in vars(base))
+        bases = [base for base in reversed(cls.__mro__) if base not in _op_class(cls).__mro__]
+        names = dict.fromkeys(name for base in bases for name in vars(base))
         own = [name for name in names if not name.startswith("_") and _is_own(cls, name)]
         return [name for name in own if not hasattr(inspect.getattr_static(cls, name), "__get__")]
 
@@ -204,11 +205,6 @@ def _as_key(value: object) -> object:
     if type(value) is tuple:
         return tuple(map(_as_key, value))
     return (type(value), value) if isinstance(value, int | str | Indices) else id(value)
-
-
-def _own_classes(cls: type) -> list[type]:
-    """The class and its bases, without Op and what that is made of."""
-    return [base for base in cls.__mro__ if base not in _op_class(cls).__mro__]
 
 
 def _op_class(cls: type) -> type:

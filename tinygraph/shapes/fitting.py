@@ -145,18 +145,6 @@ def matmul_shape(a: Shape, b: Shape) -> Shape:
     return broadcast([a[:-2], b[:-2]]) + a[-2:-1] + columns
 
 
-def reshaped(shape: Shape, asked: Shape) -> Shape:
-    """`asked`, with its −1 worked out so that it holds as many elements as `shape`."""
-    if asked.count(-1) > 1:
-        raise ShapeError(f"only one size of {format_shape(asked)} can be -1")
-    count = math.prod(shape)
-    others = math.prod(as_shape([size for size in asked if size != -1], "the new shape"))
-    result = tuple(count // others if size == -1 else as_size(size) for size in asked)
-    if math.prod(result) != count and not any(map(is_rounded, shape + result)):
-        raise ShapeError(f"{format_shape(asked)} holds another number of elements")
-    return result
-
-
 def checked(result: Any, shape: Shape, dtype: np.dtype[Any], op: Any, method: str) -> Any:
     """A method's result as a read-only array of this shape. Summing it to fit would hide a wrong rule."""
     if op.value_type is int:
