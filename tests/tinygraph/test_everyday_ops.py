@@ -243,3 +243,16 @@ def test_what_cannot_be_an_input_is_named():
 def test_a_sparse_constant_says_to_feed_it(matrix, product):
     with pytest.raises((TypeError, ValueError), match=r"sparse matrix .*Input"):
         product(matrix(np.eye(3)), tg.Parameter("H", numbers(3, 2)))
+
+
+@pytest.mark.parametrize("op", [tg.Sigmoid, tg.Softmax, tg.Sum, tg.Transpose])
+def test_a_subclass_inherits_no_promise(op):
+    class Mine(op):
+        pass
+
+    assert op(TABLE).traceable and op(TABLE).rowwise
+    assert not (Mine(TABLE).traceable or Mine(TABLE).rowwise or Mine.merge_rows)
+
+
+def test_a_running_sum_keeps_rows_apart_only_along_another_axis():
+    assert np.cumsum(TABLE, axis=1).rowwise and not np.cumsum(TABLE, axis=0).rowwise

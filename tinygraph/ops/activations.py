@@ -7,16 +7,15 @@ import numpy as np
 from ..common.arrays import Array, Result
 from ..op import Op
 from ..shapes.fitting import Axis, Shape, ShapeError, axes_of, long_sum
+from .arithmetic import Elementwise
 from .notation import formula, named
 
 
-class Sigmoid(Op):
+class Sigmoid(Elementwise):
     """out = σ(x) = 1/(1 + e⁻ˣ).
 
     Its derivative is e⁻ˣ/(1 + e⁻ˣ)² = out·(1 − out), so ∂L/∂x = g ⊙ out·(1 − out).
     """
-
-    traceable = rowwise = True
 
     @formula("1 / (1 + np.exp(-x))", symbol="σ")
     def forward(self, x: Array) -> Result:
@@ -33,10 +32,8 @@ def sigmoid(x: Array) -> Result:
         return 1 / (1 + np.exp(-x))
 
 
-class Tanh(Op):
+class Tanh(Elementwise):
     """out = tanh x = sinh x/cosh x. Its derivative is (cosh²x − sinh²x)/cosh²x, so ∂L/∂x = g ⊙ (1 − out²)."""
-
-    traceable = rowwise = True
 
     def forward(self, x: Array) -> Array:
         return np.tanh(x)
@@ -45,10 +42,8 @@ class Tanh(Op):
         return grad * (1 - out**2)
 
 
-class ReLU(Op):
+class ReLU(Elementwise):
     """out = max(x, 0). Its derivative is 1 to the right of 0 and 0 elsewhere, so ∂L/∂x = g ⊙ [x > 0]."""
-
-    traceable = rowwise = True
 
     @formula(symbol="ReLU")
     def forward(self, x: Array) -> Array:
@@ -58,7 +53,7 @@ class ReLU(Op):
         return np.where(x > 0, grad, 0)  # a product would turn an infinite gradient into NaN
 
 
-class GELU(Op):
+class GELU(Elementwise):
     """out = x·Φ(x), where Φ is the standard normal distribution function. It is a smooth ReLU.
 
     Φ's derivative is the density φ(x) = exp(−x²/2)/√(2π), so ∂L/∂x = g ⊙ (Φ(x) + x·φ(x)).
@@ -66,7 +61,6 @@ class GELU(Op):
     and φ to its derivative ψ = 2Ψ(1 − Ψ)·u′.
     """
 
-    traceable = rowwise = True
     approximate = False
 
     def infer_shape(self, *shapes: Shape) -> Shape:
@@ -112,10 +106,9 @@ def tanh_density(x: Array) -> Result:
     return 2 * cdf * (1 - cdf) * math.sqrt(2 / math.pi) * (1 + 3 * 0.044715 * x**2)
 
 
-class Exp(Op):
+class Exp(Elementwise):
     """out = eˣ, which is its own derivative, so ∂L/∂x = g ⊙ out."""
 
-    traceable = rowwise = True
     domain = {"x": (-600.0, 600.0)}
 
     def forward(self, x: Array) -> Array:
@@ -128,14 +121,16 @@ class Exp(Op):
 class AlongAxis(Op):
     """An op that combines the elements along `axis`, and keeps the shape."""
 
+    traceable = True
     axis: Axis = -1
+
+    @property
+    def rowwise(self) -> bool:
+        return 0 not in axes_of(self.inputs[0].shape, self.axis)
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         axes_of(shapes[0], self.axis)
         return shapes[0]
-
-    def keeps_rows_apart(self) -> bool:
-        return 0 not in axes_of(self.inputs[0].shape, self.axis)
 
 
 class Softmax(AlongAxis):
@@ -143,9 +138,6 @@ class Softmax(AlongAxis):
 
     ∂outⱼ/∂xᵢ = outⱼ·([i = j] − outᵢ). Weighting by gⱼ and summing over j gives ∂L/∂x = out ⊙ (g − Σ g ⊙ out).
     """
-
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
 
     @formula("np.exp(x) / np.exp(x).sum(self.axis, keepdims=True)", symbol="softmax")
     def forward(self, x: Array) -> Array:

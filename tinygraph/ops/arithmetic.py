@@ -9,10 +9,14 @@ from ..shapes.fitting import unbroadcast
 from .notation import formula
 
 
-class Add(Op):
-    """out = a + b. Both derivatives are 1, so the gradient passes through: ∂L/∂a = ∂L/∂b = g."""
+class Elementwise(Op):
+    """An op that treats each element on its own, with no state. So it can be compiled, and run in blocks."""
 
     traceable = rowwise = True
+
+
+class Add(Elementwise):
+    """out = a + b. Both derivatives are 1, so the gradient passes through: ∂L/∂a = ∂L/∂b = g."""
 
     def forward(self, a: Array, b: Array) -> Array:
         return a + b
@@ -24,10 +28,8 @@ class Add(Op):
         return unbroadcast(grad, b.shape)
 
 
-class Sub(Op):
+class Sub(Elementwise):
     """out = a − b. The derivatives are 1 and −1, so ∂L/∂a = g and ∂L/∂b = −g."""
-
-    traceable = rowwise = True
 
     def forward(self, a: Array, b: Array) -> Array:
         return a - b
@@ -39,10 +41,8 @@ class Sub(Op):
         return unbroadcast(-grad, b.shape)
 
 
-class Mul(Op):
+class Mul(Elementwise):
     """out = a ⊙ b. Each factor's derivative is the other factor, so ∂L/∂a = g ⊙ b and ∂L/∂b = g ⊙ a."""
-
-    traceable = rowwise = True
 
     def forward(self, a: Array, b: Array) -> Array:
         return a * b
@@ -60,7 +60,7 @@ class Mul(Op):
         return self
 
 
-class Logarithm(Op):
+class Logarithm(Elementwise):
     """What a product recognises a logarithm by."""
 
 
@@ -71,10 +71,8 @@ def _is_logarithm(x: Node, depth: int = 2) -> bool:
     return isinstance(x, Logarithm)
 
 
-class WeightedLog(Op):
+class WeightedLog(Elementwise):
     """out = w ⊙ x, where x is a logarithm, and 0·log 0 is 0, as in an entropy. Its rules are a product's."""
-
-    traceable = rowwise = True
 
     def forward(self, w: Array, x: Array) -> Array:
         return w * finite_where_zero(w, x)
@@ -91,10 +89,8 @@ def finite_where_zero(weight: Array, term: Array) -> Array:
     return np.where((weight != 0) | (abs(term) < np.inf), term, 0)
 
 
-class Div(Op):
+class Div(Elementwise):
     """out = a/b. The derivatives are 1/b and −a/b² = −out/b, so ∂L/∂a = g/b and ∂L/∂b = −g ⊙ out/b."""
-
-    traceable = rowwise = True
 
     def forward(self, a: Array, b: Array) -> Array:
         return a / b
@@ -106,10 +102,8 @@ class Div(Op):
         return unbroadcast(-grad * out / b, b.shape)
 
 
-class Neg(Op):
+class Neg(Elementwise):
     """out = −x. The derivative is −1, so ∂L/∂x = −g."""
-
-    traceable = rowwise = True
 
     def forward(self, x: Array) -> Array:
         return -x
@@ -118,10 +112,9 @@ class Neg(Op):
         return -grad
 
 
-class Power(Op):
+class Power(Elementwise):
     """out = aᵇ = exp(b·log a), so ∂L/∂a = g ⊙ b·aᵇ⁻¹ and ∂L/∂b = g ⊙ out·log a."""
 
-    traceable = rowwise = True
     domain = {"a": (1e-3, 100.0), "b": (-4.0, 4.0)}
 
     def forward(self, a: Array, b: Array) -> Array:
@@ -140,10 +133,8 @@ class Power(Op):
         return unbroadcast(grad * out * np.log(base), b.shape)
 
 
-class Abs(Op):
+class Abs(Elementwise):
     """out = |x|. The derivative is the sign of x, taken as 0 at 0, so ∂L/∂x = g ⊙ sign(x)."""
-
-    traceable = rowwise = True
 
     def forward(self, x: Array) -> Array:
         return np.abs(x)

@@ -11,6 +11,7 @@ from ..common.text import printable
 from ..nodes import Node
 from ..op import Op
 from ..shapes import Indices
+from .arithmetic import Elementwise
 from .selection import OneHot
 
 
@@ -56,10 +57,9 @@ class Unrounded(NamedTuple):
 _UNROUNDED = Unrounded()
 
 
-class Check(Op):
+class Check(Elementwise):
     """out = x, the input of `user` that is called `role`. It raises ValueError if x is not `allowed`."""
 
-    traceable = rowwise = True
     user: Any = None
     role = ""
     allowed: Any = None
@@ -90,7 +90,6 @@ class Check(Op):
 class IndexCheck(Check):
     """The same, and it gives whole numbers."""
 
-    traceable = rowwise = True
     value_type = int
 
 

@@ -56,7 +56,6 @@ class ConvTranspose2d(Conv2d):
     So it gets back the g of that window: ∂L/∂x = G ⋆ K. Likewise ∂L/∂K = G ⋆ x, summed over n.
     """
 
-    traceable = rowwise = True
     signature = "(n,c,h,w),(c,f,u,v)->(n,f,(h-1)*stride-2*padding+u,(w-1)*stride-2*padding+v)"
 
     def infer_shape(self, *shapes: Shape) -> Shape:

@@ -11,17 +11,17 @@ from ..nodes import Node
 from ..op import Op
 from ..shapes.fitting import Shape, ShapeError
 from ..shapes.sizes import evaluate_all
+from .arithmetic import Elementwise
 from .notation import formula
 
 
-class Dropout(Op):
+class Dropout(Elementwise):
     """In training, out = x ⊙ M/(1 − rate), where the mask M is 0 with probability `rate` and 1 otherwise.
 
     So ∂L/∂x = g ⊙ M/(1 − rate). The division keeps the expected value at x, which an ordinary run gives.
     Give it x alone: `Graph.in_training` supplies the mask.
     """
 
-    traceable = rowwise = True
     domain = {"mask": (0.0, 1.0)}
     rate = 0.5
     training = False

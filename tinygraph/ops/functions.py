@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..common.arrays import Array, Result
-from ..op import Op
 from ..shapes import unbroadcast
 from .activations import sigmoid
+from .arithmetic import Elementwise
 
 
-class Sin(Op):
+class Sin(Elementwise):
     """out = sin x. Its derivative is cos x, so ∂L/∂x = g ⊙ cos x."""
-
-    traceable = rowwise = True
 
     def forward(self, x: Array) -> Array:
         return np.sin(x)
@@ -24,10 +22,8 @@ class Sin(Op):
         return grad * np.cos(x)
 
 
-class Cos(Op):
+class Cos(Elementwise):
     """out = cos x. Its derivative is −sin x, so ∂L/∂x = −g ⊙ sin x."""
-
-    traceable = rowwise = True
 
     def forward(self, x: Array) -> Array:
         return np.cos(x)
@@ -36,10 +32,9 @@ class Cos(Op):
         return -grad * np.sin(x)
 
 
-class Log1p(Op):
+class Log1p(Elementwise):
     """out = log(1 + x), exact for a small x. Its derivative is 1/(1 + x), so ∂L/∂x = g/(1 + x)."""
 
-    traceable = rowwise = True
     domain = {"x": (-0.999, 1000.0)}
 
     def forward(self, x: Array) -> Array:
@@ -77,10 +72,9 @@ DERIVATIVES: dict[str, Callable[..., list[Any]]] = {
 _STEPS = ("sign", "floor", "ceil", "rint", "trunc", "floor_divide", "heaviside")
 
 
-class Function(Op):
+class Function(Elementwise):
     """out = function(x), for each element. So ∂L/∂x = g ⊙ its derivative, and a step function has none."""
 
-    traceable = rowwise = True
     function: Any = np.arctan
 
     @property

@@ -18,6 +18,7 @@ def _invertible(a: Array) -> Any:
 
 
 class OfSquareMatrix(Op):
+    traceable = True
     signature = "(...,n,n)->(...)"
     domain = {"a": _invertible}
 
@@ -25,7 +26,6 @@ class OfSquareMatrix(Op):
 class Inverse(OfSquareMatrix):
     """out = A⁻¹. From A·out = I comes d(out) = −out·dA·out, so ∂L/∂A = −outᵀ G outᵀ."""
 
-    traceable = True
     signature = "(...,n,n)->(...,n,n)"
 
     def forward(self, a: Array) -> Array:
@@ -38,7 +38,6 @@ class Inverse(OfSquareMatrix):
 class Solve(OfSquareMatrix):
     """out = A⁻¹B, without forming the inverse. So ∂L/∂B = A⁻ᵀG, and ∂L/∂A = −(∂L/∂B) outᵀ."""
 
-    traceable = True
     signature = "(n,n),(n)->(n) | (...,n,n),(...,n,k)->(...,n,k)"
 
     def forward(self, a: Array, b: Array) -> Array:
@@ -55,8 +54,6 @@ class Solve(OfSquareMatrix):
 class Det(OfSquareMatrix):
     """out = det A. By Jacobi's formula ∂L/∂A = g·out·A⁻ᵀ, which needs an A that has an inverse."""
 
-    traceable = True
-
     def forward(self, a: Array) -> Any:
         return np.linalg.det(a)
 
@@ -66,8 +63,6 @@ class Det(OfSquareMatrix):
 
 class LogDet(OfSquareMatrix):
     """out = log |det A|, which stays finite where det A would not. So ∂L/∂A = g·A⁻ᵀ."""
-
-    traceable = True
 
     def forward(self, a: Array) -> Any:
         return np.linalg.slogdet(a).logabsdet
@@ -79,7 +74,6 @@ class LogDet(OfSquareMatrix):
 class DetSign(OfSquareMatrix):
     """out = the sign of det A. No gradient flows through it."""
 
-    traceable = True
     constant_inputs = ("a",)
 
     def forward(self, a: Array) -> Any:
@@ -89,7 +83,6 @@ class DetSign(OfSquareMatrix):
 class Cumsum(AlongAxis):
     """outᵢ = x₁ + … + xᵢ along `axis`. Each xᵢ is in every later sum, so ∂L/∂x sums g from the end."""
 
-    traceable = True
     axis: int = -1
 
     def forward(self, x: Array) -> Array:

@@ -12,7 +12,7 @@ from ..nodes import Constant, Node
 from ..op import Op
 from ..shapes.fitting import Axis, long_sum
 from .activations import AlongAxis, Sigmoid, Softmax, minus_largest, sigmoid
-from .arithmetic import Logarithm, Neg, Sub
+from .arithmetic import Elementwise, Logarithm, Neg, Sub
 from .masks import Prefer, StopGradient
 from .matrix import Rearrangement
 from .notation import named
@@ -23,7 +23,6 @@ _DEEPEST = 8  # ops between an activation and its loss
 class Log(Logarithm):
     """out = log x, the natural logarithm. Its derivative is 1/x, so ∂L/∂x = g/x."""
 
-    traceable = rowwise = True
     domain = {"x": (1e-9, 1000.0)}
 
     def forward(self, x: Array) -> Array:
@@ -72,13 +71,11 @@ def _is_one(node: Node) -> bool:
     return isinstance(node, Constant) and node.name is None and not node.shape and bool(node.value == 1)
 
 
-class LogSigmoid(Op):
+class LogSigmoid(Elementwise):
     """out = log σ(z). That is min(z, 0) − log(1 + exp(−|z|)), which can't overflow.
 
     Its derivative is 1 − σ(z) = σ(−z), so ∂L/∂z = g ⊙ σ(−z).
     """
-
-    traceable = rowwise = True
 
     def forward(self, z: Array) -> Array:
         return np.minimum(z, 0) - np.log1p(np.exp(-abs(z)))
@@ -90,9 +87,6 @@ class LogSigmoid(Op):
 class LogSoftmax(AlongAxis):
     """outₖ = log pₖ = zₖ − log Σⱼ exp(zⱼ). So ∂outⱼ/∂zₖ = [j = k] − pₖ, and ∂L/∂z = g − p·Σg."""
 
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
-
     def forward(self, z: Array) -> Array:
         return log_softmax(z, axis=self.axis)
 
@@ -102,8 +96,6 @@ class LogSoftmax(AlongAxis):
 
 class Residual(Sub):
     """out = p − y, in the graph of a gradient. It is exact where p rounds to y: the scores give it."""
-
-    traceable = rowwise = True
 
     def computed_as(self) -> Op:
         p, y = self.inputs

@@ -13,17 +13,18 @@ from ..nodes import Input, Node, Parameter
 from ..op import Op, as_node
 from ..shapes.fitting import Shape, ShapeError, axes_of, reduced_shape, unbroadcast
 from .activations import AlongAxis, Softmax
-from .arithmetic import finite_where_zero
+from .arithmetic import Elementwise, finite_where_zero
 from .checks import Labels, Probabilities
 from .logarithms import log_of_softmax, log_softmax, score_of, sigmoid_minus, softmax_minus
 from .notation import formula
 from .selection import OneHot
 
 
-class Binary(Op):
+class Binary(Elementwise):
     """A loss for each element, from a label that is 0, 1 or in between."""
 
     signature = "(...),(...)->(...) | (...),()->(...)"
+    domain = {"y": Labels()}
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         if shapes[1] not in (shapes[0], ()):
@@ -38,7 +39,6 @@ class BCE(Binary):
     It is linear in y, so ∂L/∂y = g ⊙ (log(1 − p) − log p).
     """
 
-    traceable = rowwise = True
     domain = {"p": Probabilities(1e-6, 1 - 1e-6), "y": Labels()}
 
     @formula("-y * np.log(p) - (1 - y) * np.log(1 - p)", symbol="BCE")
@@ -67,9 +67,6 @@ class SigmoidBCE(Binary):
     p(1 − p) cancels in the chain rule, so ∂L/∂z = g ⊙ (p − y). It is linear in y, so ∂L/∂y = −g ⊙ z.
     """
 
-    traceable = rowwise = True
-    domain = {"y": Labels()}
-
     def forward(self, z: Array, y: Array) -> Array:
         return ((z > 0.0) - y) * z + np.log1p(np.exp(-abs(z)))
 
@@ -85,6 +82,7 @@ class OverClasses(AlongAxis):
     """A loss that sums over the classes, which lie along `axis`."""
 
     signature = "(...,k),(...,k)->(...)"
+    domain = {"y": Labels()}
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         if shapes[0] != shapes[1]:
@@ -101,8 +99,6 @@ class CrossEntropy(OverClasses):
     Each pₖ and yₖ is in one term, so ∂L/∂p = −g ⊙ y/p and ∂L/∂y = −g ⊙ log p, with a row's g for all its k.
     """
 
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
     domain = {"p": Probabilities(1e-6, 1.0), "y": Labels()}
 
     def __init__(self, *inputs: Any, **options: Any) -> None:
@@ -150,10 +146,6 @@ class SoftmaxCrossEntropy(OverClasses):
     So ∂L/∂z = g ⊙ (p·Σy − y), which is g ⊙ (p − y) where y sums to 1, and ∂L/∂y = −g ⊙ log p.
     """
 
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
-    domain = {"y": Labels()}
-
     def forward(self, z: Array, y: Array) -> Result:
         log_p = log_softmax(z, axis=self.axis)
         return -(y * _unless_zero(y, log_p)).sum(self.axis)
@@ -168,10 +160,6 @@ class SoftmaxCrossEntropy(OverClasses):
 
 class LogLoss(OverClasses):
     """out = −Σₖ yₖ·log pₖ, given log p. So ∂L/∂(log p) = −g ⊙ y and ∂L/∂y = −g ⊙ log p."""
-
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
-    domain = {"y": Labels()}
 
     def forward(self, log_p: Array, y: Array) -> Result:
         return -(y * _unless_zero(y, log_p)).sum(self.axis)

@@ -6,15 +6,15 @@ import numpy as np
 
 from ..common.arrays import Array, Integers, Result
 from ..nodes import Node
-from ..op import Op, as_node
+from ..op import as_node
 from ..shapes import Indices, Shape, ShapeError, unbroadcast
+from .arithmetic import Elementwise
 from .notation import formula, named
 
 
-class Mask(Op):
+class Mask(Elementwise):
     """out = 1 where the `function` holds, as in x > 0, and 0 elsewhere. No gradient flows through it."""
 
-    traceable = rowwise = True
     constant_inputs = ("xs",)
     value_type = bool
     function: Any = np.greater
@@ -60,13 +60,12 @@ def compare(function: np.ufunc, a: Node, b: Any) -> Any:
         return _Misfit(error, truth)
 
 
-class Where(Op):
+class Where(Elementwise):
     """out = a where the mask is 1, and b where it is 0. The gradient goes to the one that was chosen.
 
     So ∂L/∂a = g ⊙ [mask = 1] and ∂L/∂b = g ⊙ [mask = 0].
     """
 
-    traceable = rowwise = True
     domain = {"mask": Indices(2)}
 
     def forward(self, mask: Integers, a: Array, b: Array) -> Array:
@@ -79,10 +78,8 @@ class Where(Op):
         return unbroadcast(np.where(mask == 0, grad, 0), b.shape)
 
 
-class Maximum(Op):
+class Maximum(Elementwise):
     """out = max(a, b), for each element. The gradient goes to the larger one, and a tie shares it."""
-
-    traceable = rowwise = True
 
     def forward(self, a: Array, b: Array) -> Array:
         return np.maximum(a, b)
@@ -99,8 +96,6 @@ class Maximum(Op):
 class Minimum(Maximum):
     """out = min(a, b), for each element. The gradient goes to the smaller one, and a tie shares it."""
 
-    traceable = rowwise = True
-
     def forward(self, a: Array, b: Array) -> Array:
         return np.minimum(a, b)
 
@@ -111,10 +106,9 @@ def _share(grad: Array, out: Array, x: Array, other: Array) -> Array:
     return np.where(x == out, if_chosen, np.where(other == out, 0, grad * np.nan))
 
 
-class StopGradient(Op):
+class StopGradient(Elementwise):
     """out = x, taken as a constant: no gradient flows back through it."""
 
-    traceable = rowwise = True
     constant_inputs = ("x",)
 
     def forward(self, x: Array) -> Array:
@@ -127,10 +121,9 @@ def stopped(x: Array) -> Array:
     return x
 
 
-class Prefer(Op):
+class Prefer(Elementwise):
     """out = value. `other` is the same number, computed in another way. Both get the gradient."""
 
-    traceable = rowwise = True
     signature = "(...),(...)->(...)"
 
     def forward(self, value: Array, other: Array) -> Array:

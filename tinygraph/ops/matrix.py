@@ -89,6 +89,9 @@ class Tensordot(Op):
 class Rearrangement(Op):
     """An op that only moves or copies the numbers of its first input, or of all its inputs."""
 
+    traceable = True
+    rowwise: Any = True
+
 
 class Transpose(Rearrangement):
     """out = Xᵀ, or x with its axes in the order `axes`. Each number only moves, so its gradient moves back.
@@ -96,7 +99,6 @@ class Transpose(Rearrangement):
     For a matrix, ∂L/∂X = Gᵀ.
     """
 
-    traceable = rowwise = True
     sparse_inputs, keeps_sparse = ("x",), True
     axes: tuple[int, ...] | None = None
 
@@ -123,7 +125,6 @@ class Reshape(Rearrangement):
     Sizes may be names, and one may be -1 for whatever is left.
     """
 
-    traceable = rowwise = True
     shape: Shape = (-1,)
 
     def __init__(self, *inputs: Any, **options: Any) -> None:
@@ -173,7 +174,6 @@ class Broadcast(Op):
 class Concat(Rearrangement):
     """out = the inputs end to end along `axis`. Each number only moves, so each input gets its slice of g."""
 
-    traceable = rowwise = True
     axis = -1
 
     def infer_shape(self, *shapes: Shape) -> Shape:
@@ -197,7 +197,6 @@ class Concat(Rearrangement):
 class Stack(Rearrangement):
     """out = the inputs side by side along a new `axis`. Input i gets slice i of g along that axis."""
 
-    traceable = rowwise = True
     axis = 0
 
     def infer_shape(self, *shapes: Shape) -> Shape:

@@ -12,6 +12,7 @@ from .notation import formula
 class Reduction(Op):
     """What they share: `axis` (None for all, a number or a tuple) and `keepdims`, as in NumPy."""
 
+    traceable = rowwise = True
     axis: Axis = None
     keepdims = False
 
@@ -30,7 +31,6 @@ class Reduction(Op):
 class Sum(Reduction):
     """out = Σx. Every term has derivative 1, so each gets a copy of the gradient: ∂L/∂xᵢ = g."""
 
-    traceable = rowwise = True
     merge_rows = "sum"
 
     def forward(self, x: Array) -> Result:
@@ -43,7 +43,6 @@ class Sum(Reduction):
 class Mean(Reduction):
     """out = Σx/n. Every term has derivative 1/n, so ∂L/∂xᵢ = g/n."""
 
-    traceable = rowwise = True
     merge_rows = "mean"
 
     def forward(self, x: Array) -> Result:
@@ -73,8 +72,6 @@ class SumOfSquares(Op):
 class Max(Reduction):
     """out = max x. Only the largest element moves it, so ∂L/∂x = g ⊙ [x = out]. Ties share that equally."""
 
-    traceable = rowwise = True
-
     def forward(self, x: Array) -> Result:
         return x.max(self.axis, keepdims=self.keepdims)
 
@@ -92,16 +89,12 @@ class Max(Reduction):
 class Min(Max):
     """out = min x. Only the smallest element moves it, so ∂L/∂x = g ⊙ [x = out]. Ties share that equally."""
 
-    traceable = rowwise = True
-
     def forward(self, x: Array) -> Result:
         return x.min(self.axis, keepdims=self.keepdims)
 
 
 class LogSumExp(Reduction):
     """out = log Σ exp(x), a smooth maximum. Its derivative is exp(xᵢ)/Σ exp(x), so ∂L/∂x = g ⊙ softmax(x)."""
-
-    traceable = rowwise = True
 
     @formula("np.log(np.exp(x).sum(self.axis, keepdims=self.keepdims))", symbol="logsumexp")
     def forward(self, x: Array) -> Result:

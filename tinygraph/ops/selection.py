@@ -10,7 +10,7 @@ from ..common.arrays import Array, Integers, Result
 from ..nodes import Node
 from ..op import Op
 from ..shapes.domains import Indices
-from ..shapes.fitting import Shape, ShapeError, axes_of
+from ..shapes.fitting import Shape, ShapeError, axes_of, reduced_shape
 from ..shapes.indexing import ALL, basic_index, indexed_shape
 from ..shapes.sizes import Size, as_size, evaluate, has_named_size
 from .activations import AlongAxis
@@ -23,7 +23,6 @@ Widths = tuple[tuple[int, int], ...]
 class Index(Rearrangement):
     """out = x[index], with numbers, slices, None and `...`. So ∂L/∂x is g at that index, and 0 elsewhere."""
 
-    traceable = True
     index: Any = slice(1, None)
 
     @property
@@ -122,14 +121,12 @@ def _inside(width: Widths) -> tuple[slice, ...]:
     return tuple(slice(before or None, -after or None) for before, after in width)
 
 
-class Gather(Rearrangement, AlongAxis):
+class Gather(AlongAxis, Rearrangement):
     """out = the element of x that `ids` picks along `axis`, so ids has one axis fewer: outᵢ = x[i, idsᵢ].
 
     Only that element moves the output, so ∂L/∂x is g there and 0 elsewhere: g ⊙ onehot(ids).
     """
 
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
     signature = "(...,k),(...)->(...)"
     domain = {"ids": Indices("k")}
     axis: int = -1
@@ -138,8 +135,7 @@ class Gather(Rearrangement, AlongAxis):
         x, ids = shapes
         if not isinstance(self.axis, Integral):
             raise ShapeError(f"axis must be one whole number, got {self.axis!r}")
-        (axis,) = axes_of(x, self.axis)
-        if ids != x[:axis] + x[axis + 1 :]:
+        if ids != reduced_shape(x, self.axis):
             raise ShapeError(f"the indices must have the shape of x without axis={self.axis}")
         return ids
 
@@ -164,7 +160,6 @@ class Take(Rearrangement):
     Row v is copied to every place where ids = v, so its gradient is the sum of g over those places.
     """
 
-    traceable = True
     signature = (
         "(k,d),(...)->(...,d) | (k),(...)->(...) | (k,a,b),(...)->(...,a,b) | (k,a,b,c),(...)->(...,a,b,c)"
     )

@@ -30,7 +30,7 @@ class Declarations(Linked):
 
     keeps_sparse = False  # whether its output is then sparse too
 
-    # Three promises about the code. A subclass doesn't inherit them, and a replaced method voids them.
+    # Three promises about the code. A user's subclass doesn't inherit them, and a replaced method voids them.
     traceable: Any = False
     """The methods depend only on their arguments and options, so `compile` may trace them on symbols."""
 
@@ -53,8 +53,9 @@ class Declarations(Linked):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        is_built_in = cls.__module__.startswith("tinygraph.ops.")  # they are written as families, and inherit
         for promise in PROMISES:
-            if promise not in vars(cls):
+            if not (promise in vars(cls) or is_built_in):
                 setattr(cls, promise, getattr(Declarations, promise))
         members = {name: getattr(cls, name, None) for name in dir(cls) if _is_own(cls, name)}
         cls.method_codes = {name: each.__code__ for name, each in members.items() if inspect.isfunction(each)}
