@@ -23,22 +23,18 @@ def basic_index(index: Any, ndim: int) -> BasicIndex:
 
 
 def _checked(entry: Any) -> Any:
-    if entry is None or entry is ...:
-        return entry
-    if isinstance(entry, slice):
-        bounds = (entry.start, entry.stop, entry.step)
-        if all(each is None or _is_position(each) for each in bounds) and not isinstance(entry.step, str):
-            return slice(*(each if each is None else as_size(each) for each in bounds))
-    elif _is_position(entry):
-        return as_size(entry)
-    raise TypeError(
-        f"an index is made of whole numbers, slices, None and ..., got {entry!r}. "
-        "An array of indices must stand alone, as in E[ids]; for a mask, use tg.Where"
-    )
+    if isinstance(entry, slice) and not isinstance(entry.step, str):
+        return slice(_position(entry.start), _position(entry.stop), _position(entry.step))
+    return entry if entry is ... else _position(entry)
 
 
-def _is_position(entry: object) -> bool:
-    return isinstance(entry, Integral | NamedSize) and not isinstance(entry, bool)
+def _position(entry: Any) -> Any:
+    if isinstance(entry, bool) or not isinstance(entry, Integral | NamedSize | None):
+        raise TypeError(
+            f"an index is made of whole numbers, slices, None and ..., got {entry!r}. "
+            "An array of indices must stand alone, as in E[ids]; for a mask, use tg.Where"
+        )
+    return None if entry is None else as_size(entry)
 
 
 def indexed_shape(shape: Shape, index: Any) -> Shape:

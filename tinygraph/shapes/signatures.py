@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from operator import add, floordiv, mul, sub
 from typing import Any, NamedTuple
@@ -67,26 +68,22 @@ def _size(tree: ast.expr) -> Any:
 def match_signature(signature: str, shapes: Sequence[Shape]) -> tuple[Form, dict[str, Any]]:
     """The first alternative that the input shapes fit, and the value of each of its names."""
     for form in parse_signature(signature):
-        if len(form.inputs) == len(shapes) and (sizes := _bind(form, shapes)) is not None:
-            return form, sizes
+        if len(form.inputs) == len(shapes):
+            with suppress(ShapeError):
+                return form, _bind(form, shapes)
     raise ShapeError(f"they must fit {signature}")
 
 
-def _bind(form: Form, shapes: Sequence[Shape]) -> dict[str, Any] | None:
-    pairs, leading = [], set()
+def _bind(form: Form, shapes: Sequence[Shape]) -> dict[str, Any]:
+    declared, leading = [], dict[str, Shape]()
     for pattern, shape in zip(form.inputs, shapes, strict=True):
         if pattern[:1] == (LEADING_AXES,):
-            count = max(0, len(shape) - len(pattern) + 1)
-            leading.add(shape[:count])
-            pattern, shape = pattern[1:], shape[count:]
-        pairs.append(("", pattern, shape))
-    try:
-        sizes = bind_sizes(pairs)
-    except ShapeError:
-        return None
-    if leading:
-        sizes[LEADING_AXES] = leading.pop()
-    return None if leading else sizes
+            axes = leading.setdefault(LEADING_AXES, shape[: max(0, len(shape) - len(pattern) + 1)])
+            if shape[: len(axes)] != axes:
+                raise ShapeError("their leading axes differ")
+            pattern, shape = pattern[1:], shape[len(axes) :]
+        declared.append(("", pattern, shape))
+    return bind_sizes(declared) | leading
 
 
 def output_shape(signature: str, shapes: Sequence[Shape], op: object) -> Shape:
