@@ -256,3 +256,9 @@ def test_a_subclass_inherits_no_promise(op):
 
 def test_a_running_sum_keeps_rows_apart_only_along_another_axis():
     assert np.cumsum(TABLE, axis=1).rowwise and not np.cumsum(TABLE, axis=0).rowwise
+
+
+def test_an_op_may_keep_something_of_its_own_called_grad():
+    node = tg.Tanh(TABLE)
+    node.grad = 1
+    assert node.grad == 1

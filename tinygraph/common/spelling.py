@@ -28,12 +28,16 @@ def _operator(function: Any) -> tuple[Callable[[Any, Any], "Node"], Callable[[An
     return lambda a, b: build(function, a, b), lambda b, a: build(function, a, b)
 
 
-def _no_gradient(node: object) -> NoReturn:
-    """Other libraries' tensors have this attribute. Reading it says what to write here."""
-    raise AttributeError(
-        "a node holds no gradient. Write `loss, grads = tg.Graph(L).value_and_grad(X=...)` "
-        'and read grads["w"], or take the gradient as a node with `tg.grad(L, w)`'
-    )
+class _Absent:
+    """An attribute that other libraries' tensors have. Reading it says what to write here."""
+
+    def __get__(self, node: object, owner: type) -> "_Absent":
+        if node is None:
+            return self
+        raise AttributeError(
+            "a node holds no gradient. Write `loss, grads = tg.Graph(L).value_and_grad(X=...)` "
+            'and read grads["w"], or take the gradient as a node with `tg.grad(L, w)`'
+        )
 
 
 class ArrayMethods:
@@ -51,7 +55,7 @@ class ArrayMethods:
     ravel = _method(np.ravel)
     squeeze = _method(np.squeeze)
     swapaxes = _method(np.swapaxes)
-    backward = grad = property(_no_gradient)
+    backward = grad = _Absent()
     T = property(np.transpose)
     mT = property(np.matrix_transpose)
 

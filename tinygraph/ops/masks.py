@@ -124,8 +124,6 @@ def stopped(x: Array) -> Array:
 class Prefer(Elementwise):
     """out = value. `other` is the same number, computed in another way. Both get the gradient."""
 
-    signature = "(...),(...)->(...)"
-
     def forward(self, value: Array, other: Array) -> Array:
         return value
 

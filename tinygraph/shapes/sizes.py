@@ -4,7 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -82,6 +82,14 @@ class NamedSize(str):
         return build(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
 
 
+class _Shapes(dict[tuple[Any, ...], Any]):
+    def __init__(self, numbers: Mapping[str, int]) -> None:
+        self._numbers = numbers
+
+    def __missing__(self, shape: tuple[Any, ...]) -> Any:
+        return self.setdefault(shape, evaluate_all(shape, self._numbers))
+
+
 class Sizes(dict[str, int]):
     """The number behind each named size in one run. `of(shape)` is a shape in numbers."""
 
@@ -89,7 +97,7 @@ class Sizes(dict[str, int]):
 
     def __init__(self, numbers: Mapping[str, int]) -> None:
         super().__init__(numbers)
-        self.of: Callable[..., tuple[int, ...]] = cache(partial(evaluate_all, known=numbers))
+        self.of: Callable[[tuple[Any, ...]], tuple[int, ...]] = _Shapes(numbers).__getitem__
 
 
 def as_size(size: Any) -> Any:
@@ -180,17 +188,20 @@ def _multiply(a: Size, b: Size) -> Any:
 
 def _floor_divide(top: Size, bottom: Size) -> Any:
     """Polynomial long division. What remains becomes a Quotient."""
-    whole, remainder, rest, bottom = 0, 0, as_size(top), as_size(bottom)
+    rest, bottom = as_size(top), as_size(bottom)
+    whole = remainder = 0
     divisor, divisor_factor = _leading_term(bottom)
     while rest != 0:
         monomial, factor = _leading_term(rest)
         if Counter(divisor) <= Counter(monomial) and factor // divisor_factor:
             names = Counter(monomial) - Counter(divisor)
             term = _from_terms({tuple(sorted(names.elements())): factor // divisor_factor})
-            whole, rest = whole + term, rest - term * bottom
+            whole += term
+            rest -= term * bottom
         else:
             term = _from_terms({monomial: factor})
-            remainder, rest = remainder + term, rest - term
+            remainder += term
+            rest -= term
     if remainder == 0 or (isinstance(remainder, int) and isinstance(bottom, int)):
         return whole
     quotient = Quotient(f"{_bracketed(remainder)}//{_bracketed(bottom)}")
