@@ -12,7 +12,7 @@ from ..nodes import Constant, Node
 from ..op import Op
 from ..shapes.fitting import Axis, long_sum
 from .activations import AlongAxis, Sigmoid, Softmax, minus_largest, sigmoid
-from .arithmetic import Logarithm, Neg, Sub
+from .arithmetic import Elementwise, Logarithm, Neg, Sub
 from .masks import Prefer, StopGradient
 from .matrix import Rearrangement
 from .notation import named
@@ -23,7 +23,6 @@ _DEEPEST = 8  # ops between an activation and its loss
 class Log(Logarithm):
     """out = log x, the natural logarithm. Its derivative is 1/x, so ∂L/∂x = g/x."""
 
-    traceable = rowwise = True
     domain = {"x": (1e-9, 1000.0)}
 
     def forward(self, x: Array) -> Array:
@@ -34,7 +33,7 @@ class Log(Logarithm):
 
     def computed_as(self) -> Op:
         (p,) = self.inputs
-        if z := score_of(p):
+        if (z := score_of(p)) is not None:
             return LogSigmoid(z)
         return log_of_softmax(p) or self
 
@@ -43,8 +42,9 @@ def score_of(p: Node, depth: int = _DEEPEST) -> Node | None:
     """The z for which p = σ(z), if a Sigmoid gave p."""
     if isinstance(p, Sigmoid):
         return p.inputs[0]  # type: ignore[no-any-return]
-    if depth and isinstance(p, Sub) and _is_one(p.inputs[0]) and (z := score_of(p.inputs[1], depth - 1)):
-        return Neg(z)  # 1 − σ(z) = σ(−z)
+    if depth and isinstance(p, Sub) and _is_one(p.inputs[0]):
+        z = score_of(p.inputs[1], depth - 1)
+        return None if z is None else Neg(z)  # 1 − σ(z) = σ(−z)
     return _rearranged(p, score_of, depth)
 
 
@@ -71,13 +71,11 @@ def _is_one(node: Node) -> bool:
     return isinstance(node, Constant) and node.name is None and not node.shape and bool(node.value == 1)
 
 
-class LogSigmoid(Op):
+class LogSigmoid(Elementwise):
     """out = log σ(z). That is min(z, 0) − log(1 + exp(−|z|)), which can't overflow.
 
     Its derivative is 1 − σ(z) = σ(−z), so ∂L/∂z = g ⊙ σ(−z).
     """
-
-    traceable = rowwise = True
 
     def forward(self, z: Array) -> Array:
         return np.minimum(z, 0) - np.log1p(np.exp(-abs(z)))
@@ -89,9 +87,6 @@ class LogSigmoid(Op):
 class LogSoftmax(AlongAxis):
     """outₖ = log pₖ = zₖ − log Σⱼ exp(zⱼ). So ∂outⱼ/∂zₖ = [j = k] − pₖ, and ∂L/∂z = g − p·Σg."""
 
-    traceable = True
-    rowwise = property(AlongAxis.keeps_rows_apart)
-
     def forward(self, z: Array) -> Array:
         return log_softmax(z, axis=self.axis)
 
@@ -101,8 +96,6 @@ class LogSoftmax(AlongAxis):
 
 class Residual(Sub):
     """out = p − y, in the graph of a gradient. It is exact where p rounds to y: the scores give it."""
-
-    traceable = rowwise = True
 
     def computed_as(self) -> Op:
         p, y = self.inputs

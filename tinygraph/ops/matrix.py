@@ -8,16 +8,9 @@ import numpy as np
 
 from ..common.arrays import Array
 from ..op import Op
-from ..shapes.fitting import (
-    Shape,
-    ShapeError,
-    axes_of,
-    broadcast,
-    format_shape,
-    matmul_shape,
-    reshaped,
-    unbroadcast,
-)
+from ..shapes import Shape, ShapeError, as_shape, as_size, axes_of, broadcast, format_shape, unbroadcast
+from ..shapes.fitting import matmul_shape
+from ..shapes.sizes import is_rounded
 
 
 class MatMul(Op):
@@ -96,6 +89,9 @@ class Tensordot(Op):
 class Rearrangement(Op):
     """An op that only moves or copies the numbers of its first input, or of all its inputs."""
 
+    traceable = True
+    rowwise: Any = True
+
 
 class Transpose(Rearrangement):
     """out = Xᵀ, or x with its axes in the order `axes`. Each number only moves, so its gradient moves back.
@@ -103,7 +99,6 @@ class Transpose(Rearrangement):
     For a matrix, ∂L/∂X = Gᵀ.
     """
 
-    traceable = rowwise = True
     sparse_inputs, keeps_sparse = ("x",), True
     axes: tuple[int, ...] | None = None
 
@@ -130,7 +125,6 @@ class Reshape(Rearrangement):
     Sizes may be names, and one may be -1 for whatever is left.
     """
 
-    traceable = rowwise = True
     shape: Shape = (-1,)
 
     def __init__(self, *inputs: Any, **options: Any) -> None:
@@ -140,9 +134,16 @@ class Reshape(Rearrangement):
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         asked = tuple(self.shape) if isinstance(self.shape, tuple | list) else (self.shape,)
-        if isinstance(math.prod(shapes[0]), int):  # with no name to match, a name is whatever is left
+        count = math.prod(shapes[0])
+        if isinstance(count, int):  # with no name to match, a name is whatever is left
             asked = tuple(-1 if isinstance(size, str) else size for size in asked)
-        return reshaped(shapes[0], asked)
+        if asked.count(-1) > 1:
+            raise ShapeError(f"only one size of {format_shape(asked)} can be -1")
+        others = math.prod(as_shape([size for size in asked if size != -1], "the new shape"))
+        shape = tuple(count // others if size == -1 else as_size(size) for size in asked)
+        if math.prod(shape) != count and not any(map(is_rounded, shapes[0] + shape)):
+            raise ShapeError(f"{format_shape(asked)} holds another number of elements")
+        return shape
 
     def forward(self, x: Array) -> Array:
         return x.reshape(self.shape)
@@ -173,7 +174,6 @@ class Broadcast(Op):
 class Concat(Rearrangement):
     """out = the inputs end to end along `axis`. Each number only moves, so each input gets its slice of g."""
 
-    traceable = rowwise = True
     axis = -1
 
     def infer_shape(self, *shapes: Shape) -> Shape:
@@ -197,7 +197,6 @@ class Concat(Rearrangement):
 class Stack(Rearrangement):
     """out = the inputs side by side along a new `axis`. Input i gets slice i of g along that axis."""
 
-    traceable = rowwise = True
     axis = 0
 
     def infer_shape(self, *shapes: Shape) -> Shape:

@@ -30,7 +30,7 @@ class Declarations(Linked):
 
     keeps_sparse = False  # whether its output is then sparse too
 
-    # Three promises about the code. A subclass doesn't inherit them, and a replaced method voids them.
+    # Three promises about the code. A user's subclass doesn't inherit them, and a replaced method voids them.
     traceable: Any = False
     """The methods depend only on their arguments and options, so `compile` may trace them on symbols."""
 
@@ -53,8 +53,9 @@ class Declarations(Linked):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        is_built_in = cls.__module__.startswith("tinygraph.ops.")  # they are written as families, and inherit
         for promise in PROMISES:
-            if promise not in vars(cls):
+            if not (promise in vars(cls) or is_built_in):
                 setattr(cls, promise, getattr(Declarations, promise))
         members = {name: getattr(cls, name, None) for name in dir(cls) if _is_own(cls, name)}
         cls.method_codes = {name: each.__code__ for name, each in members.items() if inspect.isfunction(each)}
@@ -91,7 +92,8 @@ class Declarations(Linked):
     @classmethod
     def option_names(cls) -> list[str]:
         """Its own class attributes that are plain values, in the order of their definition."""
-        names = dict.fromkeys(name for base in reversed(_own_classes(cls)) for name in vars(base))
+        bases = [base for base in reversed(cls.__mro__) if base not in _op_class(cls).__mro__]
+        names = dict.fromkeys(name for base in bases for name in vars(base))
         own = [name for name in names if not name.startswith("_") and _is_own(cls, name)]
         return [name for name in own if not hasattr(inspect.getattr_static(cls, name), "__get__")]
 
@@ -204,11 +206,6 @@ def _as_key(value: object) -> object:
     if type(value) is tuple:
         return tuple(map(_as_key, value))
     return (type(value), value) if isinstance(value, int | str | Indices) else id(value)
-
-
-def _own_classes(cls: type) -> list[type]:
-    """The class and its bases, without Op and what that is made of."""
-    return [base for base in cls.__mro__ if base not in _op_class(cls).__mro__]
 
 
 def _op_class(cls: type) -> type:
