@@ -57,7 +57,7 @@ def train(
 
         from . import dataset
         from .learning import training
-        from .reports import printing
+        from .reports import text
 
         data = dataset.load_dataset(file, target, options, overrides)
         result = training.train(data, options=options, step=step, **vars(settings))
@@ -71,7 +71,7 @@ def train(
     if as_json:
         print(json.dumps(result.summary()))
         return
-    printing.print_result(result)
+    text.print_result(result)
     say()
     say(f"Saved the model as {out}" if out else "The model was not saved; --out MODEL keeps it.")
     if report:
@@ -115,16 +115,16 @@ def compare(
 ) -> None:
     """Cross-validate every model that suits a table."""
     from . import dataset, terminal
-    from .learning import catalog, training
-    from .reports import printing
+    from .learning import catalog, evaluation, training
+    from .reports import text
 
     with terminal.progress("Reading", steps=1 + len(catalog.CATALOG)) as step:
         data = dataset.load_dataset(file, target, options, overrides)
         comparison = training.compare(data, seed, step)
     if as_json:
-        print(json.dumps(comparison.summary()))
+        print(json.dumps(vars(comparison), default=evaluation.records))
     else:
-        printing.print_comparison(data, comparison)
+        text.print_comparison(data, comparison)
 
 
 @app.command()
@@ -137,10 +137,10 @@ def explain(
 ) -> None:
     """Work through the prediction for one row."""
     from .learning import adapting, predicting
-    from .reports import printing
+    from .reports import text
 
     pipeline = adapting.load_model(model)
-    printing.print_explanation(pipeline, row, *predicting.read_row(pipeline, file, options, row))
+    text.print_explanation(pipeline, row, *predicting.read_row(pipeline, file, options, row))
 
 
 @app.command()

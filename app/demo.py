@@ -12,9 +12,8 @@ from tinygraph.models import GaussianNB, explain
 from tinygraph.testing import check_graph
 
 from .examples import EMAILS, EPOCHS, NEW_EMAIL, POSITIVE, Tumours, spam_filter
-from .reports.content import written
 from .reports.pages import render
-from .reports.printing import print_evaluation
+from .reports.text import print_evaluation, written
 from .terminal import print_heading, print_table, say
 
 PAIR = ["mean texture", "radius error"]  # two columns of very different sizes, to show what scaling does

@@ -9,8 +9,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from tinygraph.models import LogisticRegression, MultinomialNB, TableEncoder
 
-from .dataset.splitting import split_rows
+from .dataset.splitting import hold_out
 from .learning.evaluation import Evaluation
+from .notes import Notes
 
 POSITIVE = "malignant"
 LEARNING_RATE, EPOCHS = 0.1, 500
@@ -33,8 +34,8 @@ class Tumours:
         self.X = pd.DataFrame(data.data, np.arange(1, len(data.data) + 1), data.feature_names.tolist())
         # By name, "malignant" sorts last and so is class 1. scikit-learn's numbers make it class 0.
         self.y = pd.Series(data.target_names[data.target], self.X.index)
-        training, self.held_out, _ = split_rows(self.y, seed)
-        self.X_train, self.y_train = self.X.loc[training], self.y.loc[training]
+        self.held_out = hold_out(self.y, seed, np.arange(len(self.y)), Notes())
+        self.X_train, self.y_train = self.X[~self.held_out], self.y[~self.held_out]
 
     def fit(self, estimator: Any) -> Pipeline:
         """Standardise with the training rows, and train on them."""
@@ -47,7 +48,7 @@ class Tumours:
         return self.fit(model)
 
     def evaluate(self, model: Pipeline) -> Evaluation:
-        return Evaluation(model, self.X.loc[self.held_out], self.y.loc[self.held_out], self.y_train, POSITIVE)
+        return Evaluation(model, self.X[self.held_out], self.y[self.held_out], self.y_train, POSITIVE)
 
     def feeds(self, model: Pipeline) -> dict[str, Any]:
         """The training rows, as the model's graph takes them."""

@@ -1,6 +1,4 @@
-"""What a table means: its columns' kinds (kinds), their values (reading), its classes (labels), and
-which rows may be tested on (splitting, leaks).
-"""
+"""What a table means: its columns' kinds, their values, its labels, and which rows may be tested on."""
 
 from .loading import Dataset, load_dataset
 

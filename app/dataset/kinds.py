@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import KFold, cross_val_predict
 
+from tinygraph.models import BagOfWords, MultinomialNB
 from tinygraph.models.categories import tidy
 from tinygraph.models.features.cells import cell_key
 from tinygraph.models.features.columns import Kind
@@ -13,13 +15,13 @@ from tinygraph.models.features.formats import main_unit
 from tinygraph.models.features.numbers import ParsedCells, parse_number
 from tinygraph.models.features.words import CHINESE_AND_JAPANESE, SOUTHEAST_ASIAN
 
-from .leaks import SAMPLE, words_predict
-
+SAMPLE = 5000  # the rows looked at to tell what a long column holds
+MIN_ERRORS = 8  # of guessing; with fewer, a column could predict well by luck
+MIN_ROWS = 5  # with a word, for it to teach anything
 FEW = 20  # this many distinct values can always be categories
 STRAYS = 0.02  # up to this share of a column's cells may be slips
 
-# The kind that each usable role stands for.
-_KINDS: dict[str, Kind] = {"number": "number", "category": "category", "text": "text"}
+_KINDS: dict[str, Kind] = {"number": "number", "category": "category", "text": "text"}  # by their roles
 # With no other column to learn from, these must be products or headlines, and hours or doses.
 _LAST_RESORTS: dict[str, Kind] = {"names": "text", "row numbers": "number"}
 
@@ -59,7 +61,7 @@ def sort_columns(
         role = _guess_words(name, cells)
         is_doubtful = role in ("names", "dates", "identifier") and not _ID_NAME.fullmatch(name)
         # A product's name, an hour or a code's prefix may hold the answer.
-        return "text" if is_doubtful and words_predict(cells, labels) else role
+        return "text" if is_doubtful and _words_predict(cells, labels) else role
 
     roles = {name: given_roles.get(name) or guess(name, cells) for name, cells in columns.items()}
     usable = _LAST_RESORTS if _KINDS.keys().isdisjoint(roles.values()) else _KINDS
@@ -155,6 +157,21 @@ def _guess_words(name: str, column: pd.Series) -> str:
     if length >= 6 or are_phrases or (length >= 1.5 and varied):
         return "text"
     return "identifier" if varied and len(sample) > 4 else "category"
+
+
+def _words_predict(cells: pd.Series, labels: pd.Series) -> bool:
+    """Does naive Bayes on the words that recur in these cells make at most half the errors of guessing?"""
+    sample = np.random.default_rng(0).permutation(len(labels))[:SAMPLE]
+    codes = pd.factorize(labels.iloc[sample])[0]
+    by_guessing = len(codes) - np.bincount(codes).max()
+    if by_guessing < MIN_ERRORS:
+        return False
+    try:
+        counts = BagOfWords(min_df=MIN_ROWS).fit_transform(map(tidy, cells.loc[labels.index[sample]]))
+    except ValueError:  # no word recurs
+        return False
+    predicted = cross_val_predict(MultinomialNB(), counts, codes, cv=KFold())
+    return bool(np.count_nonzero(predicted != codes) <= by_guessing / 2)
 
 
 def _sample(column: pd.Series) -> pd.Series:

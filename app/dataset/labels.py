@@ -4,28 +4,27 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from tinygraph.models import Column
 from tinygraph.models.categories import Categories, category_key, find_categories, tidy
 from tinygraph.models.features.cells import DASHES, NO_LABEL, na_is_a_code
 
-from ..hints import noted, suggest
-from ..tables import Table
+from ..notes import Notes, suggest
+from .reading import note_spellings
 
 MAX_CLASSES = 1000
 _WHOLE = r"(0|-?[1-9][0-9]{0,17})"
 
 
 def read_labels(
-    table: Table, target: str, missing: Sequence[str], known: Sequence[Any] = (), literal: bool = False
-) -> tuple[pd.Series, list[str]]:
-    """The labels of the rows that have one, indexed by line, and notes.
+    cells: pd.Series, missing: Sequence[str], notes: Notes, known: Sequence[Any] = (), literal: bool = False
+) -> pd.Series:
+    """The labels of the rows that have one.
 
     Spellings of one category are one class, spelt as in `known` or else as most often here.
     With `literal`, even NA is a class, and only an empty cell is no label.
     """
-    cells = table.cells[target]
     codes, categories = find_categories(cells)
     names = list(map(tidy, categories))
     blanks = set() if literal else _blanks(names, missing)
@@ -33,21 +32,17 @@ def read_labels(
     places = Categories(map(str, known)).codes(names)
     classes |= {code: known[place] for code, place in enumerate(places) if place >= 0}
     if not classes:
-        raise ValueError(f"{table.name}: the column {target!r} holds no labels.")
-    labelled = np.isin(codes, list(classes))
-    by_code = np.array([classes.get(code) for code in range(len(names))], object)
-    labels = pd.Series(by_code[codes], cells.index, object, target)[labelled]
+        raise ValueError(f"The column {cells.name!r} holds no labels.")
+    labels = pd.Series(codes, cells.index, name=cells.name).map(pd.Series(classes, dtype=object))
+    labelled = labels.notna()
 
-    spellings = cells[labelled].drop_duplicates()
-    class_of = dict(zip(map(tidy, spellings), map(str, labels[spellings.index]), strict=True))
-    merged = [f"{cell!r} as {label!r}" for cell, label in class_of.items() if cell != label]
-    notes = noted("Labels merged", merged)
-    if unlabelled := np.count_nonzero(~labelled):
-        marks = "".join(f" or {name!r}" for code, name in enumerate(names) if code not in classes)
-        hint = f" If that is a class, give --categorical {target!r}." if marks and not known else ""
-        notes.append(f"Rows left out because their label is blank{marks}: {unlabelled:,}.{hint}")
+    column = Column(str(cells.name), "category", categories=list(set(map(str, classes.values()))))
+    note_spellings(column, cells[labelled], notes)
+    marks = "".join(f" or {name!r}" for code, name in enumerate(names) if code not in classes)
+    advice = f"If that is a class, give --categorical {cells.name!r}." if marks and not known else ""
+    notes.add_lines(f"Rows left out because their label is blank{marks}", cells.index[~labelled], advice)
     are_whole = not known and all(re.fullmatch(_WHOLE, label) for label in classes.values())
-    return labels.astype(int) if are_whole else labels, notes
+    return labels[labelled].astype(int if are_whole else object)
 
 
 def label_values(labels: pd.Series) -> dict[Any, Any]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tinygraph.models import LogisticRegression, TableEncoder
 
-from ..hints import recording_warnings
+from ..notes import recording_warnings
 
 MAX_ROWS = 200
 

@@ -1,1 +1,1 @@
-"""Results as people read them: in the terminal (printing) and as pages (pages)."""
+"""Results as people read them: as text in the terminal, and as pages."""

@@ -12,7 +12,7 @@ from tinygraph.models import BernoulliNB, ComplementNB, GaussianNB, LogisticRegr
 from ..learning.coefficients import coefficient_table
 from ..learning.evaluation import Evaluation
 from ..learning.training import TrainingResult
-from .content import column_roles, tabulate, written
+from .text import column_roles, tabulate, written
 
 MAX_CLASSES = 30  # in a picture with a part for each class
 _WIDEST_DIAGRAM = 680  # points. On A4, its smallest text is then 9 pt
@@ -31,7 +31,7 @@ def pane(**parts: Any) -> str:
 def report_page(result: TrainingResult) -> str:
     """`train --report`: one offline page about a training run."""
     model = result.pipeline[-1]
-    is_text = set(result.data.features.kinds.values()) == {"text"}
+    is_text = set(result.data.encoder.kinds.values()) == {"text"}
     plots = [viz.plot_loss(model)] if hasattr(model, "loss_curve_") else []
     if len(model.classes_) <= MAX_CLASSES:
         if isinstance(model, LogisticRegression | MultinomialNB | BernoulliNB | ComplementNB):

@@ -14,6 +14,7 @@ from pyarrow import csv
 
 from tinygraph.models.features.cells import name_key
 
+from ..notes import Notes
 from ..options import ReadOptions
 from .encoding import to_utf_8
 from .layout import SAMPLE_ROWS, TOP_ROWS, count_names
@@ -33,14 +34,13 @@ class Grid(NamedTuple):
 
     cells: pd.DataFrame  # as wide as the longest row. An empty cell is missing
     lengths: np.ndarray  # how many cells each row was written with
-    notes: list[str]
     sep: str = ""  # a workbook has none
     guessed_encoding: str | None = None
 
 
-def read_delimited(content: bytes, options: ReadOptions, names: Sequence[str], lone: bool) -> Grid:
+def read_delimited(content: bytes, options: ReadOptions, names: list[str], lone: bool, notes: Notes) -> Grid:
     """The rows of a CSV or TSV file. `names` are the columns expected; with `lone`, there may be just one."""
-    data, guessed_encoding, notes = to_utf_8(content, options.encoding)
+    data, guessed_encoding = to_utf_8(content, options.encoding, notes)
     sample = b"".join(io.BytesIO(data).readlines(SAMPLE_BYTES)[:SAMPLE_ROWS])
     sep = options.sep or _find_separator(sample, names, lone)
     width, _ = _commonest_width(sample, sep)
@@ -52,8 +52,7 @@ def read_delimited(content: bytes, options: ReadOptions, names: Sequence[str], l
     for at, column in enumerate(columns):  # one at a time, to save memory
         column = pc.ascii_trim_whitespace(pc.replace_substring(column, BARE, ""))
         columns[at] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(column, ""), None, column))
-    cells = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    return Grid(cells, lengths, notes, sep, guessed_encoding)
+    return Grid(pd.DataFrame(dict(enumerate(columns)), copy=False), lengths, sep, guessed_encoding)
 
 
 def _parse(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any, list[Any]]:

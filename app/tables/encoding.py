@@ -9,7 +9,7 @@ import chardet
 
 from tinygraph.models.categories import tidy
 
-from ..hints import listed
+from ..notes import Notes
 
 # Other pages, such as the Central European, Baltic and Hebrew ones, would often be chosen for Western files.
 ENCODINGS = [
@@ -25,8 +25,8 @@ MAX_LETTERS = 100  # quoted in a note: any alphabet's, but not all of Chinese
 _SPECIAL_LETTERS = re.compile(r"(?:[aeiouyAEIOUY]*[^\0-\x7f])+")
 
 
-def to_utf_8(content: bytes, encoding: str | None) -> tuple[bytes, str | None, list[str]]:
-    """The text, with every line ending in a line feed; and, if its code page is a guess, that and a note."""
+def to_utf_8(content: bytes, encoding: str | None, notes: Notes) -> tuple[bytes, str | None]:
+    """The text, with every line ending in a line feed, and its code page if that is a guess."""
     found = encoding or _detect(content, max_bytes=max(len(content), 1))["encoding"]
     try:
         text = content.decode(found or "utf-8")
@@ -39,19 +39,16 @@ def to_utf_8(content: bytes, encoding: str | None) -> tuple[bytes, str | None, l
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = data if data.endswith(b"\n") else data + b"\n"
     if encoding or text.isascii() or str(found).lower().startswith("utf"):
-        return data, None, []
-    return data, found, [_guess_note(text, str(found))]
+        return data, None
 
-
-def _guess_note(text: str, encoding: str) -> str:
-    """Quote a word for each special letter, since a wrong code page may get all but one right."""
-    words: list[str] = []
+    words: list[str] = []  # one for each special letter, since a wrong code page may get all but one right
     for letter in sorted(letter for letter in set(text) if not letter.isascii())[:MAX_LETTERS]:
         if letter not in "".join(words):
             at = text.index(letter)
             words += re.findall(rf"\w*{letter}\w*", text[max(at - 12, 0) : at + 12])[:1]
     advice = "If any looks wrong, give --encoding, such as cp1250, cp1252 or cp1258."
-    return f"Read the text as {encoding}, as in {listed(list(map(repr, words)))}. {advice}"
+    notes.add(f"Read the text as {found}, as in these words", list(map(repr, words)), advice)
+    return data, found
 
 
 def special_words(text: str) -> list[str]:

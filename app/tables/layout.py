@@ -17,7 +17,7 @@ from tinygraph.models.categories import category_key, tidy
 from tinygraph.models.features.cells import name_key
 from tinygraph.models.features.numbers import ParsedCells, parse_number
 
-from ..hints import noted
+from ..notes import Notes
 
 SAMPLE_ROWS = 1000  # a file's layout is judged by this many
 TOP_ROWS = 30  # the header is looked for among this many
@@ -76,8 +76,8 @@ class Body:
         return Votes(numbers.count(False), sum(numbers), sentences, repeats.count(False), sum(repeats))
 
 
-def find_header(top: Rows, told: int | None, expected: list[str], notes: list[str]) -> tuple[list[str], int]:
-    """The header's cells, if there is one, and the index of the first line of data. Adds to `notes`."""
+def find_header(top: Rows, told: int | None, expected: list[str], notes: Notes) -> tuple[list[str], int]:
+    """The header's cells, if there is one, and the index of the first line of data."""
     if told is None:
         first, height = _find_start(top, expected)
     elif told == 0:
@@ -210,33 +210,27 @@ def _counts_up(row: list[str]) -> bool:
     return len(numbers) >= max(3, len(row) - 2) and all(b - a == 1 for a, b in pairwise(numbers))
 
 
-def find_rows(cells: pd.DataFrame, lengths: np.ndarray, header: list[str], notes: list[str]) -> np.ndarray:
-    """Which lines below the header are rows. `lengths` counts the cells on each. Adds to `notes`."""
+def find_rows(cells: pd.DataFrame, lengths: np.ndarray, header: list[str], notes: Notes) -> np.ndarray:
+    """Which lines below the header are rows. `lengths` counts the cells on each."""
     filled = cells.notna().to_numpy()
     lines, is_empty = cells.index, ~filled.any(axis=1)
     data, footer = np.flatnonzero(~is_empty), {}
     while len(data) > 1 and (remark := _footer_text(cells.iloc[: data[-1] + 1], lengths[data[-1]])):
         footer[lines[data[-1]]] = remark
         data = data[:-1]
-    notes += noted(
-        "Skipped below the table", [f"line {line} ({footer[line][:60]!r})" for line in sorted(footer)]
-    )
-    if len(repeats := lines[_repeated_headers(cells, header)]):
-        notes.append(f"Lines skipped that repeat the header: {len(repeats):,}, from line {repeats[0]}.")
+    notes.add("Skipped below the table", [f"line {line} ({footer[line][:60]!r})" for line in sorted(footer)])
+    repeats = lines[_repeated_headers(cells, header)]
+    notes.add_lines("Lines skipped that repeat the header", repeats)
 
     # An empty row is written as ",," or "". A bare line is one only inside a table of one column.
     is_inside = np.arange(len(lines)) < data.max(initial=0)
     is_row = ~is_empty | ((lengths > 0) & (is_inside | (not footer)))
     if cells.shape[1] == 1:
         is_row |= is_inside
-    if bare := np.count_nonzero(is_inside & ~is_row):
-        notes.append(f"Empty lines skipped: {bare:,}.")
+    notes.add_lines("Empty lines skipped", lines[is_inside & ~is_row])
     is_row &= ~lines.isin([*footer, *repeats])
-
-    last_used = np.flatnonzero(filled.any(axis=0)).max(initial=0)
-    if len(short := lines[is_row & ~is_empty & (lengths <= last_used)]):
-        too_few = f"{len(short):,}, from line {short[0]}"
-        notes.append(f"Lines with too few cells: {too_few}. The rest count as blank.")
+    is_short = is_row & ~is_empty & (lengths <= np.flatnonzero(filled.any(axis=0)).max(initial=0))
+    notes.add_lines("Lines with too few cells", lines[is_short], "The rest count as blank.")
     return np.asarray(is_row)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from tinygraph.models.categories import tidy
 from tinygraph.models.features.cells import match_names
 
-from ..hints import noted, suggest
+from ..notes import Notes, naming_file, suggest
 from ..options import ReadOptions
 from .delimited import Grid, read_delimited
 from .layout import SAMPLE_ROWS, Rows, find_header, find_rows, used_width
@@ -28,10 +28,10 @@ class Table:
     name: str
     cells: pd.DataFrame  # text as it was written, and a workbook's numbers
     has_header: bool
-    row_numbers: pd.Series  # by line, from 1. Empty rows count, even if they were skipped
+    row_numbers: pd.Series  # by line, from 1. Empty rows were counted, even if they were skipped
     sep: str  # "" for a workbook
     guessed_encoding: str | None
-    notes: Sequence[str]  # whatever was skipped or assumed
+    notes: Notes  # whatever was skipped or assumed, here or by what reads the cells
 
     def column(self, wanted: str) -> str:
         """The column that a user means by a name, in any letter case, or by a number from 1."""
@@ -47,17 +47,17 @@ class Table:
         lists = ([entry] if entry in self.cells else entry.split(",") for entry in entries)
         return list(map(self.column, chain(*lists)))
 
-    def check_formulas(self, names: Iterable[str]) -> None:
-        """Refuse these columns of a workbook if their formulas were never computed."""
-        if self.sep:  # a text file has none
-            return
-        for name in names:
-            if len(lines := self.cells.index[self.cells[name] == UNSAVED]):
+    def select(self, names: Iterable[str]) -> pd.DataFrame:
+        """These columns, unless they hold a workbook's formulas that were never computed."""
+        cells = self.cells[list(names)]
+        for name, column in cells.items():
+            if not self.sep and len(lines := cells.index[column == UNSAVED]):
                 raise ValueError(
                     f"{self.name}: in the column {name!r}, the cell on line {lines[0]} is a formula with no "
                     "saved value. Open the workbook in a spreadsheet program and save it, or train with "
                     f"--drop {name!r}."
                 )
+        return cells
 
 
 def read_table(
@@ -72,56 +72,48 @@ def read_table(
     help to find the header, or they stand in for it. With `layouts` and no `target`, the rows are to be
     predicted, so even empty ones are kept.
     """
-    try:
-        return _read(Path(path), options or ReadOptions(), target, layouts)
-    except ValueError as error:
-        raise ValueError(f"{Path(path).name}: {error}") from None
-
-
-def _read(path: Path, options: ReadOptions, target: str | None, layouts: Sequence[list[str]]) -> Table:
+    path, options, notes = Path(path), options or ReadOptions(), Notes()
     expected = [*chain(*layouts[:1]), *([target] if target and not target.isdecimal() else [])]
-    grid = _open(path, options, expected, lone=any(len(layout) == 1 for layout in layouts))
-    top, notes = _top_rows(grid), grid.notes
-    header, start = find_header(top, options.header_line, expected, notes)
     keep_empty = bool(layouts) and not target
-    if keep_empty and not any(map(any, top[:start])):
-        start = 0
-    sample = [row for row in top[start:] if any(row) or (keep_empty and row)]
-    if not sample:
-        raise ValueError("It has no rows of data.")
-    names = _distinct_names(header, notes) if header else _assumed_names(sample, layouts, notes)
-    if len(names) == 1 and not layouts:
-        raise ValueError("It has only one column. If another character separates its cells, give --sep.")
+    with naming_file(path.name):
+        grid = _open(path, options, expected, any(len(layout) == 1 for layout in layouts), notes)
+        top = _top_rows(grid)
+        header, start = find_header(top, options.header_line, expected, notes)
+        if keep_empty and not any(map(any, top[:start])):
+            start = 0
+        sample = [row for row in top[start:] if any(row) or (keep_empty and row)]
+        if not sample:
+            raise ValueError("It has no rows of data.")
+        names = _distinct_names(header, notes) if header else _assumed_names(sample, layouts, notes)
+        if len(names) == 1 and not layouts:
+            raise ValueError("It has only one column. If another character separates its cells, give --sep.")
+        cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1, name="line")).iloc[start:]
+        if (too_long := cells.iloc[:, len(names) :].notna().any(axis=1)).any():
+            problem = f"Line {too_long.idxmax()} has more cells than the table has columns."
+            if all(len(row) == len(header) + 1 for row in sample):
+                problem = "Rows have one cell more than the header. If it is a row's name, add a heading."
+            advice = "Put quotes around a cell that holds the separator, or give --sep or --header."
+            raise ValueError(f"{problem} {advice}")
 
-    cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1, name="line")).iloc[start:]
-    if (too_long := cells.iloc[:, len(names) :].notna().any(axis=1)).any():
-        problem = f"Line {too_long.idxmax()} has more cells than the table has columns."
-        if all(len(row) == len(header) + 1 for row in sample):
-            problem = (
-                "Every row has one cell more than the header. If it is the row's name, give it a heading."
-            )
-        advice = "Put quotes around a cell that holds the separator, or give --sep or --header."
-        raise ValueError(f"{problem} {advice}")
     cells = cells.iloc[:, : len(names)].infer_objects().set_axis(names, axis=1)
     cells = cells[find_rows(cells, grid.lengths[start:], header, notes)]
-    row_numbers = pd.Series(range(1, len(cells) + 1), cells.index)
+    numbers = pd.Series(range(1, len(cells) + 1), cells.index)
     if not keep_empty:
         cells = cells.dropna(how="all")
-    if empty := len(row_numbers) - len(cells):
-        notes.append(f"Empty rows skipped: {empty:,}.")
+    notes.add_lines("Empty rows skipped", numbers.index.difference(cells.index))
     # A table may start in column B.
     first = next((at for at, name in enumerate(header) if name or cells[names[at]].count()), 0)
-    cells = cells.iloc[:, first:]
-    return Table(path.name, cells, bool(header), row_numbers, grid.sep, grid.guessed_encoding, notes)
+    cells, numbers = cells.iloc[:, first:], numbers[cells.index]
+    return Table(path.name, cells, bool(header), numbers, grid.sep, grid.guessed_encoding, notes)
 
 
-def _open(path: Path, options: ReadOptions, expected: list[str], lone: bool) -> Grid:
+def _open(path: Path, options: ReadOptions, expected: list[str], lone: bool, notes: Notes) -> Grid:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise ValueError(f"It holds {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB.")
     content = path.read_bytes()
     if content.startswith(SIGNATURES):
-        return read_sheet(content, options.sheet)
-    return read_delimited(content, options, expected, lone)
+        return read_sheet(content, options.sheet, notes)
+    return read_delimited(content, options, expected, lone, notes)
 
 
 def _top_rows(grid: Grid) -> Rows:
@@ -135,27 +127,23 @@ def _top_rows(grid: Grid) -> Rows:
     return top
 
 
-def _distinct_names(header: list[str], notes: list[str]) -> list[str]:
+def _distinct_names(header: list[str], notes: Notes) -> list[str]:
     names: dict[str, None] = {}
-    renamed = []
     for number, cell in enumerate(header, start=1):
         name = tidy(cell) or f"column {number}"
         while name in names:
             name = f"{name} ({number})"
-            renamed.append(repr(name))
+            notes.add("Repeated names got their column's number", [repr(name)])
         names[name] = None
-    notes += noted("Repeated names got their column's number", renamed)
     return list(names)
 
 
-def _assumed_names(sample: Rows, layouts: Sequence[list[str]], notes: list[str]) -> list[str]:
+def _assumed_names(sample: Rows, layouts: Sequence[list[str]], notes: Notes) -> list[str]:
     """Names for a table without a header."""
     written, used = mode(map(len, sample)), used_width(sample)
     fitting = [layout for width in (written, used) for layout in layouts if len(layout) == width]
     if layouts and not fitting:
-        raise ValueError(
-            f"It has no header, and its {used} columns don't match the {len(layouts[0])} expected."
-        )
+        raise ValueError(f"It has no header, and {used} columns where {len(layouts[0])} are expected.")
     order = "taken in the order of the training file" if fitting else "numbered from 1"
     notes.append(f"There is no header, so the columns are {order}; --header overrules this.")
     return fitting[0] if fitting else [f"column {number}" for number in range(1, used + 1)]

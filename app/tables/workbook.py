@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from ..notes import Notes
 from .delimited import MAX_CELLS, Grid
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, which is a zip archive, and xls
@@ -23,18 +24,19 @@ _FORMULA = re.compile(
 )
 
 
-def read_sheet(content: bytes, wanted: str | None) -> Grid:
+def read_sheet(content: bytes, wanted: str | None, notes: Notes) -> Grid:
     """The named sheet, or else the visible one with the most cells. A cell is a number or text."""
     try:
         grids = _read_sheets(content, wanted)
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise ValueError(
-            f"It is damaged, locked or not a workbook ({error}). Save it as .xlsx or CSV."
+            f"It is damaged, locked or no workbook ({error}). Save it as .xlsx or CSV."
         ) from None
     name = max(grids, key=lambda name: np.count_nonzero(grids[name] != ""))
-    note = f"Read the largest sheet, {name!r}, of {', '.join(map(repr, grids))}; --sheet picks one."
+    others = [repr(other) for other in grids if other != name]
+    notes.add(f"Read the largest sheet, {name!r}, and skipped", others, "--sheet picks another.")
     cells = pd.DataFrame(np.frompyfunc(_number_or_text, 1, 1)(grids[name]), dtype=object)
-    return Grid(cells, np.full(len(cells), cells.shape[1]), [note] if len(grids) > 1 else [])
+    return Grid(cells, np.full(len(cells), cells.shape[1]))
 
 
 def _number_or_text(cell: Any) -> float | str:

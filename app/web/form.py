@@ -12,9 +12,10 @@ from tinygraph.models.features.cells import CellError
 
 from ..dataset.reading import read_columns
 from ..learning.evaluation import classify
+from ..notes import Notes
 from ..options import ReadOptions
-from ..reports.content import scaling_note
 from ..reports.pages import pane
+from ..reports.text import scaling_note
 
 MAX_FIELDS = 200
 MAX_LETTERS = 100_000
@@ -58,13 +59,13 @@ def add_form(model: Any) -> None:
 
 def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None, str]:
     """The verdict, the probabilities and the working, for the values of the form's fields."""
-    encoder = model[0]
+    encoder, notes = model[0], Notes()
     cells: dict[str, Any] = {column.name: _as_text(column, column.typical) for column in encoder.columns_}
     cells.update(zip(cells, (None if value == "" else value for value in values), strict=False))
     try:
         if any(isinstance(value, str) and len(value) > MAX_LETTERS for value in values):
             raise ValueError(f"A text can have up to {MAX_LETTERS:,} characters.")
-        row, notes = read_columns(encoder, pd.DataFrame([cells], dtype=object), ReadOptions())
+        row = read_columns(encoder, pd.DataFrame([cells], dtype=object), ReadOptions(), notes)
         (prediction,), (shares,) = classify(model, row)
         explanation = explain(model, row, max_terms=10)
     except ValueError as error:

@@ -10,7 +10,7 @@ import gradio as gr
 from tinygraph import viz
 
 from ..examples import EPOCHS, LEARNING_RATE, Tumours
-from ..hints import recording_warnings
+from ..notes import recording_warnings
 from ..reports.pages import pane
 
 LOWEST, HIGHEST = -6, 3  # powers of 10

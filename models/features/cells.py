@@ -21,9 +21,9 @@ NO_LABEL = MISSING | DASHES | {"#value!", "#div/0!", "#ref!", "#name?", "#num!"}
 class CellError(ValueError):
     """A cell can't be read. It is `ambiguous` if knowing the decimal mark would settle it."""
 
-    def __init__(self, message: str, cells: Sequence[str] = (), ambiguous: bool = False) -> None:
+    def __init__(self, message: str, cells: Sequence[object] = (), ambiguous: bool = False) -> None:
         super().__init__(message)
-        self.cells, self.ambiguous = cells, ambiguous  # the first few different cells with this problem
+        self.cells, self.ambiguous = cells, ambiguous  # the different cells with this problem
 
 
 def quote_cell(cells: pd.Series, at: int | np.intp) -> str:

@@ -52,16 +52,6 @@ class Spelling(NamedTuple):
     placeholder: str = ""  # the cell, if it may stand for no value or for some value, as a dash or a word may
 
 
-# Those of 12, 1.5, 1.234, 1,5 and 1,234.
-_PLAIN = [
-    Spelling(),
-    Spelling(decimal="."),
-    Spelling(ambiguous="."),
-    Spelling(decimal=","),
-    Spelling(ambiguous=","),
-]
-
-
 def parse_number(cell: Any) -> tuple[float, Spelling]:
     """A cell's value, or NaN, and its spelling. An ambiguous cell gets its value as a fraction."""
     if isinstance(cell, int | float) and math.isfinite(cell):
@@ -91,6 +81,9 @@ def parse_number(cell: Any) -> tuple[float, Spelling]:
         spelling = spelling._replace(decimal="", ambiguous=mark)
     value = float(re.sub(rf"[^\d+\-{mark}]", "", digits).replace(",", ".") + (parts["exponent"] or ""))
     return (value, spelling) if math.isfinite(value) else (math.nan, Spelling("unreadable"))
+
+
+_PLAIN = [parse_number(cell)[1] for cell in ("12", "1.5", "1.234", "1,5", "1,234")]
 
 
 def _parse_plain(texts: Any) -> tuple[Array, Array]:
@@ -151,8 +144,7 @@ class ParsedCells:
         if count := np.count_nonzero(which):
             others = f" There are {count:,} such cells." if count > 1 else ""
             first = f"In the column {self.cells.name!r}, {quote_cell(self.cells, which.argmax())}"
-            different = list(map(tidy, self.cells[which].unique()[:6]))
-            raise CellError(f"{first} {problem}.{others}", different, ambiguous)
+            raise CellError(f"{first} {problem}.{others}", self.cells[which].unique(), ambiguous)
 
     def with_thousands(self, which: Array) -> Array:
         """The values, with the ambiguous cells that `which` marks read as 1234 instead of 1.234."""

@@ -9,6 +9,7 @@ from tinygraph import models
 from tinygraph.app.dataset.reading import read_columns
 from tinygraph.app.learning.adapting import with_columns
 from tinygraph.app.learning.evaluation import classify
+from tinygraph.app.notes import Notes
 from tinygraph.app.options import ReadOptions
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
@@ -65,5 +66,5 @@ def test_a_file_without_a_classifier_is_refused():
 def test_a_yes_no_column_takes_true_and_false():
     model = models.MixedNB().fit(MIXED, SPECIES)
     adapted = with_columns(model)
-    cells, _ = read_columns(adapted[0], MIXED.astype(str), ReadOptions())
+    cells = read_columns(adapted[0], MIXED.astype(str), ReadOptions(), Notes())
     np.testing.assert_allclose(adapted.predict_proba(cells), model.predict_proba(MIXED))

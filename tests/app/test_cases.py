@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from tinygraph.app.dataset import load_dataset
-from tinygraph.app.dataset.splitting import split_folds, split_rows
+from tinygraph.app.dataset.splitting import hold_out, split_folds
 from tinygraph.app.learning.catalog import CATALOG
+from tinygraph.app.notes import Notes
 from tinygraph.models import load
 
 CASES = Path(__file__).parent / "cases"
@@ -148,9 +149,9 @@ def test_a_column_that_gives_the_label_away_is_named(train):
 
 def test_copies_of_a_row_fall_on_one_side_of_a_split():
     data = load_dataset(CASES / "duplicates.csv", "label")
-    texts = data.features.cells["text"].to_numpy()
-    held_out = data.labels.index.isin(split_rows(data.labels, 0, data.originals)[1])
-    for tested in [held_out, *split_folds(data.labels, 0, data.originals)[0]]:
+    texts = data.cells["text"].to_numpy()
+    held_out = hold_out(data.labels, 0, data.originals, Notes())
+    for tested in [held_out, *split_folds(data.labels, 0, data.originals, Notes())]:
         assert tested.sum() == 36 and set(texts[tested]).isdisjoint(texts[~tested])
 
 

@@ -70,8 +70,8 @@ def load(tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_a_column_is_taken_for(name, cells, verdict, load):
-    features = load({"x": np.linspace(0, 1, N), name: cells}).features
-    assert (features.kinds | features.left_out)[name] == verdict
+    data = load({"x": np.linspace(0, 1, N), name: cells})
+    assert (data.encoder.kinds | data.left_out)[name] == verdict
 
 
 def test_the_user_can_make_na_a_class(load):
@@ -81,16 +81,16 @@ def test_the_user_can_make_na_a_class(load):
 
 
 def test_a_lone_column_is_used_if_it_can_be(load):
-    assert load({"message": ["win cash now", "see you soon"] * 30}).features.kinds == {"message": "text"}
-    assert load({"hours": range(N)}).features.kinds == {"hours": "number"}
+    assert load({"message": ["win cash now", "see you soon"] * 30}).encoder.kinds == {"message": "text"}
+    assert load({"hours": range(N)}).encoder.kinds == {"hours": "number"}
     with pytest.raises(ValueError, match=r"id \(identifier\).*--numeric"):
         load({"id": range(N)})
 
 
 def test_the_user_overrules(load):
     columns = {"id": range(N), "a": [1, 2] * 30, "b": ["x", "y"] * 30, "c": [1, 2] * 30, "d": [1, 2] * 30}
-    features = load(columns, numeric=["ID"], categorical=["3"], text=["b"], drop=["c,d"]).features
-    assert features.kinds == {"id": "number", "a": "category", "b": "text"}
+    data = load(columns, numeric=["ID"], categorical=["3"], text=["b"], drop=["c,d"])
+    assert data.encoder.kinds == {"id": "number", "a": "category", "b": "text"}
     with pytest.raises(ValueError, match="both"):
         load(columns, drop=["a"], text=["a"])
     with pytest.raises(ValueError, match="should hold numbers"):
@@ -127,7 +127,7 @@ def test_a_code_for_no_value_spares_the_only_second_class(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text("glucose,ill\n" + "0,1\n90,0\n150,1\n100,0\n" * 9)
     data = load_dataset(path, "ill", ReadOptions(missing=["0"]))
-    assert (len(data.labels), data.features.cells["glucose"].count()) == (36, 27)
+    assert (len(data.labels), data.cells["glucose"].count()) == (36, 27)
 
 
 def test_texts_that_differ_only_in_case_are_copies(load):

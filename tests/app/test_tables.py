@@ -108,8 +108,8 @@ def file(tmp_path):
 
 
 def assert_clean(data):
-    numbers, cities = data.features.cells.iloc[:, :2], data.features.cells.iloc[:, 2]
-    assert list(data.features.kinds.values()) == ["number", "number", "category"]
+    numbers, cities = data.cells.iloc[:, :2], data.cells.iloc[:, 2]
+    assert list(data.encoder.kinds.values()) == ["number", "number", "category"]
     assert numbers.to_numpy().tolist() == [row[:2] for row in TYPED[1:]]
     assert cities.map(tidy).tolist() == [row[2] for row in ROWS]
     assert data.labels.tolist() == [row[3] for row in ROWS]
@@ -119,7 +119,7 @@ def assert_clean(data):
 @pytest.mark.parametrize("form", SAME)
 def test_it_reads_like_the_clean_file(form, target, file):
     data = load_dataset(file(SAME[form]), target)
-    assert data.table.cells.columns.tolist() == HEADER
+    assert data.encoder.file_columns == HEADER
     assert_clean(data)
 
 
@@ -168,9 +168,7 @@ def test_an_ambiguous_number_asks(cell, file):
     path = file("x;label\n" + f"{cell};a\n7;b\n" * 3)
     with pytest.raises(ValueError, match=rf"'x', '{cell}' on line 2.*--decimal"):
         load_dataset(path, "label")
-    values = [
-        load_dataset(path, "label", ReadOptions(decimal=mark)).features.cells["x"].max() for mark in ".,"
-    ]
+    values = [load_dataset(path, "label", ReadOptions(decimal=mark)).cells["x"].max() for mark in ".,"]
     assert values == ([7, 1234] if "." in cell else [1234, 7])
 
 
@@ -188,21 +186,21 @@ def test_an_ambiguous_number_asks(cell, file):
     ids=["commas", "another column", "a late row", "its own column", "brackets", "xlsx", "text in xlsx"],
 )
 def test_other_cells_settle_a_number(content, first, file):
-    assert load_dataset(file(content), "label").features.cells["x"].iloc[0] == first
+    assert load_dataset(file(content), "label").cells["x"].iloc[0] == first
 
 
 @pytest.mark.parametrize("blank", ["", "NA", "n/a", "#N/A", "NaN", "null", "?", "-", "None"])
 def test_spellings_of_a_missing_number(blank, file):
     data = load_dataset(file(CLEAN.replace("0.5,", f"{blank},", 1)), "label")
-    assert np.isnan(data.features.cells["size"].iloc[0])
+    assert np.isnan(data.cells["size"].iloc[0])
     assert data.notes == []
 
 
 @pytest.mark.parametrize("word", ["oops", "inf", "#DIV/0!"])
 def test_a_stray_word_is_a_reported_blank(word, file):
     data = load_dataset(file(CLEAN.replace("0.5,", f"{word},", 1)), "label")
-    assert data.features.kinds["size"] == "number"
-    assert data.features.cells["size"].isna().tolist() == [True] + [False] * 39
+    assert data.encoder.kinds["size"] == "number"
+    assert data.cells["size"].isna().tolist() == [True] + [False] * 39
     assert f"'{word}' on line 2" in data.notes[0]
 
 
@@ -211,7 +209,7 @@ def test_a_cell_with_a_digit_is_never_a_blank(cell, file):
     path = file(CLEAN.replace("0.5,", f"{cell},", 1))
     with pytest.raises(ValueError, match=f"'size', '{cell}' on line 2.*--missing '{cell}'"):
         load_dataset(path, "label")
-    assert load_dataset(path, "label", ReadOptions(missing=[cell])).features.cells["size"].count() == 39
+    assert load_dataset(path, "label", ReadOptions(missing=[cell])).cells["size"].count() == 39
 
 
 @pytest.mark.parametrize(
@@ -245,7 +243,7 @@ def test_a_code_for_no_value_is_named_and_can_be_made_blank(file):
     path = file(CLEAN.replace("1200.25", "-99999"))
     assert "'-99999' on line 2" in load_dataset(path, "label").notes[0]
     data = load_dataset(path, "label", ReadOptions(missing=["-99999"]))
-    assert data.features.cells["price"].count() == 39 and data.notes == []
+    assert data.cells["price"].count() == 39 and data.notes == []
 
 
 def test_a_broken_quote_among_real_ones_is_named(file):
@@ -375,7 +373,7 @@ def test_a_wide_table(file):
 )
 def test_money_and_units(cells, values, file):
     content = written([["x", "label"], *([cell, "ab"[at % 2]] for at, cell in enumerate(cells))])
-    np.testing.assert_array_equal(load_dataset(file(content), "label").features.cells["x"], values)
+    np.testing.assert_array_equal(load_dataset(file(content), "label").cells["x"], values)
 
 
 @pytest.mark.parametrize("city", ["Málaga", "España", "crème", "não", "Tromsø", "5 €", "don’t know"])
@@ -406,7 +404,7 @@ def test_a_last_row_that_only_says_total_is_data(file):
 
 def test_a_small_file_keeps_its_columns(file):
     content = "city,note,label\nHà Nội,see you at home,a\nHuế,win cash now,b\n,win cash now,b\n,,a\n"
-    assert load_dataset(file(content), "label").features.left_out == {}
+    assert load_dataset(file(content), "label").left_out == {}
 
 
 def test_empty_lines_and_padding_inside_quotes_come_back(file):

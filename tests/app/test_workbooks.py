@@ -52,9 +52,9 @@ def test_an_escaped_carriage_return_is_a_line_break(saved):
 )
 def test_a_formula_needs_its_saved_value(value, is_saved, saved):
     path = saved(sheet_of([*ROWS, [1, "=2+2", "a"]]), b"</f><v />", b"</f>" + value)
-    assert list(load_dataset(path, "label", overrides=Overrides(drop=["y"])).features.kinds) == ["x"]
+    assert list(load_dataset(path, "label", overrides=Overrides(drop=["y"])).encoder.kinds) == ["x"]
     if is_saved:
-        assert load_dataset(path, "label").features.cells["y"].iloc[-1] == 4
+        assert load_dataset(path, "label").cells["y"].iloc[-1] == 4
     else:
         with pytest.raises(ValueError, match="'y', the cell on line 22 is a formula"):
             load_dataset(path, "label")
