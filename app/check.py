@@ -1,9 +1,8 @@
 """`tinygraph check`: check_op on every op that some modules or files define, alone or against a solution."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from multiprocessing import get_context
+from multiprocessing.connection import Connection
 from typing import Any
 
 from .check_worker import Job, OpResult, work
@@ -52,50 +51,45 @@ def _solution_names(reference: str, timeout: float) -> list[str | None]:
     return [each.op for each in results]
 
 
-def _results(job: Job, timeout: float) -> list[OpResult]:
+def _results(job: Job, timeout: float, start: int = 0) -> list[OpResult]:
     """Raises ValueError if the file can't be loaded. If an op stops the process, another takes the rest."""
-    results: list[OpResult] = []
-    while True:
-        with _worker(job, len(results), timeout) as receive:
-            names = receive(f"{job.file} can't be imported")
-            try:
-                for name in names[len(results) :]:
-                    results.append(receive(f"{name} could not be checked"))
-            except ValueError as error:
-                results.append(OpResult(job.file, name, False, message=str(error)))
-        if len(results) >= len(names):
-            return results
-
-
-@contextmanager
-def _worker(job: Job, start: int, timeout: float) -> Iterator[Callable[[str], Any]]:
-    """Start a process, and yield the function that waits for its next message."""
     context = get_context("spawn")
     pipe, other_end = context.Pipe(duplex=False)
     process = context.Process(target=work, args=(other_end, job, start))
     process.start()
     other_end.close()
     pipe.poll(None)  # the time to start Python is not the file's
-
-    def receive(failure: str) -> Any:
-        while pipe.poll(timeout):
-            try:
-                message = pipe.recv()
-            except EOFError:
-                process.join(timeout)
-                raise ValueError(f"{failure}: it crashed Python, with exit code {process.exitcode}") from None
-            if isinstance(message, ValueError):
-                raise message
-            if message is not None:
-                return message
-        raise ValueError(f"{failure}: it did not return in {timeout:g} seconds; see --timeout")
-
+    names, results = [], []
     try:
-        yield receive
+        names = _receive(pipe, timeout)[start:]
+        for _ in names:
+            results.append(_receive(pipe, timeout))
+        return results
+    except TimeoutError:
+        reason = f"it did not return in {timeout:g} seconds; see --timeout"
+    except EOFError:
+        process.join(timeout)
+        reason = f"it crashed Python, with exit code {process.exitcode}"
     finally:
         process.kill()
         process.join()
         pipe.close()
+    if not names:
+        raise ValueError(f"{job.file} can't be imported: {reason}")
+    name, *rest = names[len(results) :]
+    results.append(OpResult(job.file, name, False, message=f"{name} could not be checked: {reason}"))
+    return results + _results(job, timeout, start + len(results)) if rest else results
+
+
+def _receive(pipe: Connection, timeout: float) -> Any:
+    """The worker's next message, other than a sign of progress."""
+    while pipe.poll(timeout):
+        message = pipe.recv()
+        if isinstance(message, ValueError):
+            raise message
+        if message is not None:
+            return message
+    raise TimeoutError
 
 
 def _print_results(results: list[OpResult], is_alone: bool) -> None:

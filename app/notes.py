@@ -1,6 +1,5 @@
 """What the user is told: notes on whatever was skipped or assumed, and what to do about an error."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -68,13 +67,3 @@ def naming_file(name: str, last_resort: str = "") -> Iterator[None]:
         raise ValueError(f"{name}: {error} {advice} {last_resort}".rstrip()) from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-
-
-@contextmanager
-def recording_warnings() -> Iterator[list[str]]:
-    """Yield a list, which at the end holds each warning's text once."""
-    texts: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield texts
-    texts += dict.fromkeys(str(warning.message) for warning in caught)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import comb
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from tinygraph.models import tokenize
@@ -62,12 +63,12 @@ def find_originals(cells: pd.DataFrame, kinds: Mapping[str, Kind], y: pd.Series,
     if len(sizes) == len(cells) or len(sizes) <= FEW:
         return own
     if not any(cells[name].count() > len(cells) / 2 for name in texts):
-        by_chance = float(math.comb(len(cells), 2))  # pairs of equal rows, if columns were independent
+        by_chance = comb(len(cells), 2)  # pairs of equal rows, if columns were independent
         for name, kind in kinds.items():
             counts = cells[name].value_counts(dropna=False).to_numpy()
             if kind != "category" or len(counts) <= FEW:  # a town and its postcode would count twice
-                by_chance *= _equal_pairs(counts) / math.comb(len(cells), 2)
-        if _equal_pairs(sizes) <= 3 * (by_chance + math.sqrt(by_chance)):
+                by_chance *= comb(counts, 2).sum() / comb(len(cells), 2)
+        if comb(sizes, 2).sum() <= 3 * (by_chance + math.sqrt(by_chance)):
             return own
     codes, classes = pd.factorize(y)
     _, firsts, places = np.unique(groups * len(classes) + codes, return_index=True, return_inverse=True)
@@ -75,10 +76,6 @@ def find_originals(cells: pd.DataFrame, kinds: Mapping[str, Kind], y: pd.Series,
         rows = "1 row equals" if copies == 1 else f"{copies:,} rows equal"
         notes.append(f"{rows} another in the columns used. Equal rows stay on one side of a split.")
     return firsts[places]
-
-
-def _equal_pairs(counts: np.ndarray) -> float:
-    return float(counts @ (counts - 1.0) / 2)
 
 
 def note_leaks(

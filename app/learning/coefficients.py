@@ -1,13 +1,12 @@
 """A logistic model's coefficients in the columns' own units, as a statistics package prints them."""
 
+import warnings
 from copy import copy
 from typing import Any
 
 import pandas as pd
 
 from tinygraph.models import LogisticRegression, TableEncoder
-
-from ..notes import recording_warnings
 
 MAX_ROWS = 200
 
@@ -17,12 +16,12 @@ def coefficient_table(pipeline: Any, cells: pd.DataFrame, y: pd.Series) -> tuple
     model, terms = _in_own_units(pipeline[0], pipeline[-1])
     unscaled = copy(pipeline[0]).set_params(encoding="marked").transform(cells)
     try:
-        with recording_warnings() as notes:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
             table = model.summary(unscaled[:, list(terms)], y, feature_names=list(terms.values()))
     except ValueError as error:  # the fit stopped short of the optimum
         return pd.DataFrame(), [str(error)]
     table = table[table.index.get_level_values("term") != ""]
-    notes = [note.replace("Fit with C=np.inf", "Give --C inf for them") for note in notes]
+    notes = [str(each.message).replace("Fit with C=np.inf", "Give --C inf for them") for each in warned]
     if len(table) > MAX_ROWS:
         notes.append(f"These are the first {MAX_ROWS} of {len(table):,} coefficients.")
     return table.head(MAX_ROWS).rename(columns={"low": "95% low", "high": "95% high"}), notes

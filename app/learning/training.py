@@ -18,7 +18,6 @@ from ..dataset import Dataset
 from ..dataset.labels import find_label, label_values
 from ..dataset.reading import review
 from ..dataset.splitting import hold_out, split_folds
-from ..notes import recording_warnings
 from ..options import ReadOptions, TrainOptions
 from .adapting import with_label_names
 from .catalog import CATALOG, build_pipeline, choose_model, why_unsuited
@@ -97,7 +96,7 @@ def train(
     if not settings.test:
         tested = hold_out(labels, settings.seed, data.originals, notes)
     step(f"Training {type(pipeline[-1]).__name__}")
-    with recording_warnings() as warned:
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
         if doubt:
             notes.append(f"{doubt} `tinygraph compare` shows which models suit the table.")
             warnings.simplefilter("ignore", WrongVariantWarning)  # it would say so again, without the column
@@ -112,7 +111,8 @@ def train(
         evaluation = Evaluation(named, X, y, labels[~tested], positive)
         if settings.refit:
             fitted_on = fit(labels.index)
-    return TrainingResult(data, settings, pipeline, fitted_on, evaluation, notes + warned)
+    notes.extend(dict.fromkeys(str(warning.message) for warning in warned))
+    return TrainingResult(data, settings, pipeline, fitted_on, evaluation, notes)
 
 
 @dataclass(frozen=True)
@@ -136,11 +136,11 @@ def compare(data: Dataset, seed: int, step: Callable[[str], None]) -> Comparison
             unsuited[name] = reason
             continue
         try:
-            with recording_warnings() as warned:
+            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
                 scores[name] = _cross_validate(build_pipeline(name, data, settings), data, folds)
         except ValueError as error:  # one model's refusal needn't stop the others
             unsuited[name] = str(error)
-        notes += [f"{name}: {warning}" for warning in warned[:1]]
+        notes += [f"{name}: {warning.message}" for warning in warned[:1]]
     if not scores:
         raise ValueError(f"No model could be fitted. {unsuited['logistic']}")
     table = pd.DataFrame(scores.values(), pd.Index(scores, name="model")).set_index("estimator", append=True)

@@ -1,6 +1,7 @@
 """Filling the HTML templates. Whatever goes into one is escaped, and pictures travel inside the page."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -23,9 +24,7 @@ def render(template: str, /, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
-def pane(**parts: Any) -> str:
-    """One output of the web app."""
-    return render("pane.html", **parts)
+pane = partial(render, "pane.html")  # one output of the web app
 
 
 def report_page(result: TrainingResult) -> str:

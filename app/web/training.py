@@ -1,5 +1,6 @@
 """The tab with the graph, where a slider retrains the cancer model."""
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from math import log10
@@ -10,7 +11,6 @@ import gradio as gr
 from tinygraph import viz
 
 from ..examples import EPOCHS, LEARNING_RATE, Tumours
-from ..notes import recording_warnings
 from ..reports.pages import pane
 
 LOWEST, HIGHEST = -6, 3  # powers of 10
@@ -55,7 +55,7 @@ def retrain(tumours: Tumours, power: float | None) -> str:
     """The loss curve and the accuracy at a learning rate of 10 to this power. No served model changes."""
     if not isinstance(power, int | float) or not LOWEST <= power <= HIGHEST:
         return pane(notes=[f"Give the learning rate as a power of 10, from {LOWEST} to {HIGHEST}."])
-    with recording_warnings():  # the plot gives the diagnosis
+    with warnings.catch_warnings(action="ignore"):  # the plot gives the diagnosis
         model = tumours.descend(10.0**power)
     accuracy = tumours.evaluate(model).accuracy
     text = f"Learning rate {model[-1].learning_rate:.3g}: accuracy {accuracy:.1%} on the held-out rows."

@@ -84,14 +84,19 @@ class Column:
             codes[at] = UNSEEN if cell_key(distinct[at]) else BLANK
         return np.asarray(codes[places])
 
-    def typical_of(self, values: Any, groups: list[Array]) -> list[float] | list[str]:
-        """A made-up cell for each group of the rows that were `read`. Each group is a mask."""
+    def typical_of(self, values: Any, rows: Array) -> float | str:
+        """A made-up cell that is typical of the marked rows, among those that were `read`."""
         if self.kind == "number":
-            return [_median(values[rows]) for rows in groups]
+            return _median(values[rows])
         if self.kind == "category":
-            known = [values[rows & (values >= 0)] for rows in groups]
-            return [self.categories[mode(codes)] if len(codes) else "" for codes in known]
-        return _typical_texts(self.words, values, groups) if self.words else [""] * len(groups)
+            known = values[rows & (values >= 0)]
+            return self.categories[mode(known)] if len(known) else ""
+        if not self.words:
+            return ""
+        # The terms that are common in these rows and rare in the others.
+        inside, outside = np.ravel(values[rows].mean(axis=0)), np.ravel(values[~rows].sum(axis=0)) / len(rows)
+        best = self.words.get_feature_names_out()[np.argsort(4 * outside - inside, kind="stable")[:MAX_TERMS]]
+        return " ".join(dict.fromkeys(" ".join(best).split()))  # word pairs overlap
 
     def _numbers(self, cells: pd.Series, span: Span | None) -> Array:
         if cells.dtype.kind in "fiub":  # they are not text, and so are taken as they are
@@ -149,14 +154,3 @@ def _median(values: Array) -> float:
 
 def _texts(cells: pd.Series) -> Array:
     return np.array([cell if isinstance(cell, str) else tidy(cell) for cell in cells.tolist()], object)
-
-
-def _typical_texts(words: BagOfWords, counts: Any, groups: list[Array]) -> list[str]:
-    """The terms that are common in each group and rare outside it."""
-    terms, texts = words.get_feature_names_out(), []
-    for rows in groups:
-        inside = np.ravel(counts[rows].mean(axis=0))
-        outside = np.ravel(counts[~rows].sum(axis=0)) / len(rows)
-        best = terms[np.argsort(4 * outside - inside, kind="stable")[:MAX_TERMS]]
-        texts.append(" ".join(dict.fromkeys(" ".join(best).split())))  # word pairs overlap
-    return texts

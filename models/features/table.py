@@ -137,31 +137,29 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sample = slice(None, None, 1 + len(y) // SAMPLE_ROWS)
         codes, classes = pd.factorize(np.ravel(y)[sample])
         chosen = np.flatnonzero(np.bincount(codes) >= MIN_ROWS)[:MAX_EXAMPLES]
+        pairs = [(column, values[sample]) for column, values in zip(self.columns_, readings, strict=True)]
         groups = [codes == code for code in chosen]
-        pairs = zip(self.columns_, readings, strict=True)
-        cells = {column.name: column.typical_of(values[sample], groups) for column, values in pairs}
-        rows = [{name: cells[name][at] for name in cells} for at in range(len(groups))]
+        rows = [{column.name: column.typical_of(values, own) for column, values in pairs} for own in groups]
         return classes[chosen].tolist(), rows
 
     def _encode(self, column: Column, values: Any) -> Any:
         """One column's features, from what it read."""
         if column.kind == "category":
             return self._encode_categories(column, values)
-        if column.words:
-            return self._clip(values)
-        values = np.asarray(values, float if column.kind == "number" else object)
         if self.encoding == "cells":
-            return values
+            return np.asarray(values, float if column.kind == "number" else object)
         if self.encoding == "categories":
             return [tidy(value) or self.BLANK for value in values.tolist()]
-        if column.kind == "text":  # the training rows had no word in it
+        if column.kind == "number":
+            blank = np.isnan(values)
+            values = np.where(blank, column.typical, values.astype(float, copy=False))
+            if self.encoding == "scaled":
+                values -= column.mean
+                values /= column.scale
+            values = np.column_stack([values, blank]) if column.blank_indicator else values[:, None]
+        elif not column.words:  # the training rows had no word in it
             return np.empty((len(values), 0))
-        blank = np.isnan(values)
-        values = np.where(blank, column.typical, values)
-        if self.encoding == "scaled":
-            values -= column.mean
-            values /= column.scale
-        return np.column_stack([values, blank]) if column.blank_indicator else self._clip(values[:, None])
+        return (values > 0).astype(float) if self.encoding == "binary" else values
 
     def _encode_categories(self, column: Column, codes: Array) -> Any:
         unknown = codes < 0
@@ -181,9 +179,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         averaged = unknown if self.encoding in ("marked", "scaled") else codes < 0
         shares = np.pad(column.shares, (0, shape[1] - len(column.shares)))
         return one_hot + sparse.csr_matrix(averaged[:, None]) @ sparse.csr_matrix(shares)
-
-    def _clip(self, values: Any) -> Any:
-        return (values > 0).astype(float) if self.encoding == "binary" else values
 
     def _features(self, readings: Iterable[Any], index: pd.Index) -> Any:
         parts = map(self._encode, self.columns_, readings)

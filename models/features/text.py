@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from sklearn import preprocessing
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from ..inputs import check_choice
@@ -80,11 +81,7 @@ class BagOfWords(CountVectorizer):  # type: ignore[misc]
         return partial(tokenize if has_symbols else letter_runs, lowercase=lowercase)
 
     def _weigh(self, counts: Any) -> Any:
-        if not self.tfidf:
-            return counts
-        weights = TfidfTransformer()
-        weights.idf_ = self.idf_
-        return weights.transform(counts)
+        return preprocessing.normalize(counts.multiply(self.idf_).tocsr()) if self.tfidf else counts
 
 
 def _without(stop_phrases: Iterable[list[str]], words_of: Tokenizer) -> Tokenizer:

@@ -40,11 +40,7 @@ def letter_runs(text: str, lowercase: bool = True) -> list[str]:
 def normalize(text: str, lowercase: bool = True) -> str:
     """`text` with its accents composed, and each Vietnamese tone on the same vowel."""
     text = unicodedata.normalize("NFC", text.lower() if lowercase else text)
-    return _TONE_ON_FIRST.sub(_tone_moved, text)
-
-
-def _tone_moved(vowels: re.Match[str]) -> str:
-    return _TONE_MOVED.get(vowels[0], vowels[0])
+    return _TONE_ON_FIRST.sub(lambda vowels: _TONE_MOVED.get(vowels[0], vowels[0]), text)
 
 
 @cache
