@@ -12,9 +12,8 @@ import gradio as gr
 from ..examples import SPAM_CAPTION, Tumours, is_spam_example, spam_filter
 from ..learning.adapting import load_model
 from ..reports.pages import render
-from .form import add_form
-from .training import add_training
-from .upload import MAX_MEGABYTES, add_upload
+from .graph_tab import add_training
+from .model_tab import MAX_MEGABYTES, add_form, add_upload
 
 
 def serve_models(models: Mapping[str, Any], host: str | None = "127.0.0.1", port: int | None = None) -> None:
