@@ -38,7 +38,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     - "scaled": as "marked", with numbers standardised;
     - "binary": as "imputed", with 1 for any number or word count above 0;
     - "cells": a DataFrame with tidied categories and NaN for blanks, for models that take a table as it is;
-    - "categories": a DataFrame in which every cell, a number or a blank too, is a category.
+    - "categories": a DataFrame in which numbers and frequent blanks are categories too. Rare blanks are "".
 
     Numbers may come as text, such as "1.250,5 kg". `fit` learns each column's format unless `formats` has it.
     Where the cells don't show their decimal mark, it is the column's entry in `decimals`, or else `decimal`.
@@ -166,9 +166,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if "" in column.categories:
             codes = np.where(codes == BLANK, column.categories.index(""), codes)
         if self._keeps_cells:
-            blank, unseen = (np.nan, np.nan) if self.encoding == "cells" else (self.BLANK, "(unseen)")
+            blank, unseen, rare = [np.nan] * 3 if self.encoding == "cells" else [self.BLANK, "(unseen)", ""]
             known = [category or blank for category in column.categories]
-            return np.array([*known, unseen], object)[np.where(codes < 0, len(known), codes)]
+            return np.array([*known, unseen, rare], object)[codes]  # UNSEEN and BLANK count from the end
 
         rows = np.flatnonzero(codes >= 0)
         shape = len(codes), len(column.categories)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
-from tinygraph.models import LogisticRegression, TableEncoder, ThresholdPipeline, explain
+from tinygraph.models import CategoricalNB, LogisticRegression, TableEncoder, ThresholdPipeline, explain
 from tinygraph.models.features.cells import cell_key, match_names
 from tinygraph.models.features.formats import NumberFormat
 from tinygraph.models.features.numbers import ParsedCells, parse_number
@@ -120,6 +120,12 @@ def test_set_output_gives_named_columns(encoding):
 def test_an_unseen_category_is_the_average_one():
     encoder = TableEncoder({"plan": "category"}).fit({"plan": ["free"] * 3 + ["paid"]})
     assert encoder.transform(["gold", None, "paid"]).tolist() == [[0.75, 0.25], [0.75, 0.25], [0, 1]]
+
+
+def test_a_few_blanks_in_training_make_no_evidence_of_a_new_category():
+    plans, labels = ["free", "paid"] * 98 + [None] * 4, ["no"] * 180 + ["yes"] * 20
+    model = make_pipeline(TableEncoder({"plan": "category"}, encoding="categories"), CategoricalNB())
+    np.testing.assert_allclose(model.fit(plans, labels).predict_proba(["gold", None]), [[0.9, 0.1]] * 2)
 
 
 def test_a_numbers_format_is_learnt_once():
