@@ -72,9 +72,7 @@ def check_classes(labels: pd.Series) -> None:
     """Refuse a target that can't be learnt as classes."""
     counts = labels.value_counts()
     if len(counts) == 1:
-        raise ValueError(
-            f"Every row's {labels.name!r} is {str(counts.index[0])!r}. A model needs two classes."
-        )
+        raise ValueError(f"{labels.name!r} is always {str(labels.iloc[0])!r}. A model needs two classes.")
     fractions = counts.index.astype(str).str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").sum()
     if len(counts) > MAX_CLASSES or fractions > 20 or len(counts) > max(20, len(labels) / 3):
         raise ValueError(

@@ -37,9 +37,7 @@ def with_columns(model: Any) -> Pipeline:
     if isinstance(first, TableEncoder):
         return model
     if not hasattr(model, "classes_"):
-        raise ValueError(
-            f"This file holds a {type(model[-1]).__name__} with no classifier, so it can't predict."
-        )
+        raise ValueError(f"The file has a {type(model[-1]).__name__} but no classifier, so it can't predict.")
     if isinstance(first, BagOfWords):
         words = first.get_feature_names_out()[:: 1 + len(first.vocabulary_) // 5000]
         encoder = TableEncoder({"text": "text"}, encoding="cells").fit(words)

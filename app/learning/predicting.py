@@ -75,7 +75,7 @@ def _read_for(model: Pipeline, path: Path, options: ReadOptions, target: str | N
     if not table.has_header and encoder.target in table.cells:
         found = set(map(cell_key, table.cells[encoder.target].head(1000))) - {""}
         if len(found) > 1 and (Categories(map(str, model.classes_)).codes(found) < 0).all():
-            raise ValueError(f"{table.name} has no header, and its columns aren't in training's order.")
+            raise ValueError(f"{table.name} has no header, and isn't in the training file's column order.")
     return table
 
 

@@ -29,9 +29,7 @@ def read_sheet(content: bytes, wanted: str | None, notes: Notes) -> Grid:
     try:
         grids = _read_sheets(content, wanted)
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
-        raise ValueError(
-            f"It is damaged, locked or no workbook ({error}). Save it as .xlsx or CSV."
-        ) from None
+        raise ValueError(f"It is damaged, locked or no workbook ({error}). Save as .xlsx or CSV.") from None
     name = max(grids, key=lambda name: np.count_nonzero(grids[name] != ""))
     others = [repr(other) for other in grids if other != name]
     notes.add(f"Read the largest sheet, {name!r}, and skipped", others, "--sheet picks another.")

@@ -304,6 +304,14 @@ def test_free_text_that_names_the_label_is_a_leak(names_the_label, file):
     assert ("'remark' alone gives 'label' away" in notes) == names_the_label
 
 
+def test_skipped_rows_are_counted_from_their_first_line(file):
+    notes = load_dataset(file(CLEAN + ",,,\n1.5,1300,Köln,\n,,,\n" + BODY), "label").notes
+    assert notes[:2] == [
+        "Empty rows skipped: 2, from line 42.",
+        "Rows left out because their label is blank: 1, from line 43.",
+    ]
+
+
 def test_a_short_line_is_reported(file):
     assert "too few cells: 1, from line 42" in read_table(file(CLEAN + "1,Köln,a\n" + BODY)).notes[0]
 
