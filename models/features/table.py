@@ -38,7 +38,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     - "scaled": as "marked", with numbers standardised;
     - "binary": as "imputed", with 1 for any number or word count above 0;
     - "cells": a DataFrame with tidied categories and NaN for blanks, for models that take a table as it is;
-    - "categories": a DataFrame in which every cell, a number or a blank too, is a category.
+    - "categories": a DataFrame in which numbers and frequent blanks are categories too. Rare blanks are "".
 
     Numbers may come as text, such as "1.250,5 kg". `fit` learns each column's format unless `formats` has it.
     Where the cells don't show their decimal mark, it is the column's entry in `decimals`, or else `decimal`.
@@ -137,40 +137,38 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sample = slice(None, None, 1 + len(y) // SAMPLE_ROWS)
         codes, classes = pd.factorize(np.ravel(y)[sample])
         chosen = np.flatnonzero(np.bincount(codes) >= MIN_ROWS)[:MAX_EXAMPLES]
+        pairs = [(column, values[sample]) for column, values in zip(self.columns_, readings, strict=True)]
         groups = [codes == code for code in chosen]
-        pairs = zip(self.columns_, readings, strict=True)
-        cells = {column.name: column.typical_of(values[sample], groups) for column, values in pairs}
-        rows = [{name: cells[name][at] for name in cells} for at in range(len(groups))]
+        rows = [{column.name: column.typical_of(values, own) for column, values in pairs} for own in groups]
         return classes[chosen].tolist(), rows
 
     def _encode(self, column: Column, values: Any) -> Any:
         """One column's features, from what it read."""
         if column.kind == "category":
             return self._encode_categories(column, values)
-        if column.words:
-            return self._clip(values)
-        values = np.asarray(values, float if column.kind == "number" else object)
         if self.encoding == "cells":
-            return values
+            return np.asarray(values, float if column.kind == "number" else object)
         if self.encoding == "categories":
             return [tidy(value) or self.BLANK for value in values.tolist()]
-        if column.kind == "text":  # the training rows had no word in it
+        if column.kind == "number":
+            blank = np.isnan(values)
+            values = np.where(blank, column.typical, values.astype(float, copy=False))
+            if self.encoding == "scaled":
+                values -= column.mean
+                values /= column.scale
+            values = np.column_stack([values, blank]) if column.blank_indicator else values[:, None]
+        elif not column.words:  # the training rows had no word in it
             return np.empty((len(values), 0))
-        blank = np.isnan(values)
-        values = np.where(blank, column.typical, values)
-        if self.encoding == "scaled":
-            values -= column.mean
-            values /= column.scale
-        return np.column_stack([values, blank]) if column.blank_indicator else self._clip(values[:, None])
+        return (values > 0).astype(float) if self.encoding == "binary" else values
 
     def _encode_categories(self, column: Column, codes: Array) -> Any:
         unknown = codes < 0
         if "" in column.categories:
             codes = np.where(codes == BLANK, column.categories.index(""), codes)
         if self._keeps_cells:
-            blank, unseen = (np.nan, np.nan) if self.encoding == "cells" else (self.BLANK, "(unseen)")
+            blank, unseen, rare = [np.nan] * 3 if self.encoding == "cells" else [self.BLANK, "(unseen)", ""]
             known = [category or blank for category in column.categories]
-            return np.array([*known, unseen], object)[np.where(codes < 0, len(known), codes)]
+            return np.array([*known, unseen, rare], object)[codes]  # UNSEEN and BLANK count from the end
 
         rows = np.flatnonzero(codes >= 0)
         shape = len(codes), len(column.categories)
@@ -181,9 +179,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         averaged = unknown if self.encoding in ("marked", "scaled") else codes < 0
         shares = np.pad(column.shares, (0, shape[1] - len(column.shares)))
         return one_hot + sparse.csr_matrix(averaged[:, None]) @ sparse.csr_matrix(shares)
-
-    def _clip(self, values: Any) -> Any:
-        return (values > 0).astype(float) if self.encoding == "binary" else values
 
     def _features(self, readings: Iterable[Any], index: pd.Index) -> Any:
         parts = map(self._encode, self.columns_, readings)
