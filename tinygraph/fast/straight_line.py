@@ -1,31 +1,120 @@
-"""A graph of primitives as one Python function of NumPy calls."""
+"""A graph of primitives as one Python function of NumPy calls, with quicker ones where NumPy's are slow."""
 
 import math
-from collections.abc import Iterator
-from itertools import count
+import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ..common.arrays import FLOAT, INTEGER, read_only
-from ..ops import Sum
+from ..nodes import Node
+from ..ops import MatMul, Max, Sum, Where
 from ..rewrites import cached_property
 from ..shapes import Sizes, evaluate
 from ..shapes.fitting import LONGEST_FLOAT32_SUM, axes_of, long_sum
+from ..symbolic.builder import as_number
 from ..symbolic.calls import MethodCall
 from ..symbolic.copying import Module
-from ..symbolic.listing import Listing
+from ..symbolic.listing import Listing, tidied
 from ..symbolic.primitives import FlatGraph, Require
-from .substitutes import substitute_for
+
+_VARIABLE = re.compile(r"(?<![\w.])\w+")
 
 
-class _InvalidInput(Exception):
-    """An input is outside its op's domain."""
+class _Scope(Module):
+    """Source that runs in this process needs no copies: its globals hold the `values` themselves."""
+
+    def __init__(self) -> None:
+        functions = (call, column_sums, dot, evaluate, everywhere, long_sum, masked, row_maxima, row_sums)
+        self.values = {"np": np} | {each.__name__: each for each in functions}
+        super().__init__("run", "sizes", *self.values)
+
+    def refer_to(self, value: Any, wanted: str) -> str:
+        name = wanted if self.values.get(wanted) is value else self.identifier(wanted)
+        self.values[name] = value
+        return name
 
 
-def require(is_valid: Any) -> None:
-    if np.count_nonzero(is_valid) < np.size(is_valid):
-        raise _InvalidInput
+class StraightLine(Listing):
+    """Its leaves are the function's arguments, and it deletes each array after its last use."""
+
+    def __init__(self, flat: FlatGraph) -> None:
+        leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
+        self._floats, self._scope = flat.dtype, _Scope()
+        self._dtypes = [flat.dtype if leaf.value_type is float else INTEGER for leaf in leaves]
+        super().__init__(flat, leaves, {x: x.name for x in flat.values if x.name}, self._scope)
+
+        results = [self.value(x) for x in flat.results]
+        temporaries = {self.names[x] for x in self.lines if x.inputs and x.shape} - set(results)
+        body = [f"return [{', '.join(results)}]"]  # from the end
+        for line in reversed([line for lines in self.lines.values() for line in lines]):
+            if done := temporaries.intersection(_VARIABLE.findall(line)):
+                body.append(f"del {', '.join(sorted(done))}")
+                temporaries -= done
+            body.append(line)
+        parameters = ", ".join(["sizes", *map(self.value, leaves)])
+        self._text = "\n    ".join([f"def run({parameters}):", *reversed(body)])
+
+    @property
+    def source(self) -> str:
+        return tidied(self._text) + "\n"
+
+    @cached_property
+    def _function(self) -> Any:
+        exec(compile(self._text, "<compiled graph>", "exec"), self._scope.values)
+        return np.errstate(all="ignore")(self._scope.values["run"])
+
+    def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:
+        """The results, from an array for each leaf, or None if an input is invalid."""
+        inputs = [x if x.dtype is dtype else x.astype(dtype) for x, dtype in zip(arrays, self._dtypes)]  # noqa: B905
+        results = self._function(sizes, *inputs)
+        # One may be an input, or a view of another.
+        return results and [np.array(result, self._floats) for result in results]
+
+    def statements(self, node: Node) -> list[str]:
+        if type(node) is Require:
+            return [self.filled("if not everywhere({:any}): return None", node)]
+        return super().statements(node) if node.inputs else []
+
+    def expression(self, op: Any) -> str:
+        if type(op) is MethodCall:
+            return f"call({self.module.refer_to(op, op.label)}, sizes, {self.arguments(op)})"
+        template = self._substitute(op)
+        return self.filled(template, op) if template else super().expression(op)
+
+    def _substitute(self, op: Any) -> str | None:
+        """A better template for this primitive, if there is one."""
+        shape = op.inputs[0].shape
+        if (
+            type(op) is Where
+            and self.type_of(op.inputs[0]) is bool
+            and len(op.shape) > 1
+            and op.shape[-1] != 1
+        ):
+            for kept, other, mask in (1, 2, "{0:any}"), (2, 1, "np.logical_not({0:any})"):
+                if repr(as_number(op.inputs[other])) == "0.0" and op.inputs[kept].shape == op.shape:
+                    return f"masked({{{kept}}}, {mask})"
+        if type(op) is MatMul and len(shape) <= 2 and len(op.inputs[1].shape) <= 2:
+            return "dot({}, {})"
+        if type(op) not in (Sum, Max):
+            return None
+        axes, with_axes = axes_of(shape, op.axis), ".reshape({op.shape})" if op.keepdims else ""
+        if type(op) is Max:
+            return "row_maxima({})" + with_axes if axes == (1,) and len(shape) == 2 else None
+        count = math.prod(shape[at] for at in axes)
+        if self._floats != FLOAT and (isinstance(count, str) or count > LONGEST_FLOAT32_SUM):
+            return f"long_sum({{}}, {axes}, {op.keepdims})"
+        if not op.shape:
+            return "np.add.reduce({}, None)"
+        if axes == (len(shape) - 1,):
+            return "row_sums({}).reshape({op.shape})"
+        return "column_sums({})" + with_axes if axes == (0,) and len(shape) == 2 else None
+
+    def size(self, size: Any) -> str:
+        if self.is_readable(size):
+            return super().size(size)
+        return f"evaluate({self.module.refer_to(size, f'size_{size}')}, sizes)"
 
 
 def call(method: MethodCall, sizes: Sizes, *arrays: Any) -> Any:
@@ -33,82 +122,31 @@ def call(method: MethodCall, sizes: Sizes, *arrays: Any) -> Any:
     return method.at_sizes(sizes).forward(*map(read_only, arrays))
 
 
-class StraightLine(Listing):
-    def __init__(self, flat: FlatGraph) -> None:
-        super().__init__(flat, set(flat.results), Module("run", "sizes", "require"))
-        self._scope: dict[str, Any] = {"np": np, "require": require}
-        self._referred: dict[int, str] = {}
-        leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
-        self._dtypes = [flat.dtype if leaf.value_type is float else INTEGER for leaf in leaves]
+def everywhere(mask: Any) -> bool:
+    return bool(np.count_nonzero(mask) == np.size(mask))
 
-        named = {x: f"d{node.name}" for node, x in flat.grads.items() if node.name}
-        named |= {x: node.name for node, x in flat.values.items() if node.name}
-        spare = (f"t{number}" for number in count(1))
-        for node in (*leaves, *self.assigned):
-            self.names[node] = self.module.identifier(named.get(node) or next(spare))
 
-        lines = [self._read_size(size) for size in self.sizes_used()]
-        lines += self._statements()
-        lines.append(f"return [{', '.join(map(self.value, flat.results))}]")
-        parameters = ", ".join(["sizes", *(self.names[leaf] for leaf in leaves)])
-        self._text = "\n    ".join([f"def run({parameters}):", *lines])
+def dot(a: Any, b: Any) -> Any:
+    """a @ b. For a small result `@` holds the GIL and `dot` doesn't, but `dot` copies a strided array."""
+    return a.dot(b) if type(a) is np.ndarray and a.flags.forc else a @ b
 
-    @property
-    def source(self) -> str:
-        return self.tidied(self._text) + "\n"
 
-    @cached_property
-    def _function(self) -> Any:
-        exec(compile(self._text, "<compiled graph>", "exec"), self._scope)
-        return np.errstate(all="ignore")(self._scope["run"])
+_ones = lru_cache(16)(np.ones)
 
-    def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:
-        """The results, from an array for each leaf, or None if an input is invalid."""
-        inputs = [x if x.dtype is dtype else x.astype(dtype) for x, dtype in zip(arrays, self._dtypes)]  # noqa: B905
-        try:
-            results = self._function(sizes, *inputs)
-        except _InvalidInput:
-            return None
-        # One may be an input, or a view of another.
-        return [np.array(result, self.flat.dtype) for result in results]
 
-    def _read_size(self, size: str) -> str:
-        self.names[size] = self.module.identifier(size)
-        key = self.refer_to(size, f"size_{size}")
-        return f"{self.names[size]} = {self.refer_to(evaluate, 'evaluate')}({key}, sizes)"
+def row_sums(x: Any) -> Any:
+    """NumPy's reductions start a loop for each row, which dominates for short rows. BLAS's don't."""
+    return dot(x.reshape(-1, x.shape[-1]), _ones(x.shape[-1], x.dtype))
 
-    def _statements(self) -> Iterator[str]:
-        """Each assignment, followed by the deletion of the arrays that it was the last to use."""
-        reads = {op: dict.fromkeys(self.reads(op)) for op in self.assigned}
-        last_user = {x: op for op in self.assigned for x in reads[op]}
-        results = set(self.flat.results)
-        for op in self.assigned:
-            yield self.expression(op) if type(op) is Require else f"{self.names[op]} = {self.expression(op)}"
-            done = [x for x in reads[op] if last_user[x] is op and x.inputs and x.shape and x not in results]
-            if done:
-                yield f"del {', '.join(self.names[x] for x in done)}"
 
-    def refer_to(self, value: Any, wanted: str) -> str:
-        if id(value) not in self._referred:
-            self._referred[id(value)] = self.module.identifier(wanted)
-            self._scope[self._referred[id(value)]] = value
-        return self._referred[id(value)]
+def column_sums(x: Any) -> Any:
+    return dot(x.T, _ones(len(x), x.dtype))
 
-    def expression(self, op: Any) -> str:
-        if type(op) is Sum and self.flat.dtype != FLOAT:
-            (x,) = op.inputs
-            axes = axes_of(x.shape, op.axis)
-            count = math.prod(x.shape[at] for at in axes)
-            if x.shape and (isinstance(count, str) or count > LONGEST_FLOAT32_SUM):
-                return f"{self.refer_to(long_sum, 'long_sum')}({self.as_floats(x)}, {axes}, {op.keepdims})"
-        function = substitute_for(op, [self.type_of(x) for x in op.inputs])
-        if function is None:
-            return super().expression(op)
-        keepdims = ", keepdims=True" if getattr(op, "keepdims", False) else ""
-        return (
-            f"{self.refer_to(function, function.__name__)}({', '.join(map(self.value, op.inputs))}{keepdims})"
-        )
 
-    def call(self, op: MethodCall) -> str:
-        method = self.refer_to(op, op.label.replace(".", "_"))
-        return f"{self.refer_to(call, 'call')}({method}, sizes, {', '.join(self.arguments(op))})"
+def row_maxima(x: Any) -> Any:
+    return np.maximum.reduce(np.ascontiguousarray(x.T) if x.shape[1] < 64 else x.T)
+
+
+def masked(x: Any, mask: Any) -> Any:
+    """np.where(mask, x, 0). It clears bits instead of branching on each element."""
+    return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)

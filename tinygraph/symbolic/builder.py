@@ -3,7 +3,9 @@
 Repeated work is built once, and work that changes no number is left out. Nothing is reordered or cancelled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,13 @@ from ..ops.dispatch import UFUNCS
 from ..ops.functions import Function
 from ..ops.masks import Mask
 from ..ops.matrix import Broadcast
-from ..shapes import Shape
 from ..shapes.declarations import op_key
 from ..shapes.fitting import is_vector_against_column
+from .calls import as_call
 from .symbols import Helper
-from .tracing import Template, as_call
+from .tracing import Template, is_trusted
+from .trials import verified_trace
 
-Tracer = Callable[[Op, str, np.dtype[Any]], Template | None]
 _FUNCTIONS: dict[type, Any] = {op: ufunc for ufunc, op in UFUNCS.items()} | {Where: np.where}
 
 
@@ -38,22 +40,20 @@ def as_number(node: Node) -> float | None:
 
 
 class Builder:
-    """`tracer` gives a method's template, or None if the method must be called as it is."""
+    """It traces the ops that promise to be `traceable` or, with `traces_all`, any op. It calls the rest."""
 
     helper_input = 1  # a helper is built from whole ops, which have exact derivatives of every order
 
-    def __init__(self, tracer: Tracer, dtype: np.dtype[Any]) -> None:
-        self._tracer, self.dtype = tracer, dtype
-        self._steps: dict[object, tuple[Op, Template, list[tuple[Node, object]]]] = {}
+    def __init__(self, dtype: np.dtype[Any], traces_all: bool) -> None:
+        self.dtype, self._traces_all = dtype, traces_all
+        self._traces: dict[object, tuple[Template, list[tuple[Any, object]]]] = {}
         self._known: dict[object, Node] = {}
         self.built: dict[Node, None] = {}  # in order
 
     def forward(self, op: Op, inputs: list[Node]) -> Node:
         return self._call(op, "forward", inputs)[0]
 
-    def backward(
-        self, op: Op, rule: str, sources: list[Any], arguments: list[Node]
-    ) -> list[tuple[Node, Node]]:
+    def backward(self, op: Op, rule: str, sources: list[Any], arguments: list[Node]) -> list[tuple[Any, Any]]:
         parts = zip(sources, self._call(op, rule, arguments), strict=True)
         return [(x, part) for x, part in parts if x is not None]
 
@@ -66,81 +66,82 @@ class Builder:
 
     def _call(self, op: Op, method: str, arguments: Sequence[Node]) -> list[Node]:
         """Ops that are alike share a template, so a long chain is traced only once."""
-        key = (op_key(op), method)
-        if key not in self._steps or (self._steps[key][0] is not op and not op.traceable):
-            template = self._tracer(op, method, self.dtype) or as_call(op, method, self.dtype)
+        key = (op_key(op) if op.traceable else op, method)
+        if key not in self._traces:
+            template = self._template(op, method)
             order = topological_order(template.results, self._inputs_of)
-            self._steps[key] = op, template, [(x, op_key(x) if isinstance(x, Op) else None) for x in order]
-        _, template, steps = self._steps[key]
+            self._traces[key] = template, [(x, op_key(x) if isinstance(x, Op) else None) for x in order]
+        template, steps = self._traces[key]
         new: dict[Node, Node] = dict(zip(template.slots, arguments, strict=True))
         for node, node_key in steps:
             if type(node) is Helper:
                 new[node] = new[node.inputs[self.helper_input]]
             elif node_key:
-                new[node] = self._emit(node, node_key, [new[x] for x in node.inputs])  # type: ignore[arg-type]
+                new[node] = self._emit(node, node_key, [new[x] for x in node.inputs])
             elif node not in new:
                 new[node] = self.leaf(node)
         return [new[x] for x in template.results]
+
+    def _template(self, op: Op, method: str) -> Template:
+        if self._traces_all or is_trusted(op):
+            with suppress(Exception):  # whatever a symbol can't do has no formula
+                return verified_trace(op, method, dtype=self.dtype)
+        return as_call(op, method, self.dtype)
 
     def _inputs_of(self, node: Node) -> Sequence[Node]:
         return [node.inputs[self.helper_input]] if type(node) is Helper else node.inputs
 
     def leaf(self, node: Node) -> Node:
         """One node for each number, size and range."""
-        number = as_number(node)
-        if number is not None:
-            return self._known.setdefault(number.hex(), node)  # which tells −0 from 0
         if type(node) is Constant:
-            return node
+            number = as_number(node)  # whose hex tells −0 from 0
+            return node if number is None else self._known.setdefault(number.hex(), node)
         state = (value for name, value in vars(node).items() if name != "made_in")
         return self._known.setdefault((type(node), *state), node)
 
-    def emit(self, node: Node) -> Node:
-        """A node whose inputs are in the new graph already."""
-        if node in self.built or not isinstance(node, Op):
-            return node
-        return self._emit(node, op_key(node), list(node.inputs))
+    def emit(self, op: Op) -> Node:
+        """The new graph's node for an op whose inputs are in that graph already."""
+        return self._emit(op, op_key(op), op.inputs)
 
-    def _emit(self, op: Op, key: object, inputs: list[Node]) -> Node:
+    def _emit(self, op: Op, key: object, inputs: Sequence[Node]) -> Node:
         full_key = (key, *inputs)
         if full_key not in self._known:
             twin = op.relinked(inputs, {})
-            simpler = self.simplified(twin)
-            if simpler is None:
+            self._known[full_key] = self.simplified(twin)
+            if self._known[full_key] is twin:
                 self.built[twin] = None
-            self._known[full_key] = twin if simpler is None else simpler
         return self._known[full_key]
 
-    def simplified(self, op: Op) -> Node | None:
-        """A simpler node of the new graph with the same value, if there is one."""
-        x = op.inputs[0]
+    def simplified(self, op: Op) -> Node:
+        """A simpler node of the new graph with the same value, or else the op itself."""
+        x: Node = op.inputs[0]
         if type(op) is Transpose and type(x) is Transpose and x in self.built:
             first = x.order(x.inputs[0].shape)
             axes = tuple(first[axis] for axis in op.order(x.shape))
-            return (
-                x.inputs[0] if axes == tuple(sorted(axes)) else self.emit(Transpose(x.inputs[0], axes=axes))
-            )
+            is_undone = axes == tuple(sorted(axes))
+            return x.inputs[0] if is_undone else self.emit(Transpose(x.inputs[0], axes=axes))
+        if all(each.shape and type(each) is not Broadcast for each in op.inputs):  # as most are
+            return op
         smaller = [self._unbroadcast(each) for each in op.inputs]
+        is_repeated = any(map(is_not, smaller, op.inputs))
         if type(op) in (Index, Reshape, Broadcast) and not smaller[0].shape:
-            return None if type(op) is Broadcast and x is smaller[0] else self._repeated(smaller[0], op.shape)
-        function = elementwise_function(op)
-        if function is None:
-            return None
-        is_repeated = any(a is not b for a, b in zip(smaller, op.inputs, strict=True))
+            return self._repeated(smaller[0], op) if is_repeated or type(op) is not Broadcast else op
+        if not (function := elementwise_function(op)):
+            return op
         if is_repeated and not is_vector_against_column([each.shape for each in smaller]):
-            return self._repeated(self.emit(type(op)(*smaller, **op.options)), op.shape)
+            return self._repeated(self.emit(type(op)(*smaller, **op.options)), op)
         numbers = [as_number(each) for each in op.inputs]
         if None not in numbers:
             with np.errstate(all="ignore"):
                 return self.leaf(Constant(function(*numbers)))
         if type(op) is Where and numbers[0] is not None:
-            return self._repeated(op.inputs[1] if numbers[0] else op.inputs[2], op.shape)
+            return self._repeated(op.inputs[1] if numbers[0] else op.inputs[2], op)
         if type(op) is Mul and numbers[0] == 1:
             return op.inputs[1]  # type: ignore[no-any-return]
-        return x if type(op) in (Mul, Div, Power) and numbers[1] == 1 else None
+        return x if type(op) in (Mul, Div, Power) and numbers[1] == 1 else op
 
     def _unbroadcast(self, node: Node) -> Node:
         return node.inputs[0] if type(node) is Broadcast and node in self.built else node
 
-    def _repeated(self, node: Node, shape: Shape) -> Node:
-        return node if node.shape == shape else self.emit(Broadcast(node, shape=shape))
+    def _repeated(self, node: Node, like: Node) -> Node:
+        return node if node.shape == like.shape else self.emit(Broadcast(node, shape=like.shape))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..nodes import Node
 from ..op import Op, Rule
 from ..shapes import Indices, Shape, evaluate_all
 from ..shapes.fitting import checked, one_for_each
+from .tracing import Template, result_shapes, slots
 
 
 class MethodCall(Op):
@@ -60,14 +62,16 @@ class MethodCall(Op):
         )
 
 
-def method_calls(op: Op, method: str, arguments: list[Node], shapes: list[Shape], dtype: Any) -> list[Node]:
-    """A node for each of the method's results, which have these `shapes`."""
+def as_call(op: Op, method: str, dtype: np.dtype[Any]) -> Template:
+    """The method as one opaque call, from which each of its results is cut."""
+    arguments, shapes = slots(op, method), result_shapes(op, method)
     if not op.gives_list(method):
-        return [MethodCall(*arguments, op=op, method=method, shape=shapes[0], dtype=dtype)]
-    counts = [math.prod(shape) for shape in shapes]
-    joined = MethodCall(*arguments, op=op, method=method, shape=(sum(counts),), dtype=dtype)
-    results, start = [], 0
-    for shape, count in zip(shapes, counts, strict=True):
-        results.append(joined[start : start + count].reshape(shape))
-        start += count
-    return results
+        return Template(
+            arguments, [MethodCall(*arguments, op=op, method=method, shape=shapes[0], dtype=dtype)]
+        )
+    *starts, end = accumulate(map(math.prod, shapes), initial=0)
+    joined = MethodCall(*arguments, op=op, method=method, shape=(end,), dtype=dtype)
+    parts = [
+        joined[at : at + math.prod(shape)].reshape(shape) for at, shape in zip(starts, shapes, strict=True)
+    ]
+    return Template(arguments, parts)

@@ -42,11 +42,8 @@ class Module:
 
     def identifier(self, wanted: str) -> str:
         """A new name as near to `wanted` as Python allows. Python reads ℓ as l, hence the normalising."""
-        letters = (
-            c if c.isalnum() and f"a{c}".isidentifier() else "_"
-            for c in unicodedata.normalize("NFKC", wanted)
-        )
-        name = base = "".join(letters)
+        letters = unicodedata.normalize("NFKC", wanted)
+        name = base = "".join(c if c.isalnum() and f"a{c}".isidentifier() else "_" for c in letters)
         if not base.isidentifier():
             name = base = f"_{base}"
         while name in self._taken:
@@ -91,10 +88,8 @@ class Module:
         if not isinstance(definition, ast.FunctionDef) or function.__name__ == "<lambda>":
             raise NotCopyable("it uses a lambda")
         self._in_progress.add(function)
-        try:
-            text = ast.unparse(_Detach(self, function, definition).detached())
-        finally:
-            self._in_progress.remove(function)
+        text = ast.unparse(_Detach(self, function, definition).detached())
+        self._in_progress.remove(function)
         return self._once(self._definitions, "def ", text.removeprefix(f"def {definition.name}"), wanted)
 
 
@@ -156,12 +151,10 @@ def literal(value: Any) -> str:
         return f"np.array({literal(value.tolist())}{dtype})"
     if type(value) is float:
         return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
-    if value is None or type(value) in (bool, int, str, slice):
+    if value is None or value is ... or type(value) in (bool, int, str, slice):
         return repr(value)
     if type(value) is list:
         return f"[{', '.join(map(literal, value))}]"
     if type(value) is tuple:
         return f"({''.join(f'{literal(each)}, ' for each in value)})"
-    if value is ...:
-        return "..."
     raise NotCopyable(f"it uses a {type(value).__name__}, which can't be written as source")

@@ -13,7 +13,6 @@ from ..rewrites import ExactForm
 from ..shapes import Shape
 from .builder import Builder, as_number
 from .symbols import repeated
-from .trials import trace_if_verified
 
 
 @overload
@@ -38,7 +37,7 @@ def grad(output: Node, wrt: Node | Sequence[Node]) -> Node | list[Node]:
 
 def _gradients(graph: Graph) -> dict[Node, Node]:
     exact = ExactForm([graph.output], graph.reached)
-    plan, builder = Plan(exact.outputs, exact.wrt), Builder(trace_if_verified, graph.feeder.dtype)
+    plan, builder = Plan(exact.outputs, exact.wrt), Builder(graph.feeder.dtype, traces_all=True)
     for node in graph.order:
         if isinstance(node, Sigmoid | Softmax):  # so that p − y has the user's own p
             builder.reuse(node)

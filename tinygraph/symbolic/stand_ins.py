@@ -47,7 +47,9 @@ class StandIns:
     def swap(self, value: Any) -> Any:
         """Its stand-in. For a module or a user's function, that is one whose own names are swapped too."""
         if isinstance(value, ModuleType):
-            return _Module(value, self.swap)
+            module = ModuleType(value.__name__)
+            vars(module)["__getattr__"] = lambda name: self.swap(getattr(value, name))
+            return module
         if isinstance(value, MethodType):
             return MethodType(self.swap(value.__func__), value.__self__)
         home = str(getattr(value, "__module__", "")).split(".")[0]
@@ -80,11 +82,3 @@ class _Names(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         return self._swap(self._real[name])
-
-
-class _Module:
-    def __init__(self, real: ModuleType, swap: Callable[[Any], Any]) -> None:
-        self.__real, self.__swap = real, swap
-
-    def __getattr__(self, name: str) -> Any:
-        return self.__swap(getattr(self.__real, name))

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 
-from ..common.arrays import INTEGER, Array
+from ..common.arrays import Array
 from ..common.spelling import Symbolic, build
 from ..nodes import Constant, Node
 from ..op import Op, SizeValue, as_node
@@ -26,12 +27,8 @@ from ..shapes.fitting import is_vector_against_column
 from ..shapes.indexing import ALL, basic_index
 from ..shapes.sizes import SIZE_UFUNCS
 
-_ON_BOOLEANS: dict[object, np.ufunc] = {
-    np.add: np.logical_or,
-    np.maximum: np.logical_or,
-    np.multiply: np.logical_and,
-    np.minimum: np.logical_and,
-}
+_ON_BOOLEANS: dict[object, np.ufunc] = dict.fromkeys([np.add, np.maximum], np.logical_or)
+_ON_BOOLEANS |= dict.fromkeys([np.multiply, np.minimum], np.logical_and)
 
 
 class Helper(Op):
@@ -48,26 +45,19 @@ class Helper(Op):
 
 
 class Symbol(Symbolic, NDArrayOperatorsMixin):
-    """`floats` is the type that the graph computes in, and `value_type` is float, int or bool."""
+    """`floats` is the type that the graph computes in, and `dtype` is that, int or bool."""
 
-    def __init__(self, node: Node, floats: np.dtype[Any], value_type: type = float) -> None:
-        self.node, self._floats, self._value_type = node, floats, value_type
+    def __init__(self, node: Node, floats: np.dtype[Any], dtype: DTypeLike = float) -> None:
+        self.node, self.ndim, self._floats = node, len(node.shape), floats
+        self.dtype = floats if dtype is float else np.dtype(dtype)
 
     @property
     def shape(self) -> tuple[Any, ...]:
         return tuple(map(self._wrapped, self.node.shape))
 
     @property
-    def ndim(self) -> int:
-        return len(self.node.shape)
-
-    @property
     def size(self) -> Any:
         return self._wrapped(math.prod(self.node.shape))
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return {float: self._floats, int: INTEGER, bool: np.dtype(bool)}[self._value_type]
 
     def __bool__(self) -> bool:
         raise TypeError("a formula can't follow a branch on values or sizes")
@@ -101,22 +91,22 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
         if function is np.copy:
             return self.copy()
         if function is np.size:
-            return self._wrapped(math.prod(self.node.shape)) if len(args) == 1 else self.shape[args[1]]
+            return self.size if len(args) == 1 else self.shape[args[1]]
         if function is np.where:
             args = [operand_node(each) for each in args]
         return self._build(function, args, options)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, list | np.ndarray) or (_is_array(index) and index._value_type is not int):
+        if isinstance(index, list | np.ndarray) or (_is_array(index) and index.dtype != int):
             raise TypeError("only indices that are an input have a formula; for a mask, use np.where")
         return self._build(operator.getitem, (self, index), {})
 
     def __setitem__(self, index: Any, value: Any) -> None:
         """Only a number put where a condition holds, as in grad[x < 0] = 0, and anything put into zeros."""
         new, shape = operand_node(value), self.node.shape
-        if self._value_type is not float:
+        if self.dtype != self._floats:
             raise TypeError("an assignment that rounds has no formula")
-        if _is_array(index) and index._value_type is bool and index.node.shape == shape and not new.shape:
+        if _is_array(index) and index.dtype == bool and index.node.shape == shape and not new.shape:
             self.node = Where(index.node, new, self.node)
             return
         entries = basic_index(unwrapped(index), self.ndim)
@@ -147,7 +137,7 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
         return Symbol(self.node, self._floats)
 
     def copy(self) -> "Symbol":
-        return Symbol(self.node, self._floats, self._value_type)
+        return Symbol(self.node, self._floats, self.dtype)
 
     def call(self, helper: Any, arrays: Any, options: dict[str, Any]) -> "Symbol":
         arguments = [operand_node(each) for each in arrays]
@@ -172,7 +162,7 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
             return value
         node = as_node(value)
         is_moved = isinstance(node, Rearrangement) and not node.is_variadic and node.inputs[0] is self.node
-        return Symbol(effective(node), self._floats, self._value_type if is_moved else node.value_type)
+        return Symbol(effective(node), self._floats, self.dtype if is_moved else node.value_type)
 
 
 def unwrapped(value: Any) -> Any:

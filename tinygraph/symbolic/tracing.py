@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from ..op import Op
 from ..ops.checks import IndexCheck
 from ..shapes import Indices, Shape, format_shape
 from ..shapes.declarations import own_state
-from .calls import method_calls
 from .stand_ins import StandIns
 from .symbols import Symbol, operand_node
 
@@ -67,17 +65,16 @@ def scratch_copy(op: Op) -> Op:
     return other
 
 
-def trace(op: Op, method: str, text: str | None = None, dtype: np.dtype[Any] = FLOAT) -> Template:
-    """What the method, or a formula's `text`, does to its slots. Raises if symbols can't follow it."""
-    try:
-        return _trace(op, method, text, dtype, StandIns(dtype).swap)
-    except Exception:  # it may need real numbers from a function that has a stand-in, as a loop does
-        return _trace(op, method, text, dtype, lambda function: function)
+def is_trusted(op: Op) -> bool:
+    """Whether its promise to be `traceable` holds, so that its trace needs no trial."""
+    return bool(op.traceable) and not op.is_modified
 
 
-def _trace(
-    op: Op, method: str, text: str | None, dtype: np.dtype[Any], swap: Callable[[Any], Any]
+def trace(
+    op: Op, method: str, text: str | None = None, dtype: np.dtype[Any] = FLOAT, stand_ins: bool = False
 ) -> Template:
+    """What the method, or a formula's `text`, does to its slots. Raises if symbols can't follow it."""
+    swap = StandIns(dtype).swap if stand_ins else lambda function: function
     other, placeholders = scratch_copy(op), slots(op, method)
     symbols = [Symbol(each, dtype, each.value_type) for each in placeholders]
     other.link_to(())  # the result will serve for ops with other inputs too
@@ -95,21 +92,3 @@ def _trace(
         if node.shape != shape:
             raise TypeError(f"it has shape {format_shape(node.shape)}, not {format_shape(shape)}")
     return Template(placeholders, results)
-
-
-def exact_trace(op: Op, method: str, dtype: np.dtype[Any] = FLOAT) -> Template | None:
-    """The trace of an op that promises to be `traceable`. None means that the method must be called."""
-    if not op.traceable or op.is_modified:
-        return None
-    try:
-        return _trace(op, method, None, dtype, lambda function: function)
-    except Exception:
-        return None
-
-
-def as_call(op: Op, method: str, dtype: np.dtype[Any]) -> Template:
-    """The method as one opaque call."""
-    placeholders = slots(op, method)
-    return Template(
-        placeholders, method_calls(op, method, list(placeholders), result_shapes(op, method), dtype)
-    )

@@ -17,12 +17,13 @@ from ..runs.feeds import infer_sizes, leaf_values
 from ..shapes import Shape, ShapeError, Sizes
 from ..shapes.domains import Indices
 from ..shapes.sizes import evaluate, evaluate_all, names_in
-from .tracing import Template, as_list, exact_trace, scratch_copy, trace
+from .tracing import Template, as_list, is_trusted, scratch_copy, trace
 
 # The first named size, and how far values are from 0. The last two are for ops that need long axes.
 _TRIALS = ((2, 1.0), (5, 4.0), (3, 30.0), (7, math.inf), (16, 1.0), (64, 4.0))
 _ENOUGH = 4
 _MAX_ELEMENTS = 100_000
+_passed: set[object] = set()  # the built-in ops' declared formulas, which need only one trial in a process
 
 
 class Trial(NamedTuple):
@@ -33,6 +34,11 @@ class Trial(NamedTuple):
     @property
     def is_large(self) -> bool:
         return any(np.abs(each).max() > 30 for each in self.arguments)
+
+    def run(self, plan: Plan, slots: Sequence[Node]) -> list[Any]:
+        """The plan's outputs, with the arguments in the `slots`."""
+        arrays, sizes = dict(zip(slots, map(np.asarray, self.arguments), strict=True)), Sizes(self.sizes)
+        return plan.run(leaf_values(plan, arrays, sizes), None, OnArrays(plan, sizes))
 
     def agrees(self, others: Sequence[Any]) -> bool:
         """On large values the others may overflow, as a textbook's form does sooner than careful code."""
@@ -45,42 +51,41 @@ class Trial(NamedTuple):
         return True
 
 
+@np.errstate(all="ignore")
 def verified_trace(op: Op, method: str, text: str | None = None, dtype: np.dtype[Any] = FLOAT) -> Template:
     """`trace`, which raises TypeError unless the result agrees with the method on numbers."""
-    if text is None and (exact := exact_trace(op, method, dtype)):
-        return exact
-    template = trace(op, method, text, dtype)
+    if text is None and is_trusted(op):
+        with suppress(Exception):
+            return trace(op, method, dtype=dtype)
+    template = _any_trace(op, method, text, dtype)
+    is_built_in = is_trusted(op) and type(op).__module__.startswith("tinygraph.")
+    if is_built_in and (type(op), method, text, repr(op.options)) in _passed:
+        return template
     small = _miniature(op)
-    tried = template if small is op and dtype == FLOAT else trace(small, method, text)
+    tried = template if small is op and dtype == FLOAT else _any_trace(small, method, text, FLOAT)
     results = plan_for(tried.results, (), FLOAT)
-    with np.errstate(all="ignore"):
-        for trial in trials(small, method):
-            arrays: dict[Node, Any] = dict(zip(tried.slots, map(np.asarray, trial.arguments), strict=True))
-            if not (
-                trial.agrees(_evaluated(results, arrays, trial)) or _sums_out_of_range(tried, arrays, trial)
-            ):
-                raise TypeError("it gives other numbers than the code")
+    for trial in trials(small, method):
+        if not (trial.agrees(trial.run(results, tried.slots)) or _sums_out_of_range(tried, trial)):
+            raise TypeError("it gives other numbers than the code")
+    if is_built_in:
+        _passed.add((type(op), method, text, repr(op.options)))
     return template
 
 
-def trace_if_verified(op: Op, method: str, dtype: np.dtype[Any]) -> Template | None:
-    with suppress(Exception):  # whatever a symbol can't do has no formula
-        return verified_trace(op, method, dtype=dtype)
-    return None
+def _any_trace(op: Op, method: str, text: str | None, dtype: np.dtype[Any]) -> Template:
+    try:
+        return trace(op, method, text, dtype, stand_ins=True)
+    except Exception:  # it may need real numbers from a function that has a stand-in, as a loop does
+        return trace(op, method, text, dtype)
 
 
-def _evaluated(plan: Plan, arrays: dict[Node, Any], trial: Trial) -> list[Any]:
-    sizes = Sizes(trial.sizes)
-    return plan.run(leaf_values(plan, arrays, sizes), None, OnArrays(plan, sizes))
-
-
-def _sums_out_of_range(template: Template, arrays: dict[Node, Any], trial: Trial) -> bool:
+def _sums_out_of_range(template: Template, trial: Trial) -> bool:
     """An overflow inside a sum, as in the textbook's softmax, spoils finite results too."""
     sums = [node for node in topological_order(template.results) if isinstance(node, Sum)]
     try:
         with np.errstate(over="raise", under="raise"):
             if sums:
-                _evaluated(plan_for(sums, (), FLOAT), arrays, trial)
+                trial.run(plan_for(sums, (), FLOAT), template.slots)
     except FloatingPointError:
         return trial.is_large
     return False
