@@ -27,7 +27,7 @@ class _Scope(Module):
 
     def __init__(self) -> None:
         functions = (call, column_sums, dot, evaluate, everywhere, long_sum, masked, row_maxima, row_sums)
-        self.values = {"np": np} | {each.__name__: each for each in functions}
+        self.values: dict[str, Any] = {"np": np} | {each.__name__: each for each in functions}
         super().__init__("run", "sizes", *self.values)
 
     def refer_to(self, value: Any, wanted: str) -> str:
@@ -86,12 +86,8 @@ class StraightLine(Listing):
     def _substitute(self, op: Any) -> str | None:
         """A better template for this primitive, if there is one."""
         shape = op.inputs[0].shape
-        if (
-            type(op) is Where
-            and self.type_of(op.inputs[0]) is bool
-            and len(op.shape) > 1
-            and op.shape[-1] != 1
-        ):
+        has_rows = len(op.shape) > 1 and op.shape[-1] != 1
+        if type(op) is Where and has_rows and self.type_of(op.inputs[0]) is bool:
             for kept, other, mask in (1, 2, "{0:any}"), (2, 1, "np.logical_not({0:any})"):
                 if repr(as_number(op.inputs[other])) == "0.0" and op.inputs[kept].shape == op.shape:
                     return f"masked({{{kept}}}, {mask})"

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Container, Mapping
+from functools import partial
 from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 
 from ..common.arrays import FLOAT, Array
+from ..common.spelling import build
 from ..nodes import Node
 from ..op import Op, Rule
 from ..shapes import Indices, Shape, evaluate_all
@@ -39,9 +41,8 @@ class MethodCall(Op):
         return ["shape", "op"]
 
     def at_sizes(self, sizes: Mapping[str, int]) -> Self:
-        return self.with_inputs(
-            self.inputs, op=self.op.at_sizes(sizes), shape=evaluate_all(self.shape, sizes)
-        )
+        op, shape = self.op.at_sizes(sizes), evaluate_all(self.shape, sizes)
+        return self.with_inputs(self.inputs, op=op, shape=shape)
 
     def forward(self, *arguments: Array) -> Any:
         op, method = self.op, self.method
@@ -65,13 +66,9 @@ class MethodCall(Op):
 def as_call(op: Op, method: str, dtype: np.dtype[Any]) -> Template:
     """The method as one opaque call, from which each of its results is cut."""
     arguments, shapes = slots(op, method), result_shapes(op, method)
+    call = partial(MethodCall, *arguments, op=op, method=method, dtype=dtype)
     if not op.gives_list(method):
-        return Template(
-            arguments, [MethodCall(*arguments, op=op, method=method, shape=shapes[0], dtype=dtype)]
-        )
-    *starts, end = accumulate(map(math.prod, shapes), initial=0)
-    joined = MethodCall(*arguments, op=op, method=method, shape=(end,), dtype=dtype)
-    parts = [
-        joined[at : at + math.prod(shape)].reshape(shape) for at, shape in zip(starts, shapes, strict=True)
-    ]
-    return Template(arguments, parts)
+        return Template(arguments, [call(shape=shapes[0])])
+    *ends, length = accumulate(map(math.prod, shapes))
+    parts = build(np.split, call(shape=(length,)), ends)
+    return Template(arguments, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])

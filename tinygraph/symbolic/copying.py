@@ -25,7 +25,7 @@ class Module:
     def __init__(self, *reserved: str) -> None:
         self._taken = {"np", *reserved, *keyword.kwlist, *dir(builtins)}
         self._tries: Counter[str] = Counter()
-        self._names: dict[str, str] = {}
+        self._names = {"import numpy as ": "np"}  # by the source round each name
         self._in_progress: set[object] = set()
         self._imports = {"np": "import numpy as np"}
         self._definitions: dict[str, str] = {}
@@ -54,8 +54,6 @@ class Module:
 
     def refer_to(self, value: Any, wanted: str) -> str:
         """Source for `value`: a literal, or a name that this module now imports or defines."""
-        if value is np:
-            return "np"
         if isinstance(value, ModuleType) and not _is_ours(value):
             return self._once(self._imports, f"import {value.__name__} as ", "", wanted)
         for home in ("numpy", "scipy.special", getattr(value, "__module__", None) or ""):
@@ -63,10 +61,9 @@ class Module:
             is_library = home.split(".")[0] in {"numpy", "scipy", *sys.stdlib_module_names}
             if is_library and name and getattr(sys.modules.get(home), name, None) is value:
                 return self._once(self._imports, f"from {home} import {name} as ", "", wanted)
-        if isinstance(value, FunctionType) and hasattr(value, "label"):
-            value = inspect.unwrap(value)  # a `named` helper
         if isinstance(value, FunctionType | MethodType):
-            return self._copy(value, wanted)
+            is_named_helper = hasattr(value, "label")
+            return self._copy(inspect.unwrap(value) if is_named_helper else value, wanted)
         if isinstance(value, np.ndarray):
             return self._once(self._definitions, "", f" = {literal(value)}", wanted)
         return literal(value)
@@ -88,7 +85,7 @@ class Module:
         if not isinstance(definition, ast.FunctionDef) or function.__name__ == "<lambda>":
             raise NotCopyable("it uses a lambda")
         self._in_progress.add(function)
-        text = ast.unparse(_Detach(self, function, definition).detached())
+        text = ast.unparse(_Detach(self, function).detached(definition))
         self._in_progress.remove(function)
         return self._once(self._definitions, "def ", text.removeprefix(f"def {definition.name}"), wanted)
 
@@ -96,29 +93,26 @@ class Module:
 class _Detach(ast.NodeTransformer):
     """Replaces whatever a function takes from `self`, its closure or its module."""
 
-    def __init__(self, module: Module, function: Any, definition: ast.FunctionDef) -> None:
-        self._module, self._function, self._definition = module, function, definition
+    def __init__(self, module: Module, function: Any) -> None:
+        self._module, self._function = module, function
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         self._outside = function.__globals__ | {name: cell.cell_contents for name, cell in cells}
+
+    def detached(self, definition: ast.FunctionDef) -> ast.AST:
         for part in ast.walk(definition):
             if isinstance(part, ast.arg):
                 part.annotation = None
                 self._outside.pop(part.arg, None)
             elif isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load):
                 self._outside.pop(part.id, None)
-        if isinstance(function, MethodType):
+        if isinstance(self._function, MethodType):
             if not definition.args.args:
                 raise NotCopyable("a decorator wraps it")
-            self._outside[definition.args.args.pop(0).arg] = function.__self__
-
-    def detached(self) -> ast.AST:
-        definition = self._definition
-        definition.decorator_list, definition.returns = [], None
-        # Defaults were worked out when the function was defined, and their names may mean something else now.
-        defaults = [self._source_of(each, "default") for each in self._function.__defaults__ or ()]
-        definition.args.defaults = []
+            self._outside[definition.args.args.pop(0).arg] = self._function.__self__
+        definition.decorator_list, definition.returns, definition.args.defaults = [], None, []
         self.generic_visit(definition)
-        definition.args.defaults = defaults
+        # Defaults were worked out when the function was defined, and their names may mean something else now.
+        definition.args.defaults = [self._source_of(x, "default") for x in self._function.__defaults__ or ()]
         return definition
 
     def visit_Name(self, node: ast.Name) -> ast.AST:

@@ -11,9 +11,7 @@ from ..graph import Graph
 from ..nodes import Constant, Input, Node, Parameter
 from ..op import Op
 from ..ops.dropout import RandomMask
-from ..ops.linalg import Diagonals
 from ..ops.normalization import Statistic
-from ..ops.selection import Range
 from ..rewrites import plan_for
 from ..shapes.declarations import op_key
 from .calls import MethodCall
@@ -75,10 +73,6 @@ class _Export(Listing):
                 return f"{self.function(as_floats)}({array})" if is_float else f"np.asarray({array}, np.intp)"
             case Constant():
                 return literal(op.value)
-            case Range():
-                return self.filled("np.arange({op.shape[0]}, dtype=float)", op)
-            case Diagonals():
-                return self.filled("{op.function}({op.shape[0]}, {op.shape[1]}, {op.k})", op)
             case Statistic():
                 return f"np.full({self.format_field(op.shape)}, {literal(op.value.astype(float))})"
             case RandomMask():

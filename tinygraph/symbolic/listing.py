@@ -14,7 +14,7 @@ from ..op import SizeValue
 from ..ops.masks import Mask
 from ..ops.matrix import Rearrangement
 from ..ops.selection import Range
-from ..shapes import NamedSize, evaluate, names_in
+from ..shapes import NamedSize, ShapeError, evaluate, names_in
 from ..shapes.indexing import format_index
 from .builder import as_number, elementwise_function
 from .calls import MethodCall
@@ -167,6 +167,8 @@ class Listing(Formatter):
         """A size's own text is nearly Python, once its names are those of variables."""
         names = [size] if size in self._axes else names_in(size)
         for name in (each for each in names if each not in self.names):
+            if name not in self._axes:
+                raise ShapeError(f"the graph uses the size {name!r}, which none of its Inputs has")
             node, axis = self._axes[name]
             self.names[name] = self.module.identifier(name)
             self.lines[node].append(f"{self.names[name]} = {self.names[node]}.shape[{axis}]")

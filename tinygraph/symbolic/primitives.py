@@ -8,31 +8,23 @@ from ..op import Op, SizeValue
 from ..ops import Concat, Index, MatMul, Max, Min, Reshape, Stack, Sum, Take, Transpose
 from ..ops.checks import Check, IndexCheck
 from ..ops.dispatch import value_type
-from ..ops.linalg import SOURCES
+from ..ops.linalg import SOURCES, Diagonals
 from ..ops.matrix import Broadcast, Tensordot
-from ..ops.selection import Place, SumByIndex, place, sum_by_index
+from ..ops.selection import Place, Range, SumByIndex, place, sum_by_index
 from ..ops.windows import Fold, Windows, fold, windows
 from ..passes import Plan, backward_pass, forward_pass
-from ..shapes import Shape, axes_of
+from ..shapes import axes_of
 from .builder import Builder, as_number, elementwise_function
 from .calls import MethodCall
 from .tracing import Slot
 
-
-class AsIndices(Op):
-    """out = x, as whole numbers."""
-
-    value_type = int
-
-    def forward(self, x: Array) -> Array:
-        return x
+AsIndices = IndexCheck  # with nothing to check, it only gives whole numbers
 
 
 class Require(Op):
     """A run is valid only if the mask is 1 everywhere."""
 
-    def infer_shape(self, *shapes: Shape) -> Shape:
-        return ()
+    signature = "(...)->()"
 
     def forward(self, mask: Array) -> Any:
         return mask.all()
@@ -40,6 +32,8 @@ class Require(Op):
 
 # {} is the next input as an array of floats, and {:any} is that input in whatever type it has.
 _TEMPLATES = SOURCES | {
+    Range: "np.arange({op.shape[0]}, dtype={dtype})",
+    Diagonals: "{op.function}({op.shape[0]}, {op.shape[1]}, {op.k})",
     AsIndices: "np.asarray({:any}, np.intp)",
     Broadcast: "np.full({op.shape}, {:any}, {dtype})",
     Reshape: "{:any}.reshape({op.shape})",
@@ -54,16 +48,7 @@ _TEMPLATES = SOURCES | {
     Fold: "{fold}({}, {op.shape}, {op.stride}, {op.padding})",
 }
 HELPERS = {each.__name__: each for each in (place, sum_by_index, windows, fold)}
-_PRIMITIVES = {
-    *_TEMPLATES,
-    Max,
-    MethodCall,
-    Min,
-    Require,
-    Sum,
-    Tensordot,
-    Transpose,
-}  # beside the elementwise
+_PRIMITIVES = {*_TEMPLATES, Max, MethodCall, Min, Require, Sum, Tensordot, Transpose}  # and the elementwise
 
 
 def template_of(op: Any) -> str:
@@ -105,7 +90,7 @@ class FlatGraph(Builder):
 
     def __init__(self, plan: Plan, has_upstream: bool = False, for_export: bool = False) -> None:
         super().__init__(plan.dtype, traces_all=for_export)
-        self._checks = not for_export
+        self._for_export = for_export
         self.upstream = Slot("upstream", plan.outputs[0].shape) if has_upstream else None
         values = _Kept({leaf: self.leaf(leaf) if is_inline(leaf) else leaf for leaf in plan.leaves})
         grads = _Kept({plan.outputs[0]: self.upstream or self.leaf(Constant(1))})
@@ -132,10 +117,9 @@ class FlatGraph(Builder):
     def forward(self, op: Op, inputs: list[Node]) -> Node:
         if not isinstance(op, Check):
             return super().forward(op, inputs)
-        if self._checks and op.allowed is not None:
-            (is_valid,) = self._call(
-                op.with_inputs(op.inputs, user=None), "is_valid", inputs
-            )  # one trace for all users
+        if op.allowed is not None and not self._for_export:
+            for_anyone = op.with_inputs(op.inputs, user=None)  # so that checks that are alike share a trace
+            (is_valid,) = self._call(for_anyone, "is_valid", inputs)
             if as_number(is_valid) != 1:
                 self.emit(Require(is_valid))
         (x,) = inputs

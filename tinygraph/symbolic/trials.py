@@ -14,9 +14,7 @@ from ..ops import Op, Sum
 from ..passes import OnArrays, Plan
 from ..rewrites import plan_for
 from ..runs.feeds import infer_sizes, leaf_values
-from ..shapes import Shape, ShapeError, Sizes
-from ..shapes.domains import Indices
-from ..shapes.sizes import evaluate, evaluate_all, names_in
+from ..shapes import Indices, ShapeError, Sizes, evaluate, evaluate_all, names_in
 from .tracing import Template, as_list, is_trusted, scratch_copy, trace
 
 # The first named size, and how far values are from 0. The last two are for ops that need long axes.
@@ -59,7 +57,8 @@ def verified_trace(op: Op, method: str, text: str | None = None, dtype: np.dtype
             return trace(op, method, dtype=dtype)
     template = _any_trace(op, method, text, dtype)
     is_built_in = is_trusted(op) and type(op).__module__.startswith("tinygraph.")
-    if is_built_in and (type(op), method, text, repr(op.options)) in _passed:
+    key = (type(op), method, text, repr(op.options)) if is_built_in else None
+    if key in _passed:
         return template
     small = _miniature(op)
     tried = template if small is op and dtype == FLOAT else _any_trace(small, method, text, FLOAT)
@@ -67,8 +66,8 @@ def verified_trace(op: Op, method: str, text: str | None = None, dtype: np.dtype
     for trial in trials(small, method):
         if not (trial.agrees(trial.run(results, tried.slots)) or _sums_out_of_range(tried, trial)):
             raise TypeError("it gives other numbers than the code")
-    if is_built_in:
-        _passed.add((type(op), method, text, repr(op.options)))
+    if key:
+        _passed.add(key)
     return template
 
 
@@ -112,8 +111,7 @@ def trials(op: Op, method: str) -> Iterator[Trial]:
     for first_size, reach in _TRIALS:
         sizes = {name: first_size + at for at, name in enumerate(names)}
         try:
-            inputs: dict[Node, Shape] = {Input("x", name): (size,) for name, size in sizes.items()}
-            sizes = infer_sizes([op], inputs)
+            sizes = infer_sizes([op], {Input("x", name): (size,) for name, size in sizes.items()})
             arguments = [_draw(op, at, sizes, reach, random) for at in range(len(shapes))]
         except ValueError:
             continue

@@ -58,6 +58,24 @@ def test_long_chains_compile():
     assert_export_matches(chain(lambda h, x: h + x, 3000))
 
 
+@pytest.mark.parametrize("rows", [1, 6, 7])
+def test_arithmetic_on_sizes(rows):
+    X, w = tg.Input("X", ("n", "d")), tg.Parameter("w", 0.5)
+    n, d = X.shape
+    graph = tg.Graph(
+        tg.Sum(X[::2]) * w * (5 - n // 2) + w * ((9 - n // 2) // 2) + w * (-n * d) / (d + n // d)
+    )
+    feeds = {"X": np.ones((rows, 3))}
+    assert_export_matches(graph, **feeds)
+    assert graph.compile(kernels=False).forward(**feeds) == pytest.approx(graph.forward(**feeds))
+
+
+def test_a_size_that_no_input_has_is_named():
+    graph = tg.Graph(tg.Parameter("w", 1.0) / tg.Input("X", ("n",)).shape[0])
+    with pytest.raises(tg.ShapeError, match="size 'n'"):
+        tg.explain(graph).numpy()
+
+
 def test_the_output_must_be_a_scalar():
     with pytest.raises(tg.ShapeError, match="scalar"):
         tg.explain(tg.Graph(tg.Parameter("w", [1.0, 2.0]) * 2)).numpy()

@@ -128,6 +128,19 @@ def test_a_triangle_of_many_rows_is_not_started_again_in_each_block():
     assert graph.compile(kernels=False).forward(X=rows) == np.tril(rows).sum()
 
 
+def test_a_traceable_op_that_needs_a_stand_in_is_compiled():
+    class Ridge(tg.Op):
+        traceable = True
+
+        def forward(self, x):
+            return ridge(x)
+
+    A = matrix("A")
+    graph = tg.Graph(Ridge(A), wrt=[]).compile(kernels=False)
+    assert "call(" not in graph.source
+    np.testing.assert_allclose(graph.forward(), ridge(A.value))
+
+
 def test_no_module_is_changed_while_a_rule_is_traced():
     seen = set()
 
