@@ -161,3 +161,11 @@ def test_large_indices_are_exact_or_refused(form):
             form(tg.Graph(rounded)).forward(ids=[[big, 1]])
     small = single("small", [1, 2, 3])  # and a large number that is no index is only rounded
     assert form(tg.Graph(small[ids[:, 1] + 1] * ids[:, 0])).forward(ids=[[2**30, 1]]) == [3 * 2**30]
+
+
+@pytest.mark.parametrize("form", [*FORMS, tg.Graph.compile])
+def test_an_embeddings_row_that_is_used_often_keeps_its_digits(form):
+    rows = single("E", np.ones((1000, 2)))[tg.Input("ids", "n", dtype=int)]
+    graph = tg.Graph(tg.Sum(0.1 * rows) + 0 * tg.Max(rows))  # which can't run in blocks
+    _, grads = form(graph).value_and_grad(ids=np.full(200_000, 7))
+    np.testing.assert_allclose(grads["E"][7], 20_000, rtol=1e-6)

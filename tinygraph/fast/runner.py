@@ -12,7 +12,7 @@ from ..runs import leaf_values
 from ..shapes import Sizes
 from ..symbolic.calls import MethodCall
 from ..symbolic.primitives import FlatGraph
-from ..symbolic.tracing import trace
+from ..symbolic.trials import verified_trace
 from .fused import Fused
 from .kernels.lowering import is_supported
 from .kernels.support import why_unavailable
@@ -66,7 +66,7 @@ def _why_not_fused(op: Any) -> str:
     if not op.op.traceable:
         return f"{type(op.op).__name__} doesn't declare traceable = True"
     try:
-        trace(op.op, op.method, dtype=op.dtype)
+        verified_trace(op.op, op.method, dtype=op.dtype)
     except Exception as error:
         return f"{op.label} can't be traced ({error})"
     return f"{type(op.op).__name__} has a method that was replaced"

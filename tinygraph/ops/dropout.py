@@ -70,5 +70,5 @@ class RandomMask(Node):
         return self.draw(evaluate_all(self.shape, sizes), seed)
 
     def draw(self, shape: tuple[int, ...], seed: tuple[int, ...]) -> Array:
-        is_kept = np.random.default_rng(seed).random(shape) >= self.rate
-        return np.asarray(is_kept, float)
+        """As booleans, which a run converts to its own type."""
+        return np.asarray(np.random.default_rng(seed).random(shape) >= self.rate)

@@ -10,7 +10,7 @@ from ..common.arrays import Array, Integers, Result
 from ..nodes import Node
 from ..op import Op
 from ..shapes.domains import Indices
-from ..shapes.fitting import Shape, ShapeError, axes_of, reduced_shape
+from ..shapes.fitting import LONGEST_FLOAT32_SUM, Shape, ShapeError, axes_of, reduced_shape
 from ..shapes.indexing import ALL, basic_index, indexed_shape
 from ..shapes.sizes import Size, as_size, evaluate, has_named_size
 from .activations import AlongAxis
@@ -174,9 +174,7 @@ class Take(Rearrangement):
         return table[ids]
 
     def backward_table(self, grad: Array, out: Array, table: Array, ids: Integers) -> Array:
-        grad_table = np.zeros_like(table)
-        np.add.at(grad_table, ids, grad)  # with `+=`, a repeated index would count only once
-        return grad_table
+        return sum_by_index(grad, ids, table.shape[0])
 
 
 class SumByIndex(Op):
@@ -205,9 +203,11 @@ class SumByIndex(Op):
 
 def sum_by_index(x: Array, ids: Integers, count: int) -> Array:
     """row v of sum_by_index(G, ids) is the sum of G over the places where ids = v"""
-    result = np.zeros_like(x, shape=(count, *np.shape(x)[np.ndim(ids) :]))
-    np.add.at(result, ids, x)
-    return result
+    is_long = isinstance(x, np.ndarray) and np.size(ids) > max(count, LONGEST_FLOAT32_SUM)
+    terms = x.astype(float, copy=False) if is_long else x  # many would lose their digits in float32
+    result = np.zeros_like(terms, shape=(count, *np.shape(x)[np.ndim(ids) :]))
+    np.add.at(result, ids, terms)  # with `+=`, a repeated index would count only once
+    return result.astype(x.dtype, copy=False)
 
 
 class Range(Node):

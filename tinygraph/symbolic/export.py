@@ -77,7 +77,8 @@ class _Export(Listing):
                 return f"np.full({self.format_field(op.shape)}, {literal(op.value.astype(float))})"
             case RandomMask():
                 seed = (int(self._graph.seed), self._graph.feeder.derived.index(op))
-                return f"{self.module.refer_to(op.draw, 'draw_mask')}({self.format_field(op.shape)}, {seed})"
+                draw = self.module.refer_to(op.draw, "draw_mask")
+                return f"{draw}({self.format_field(op.shape)}, {seed}).astype(float)"
             case MethodCall():
                 if (key := (op_key(op.op), op.method)) not in self._copies:
                     self._copies[key] = _copy(op.op, op.method, self.module)

@@ -18,8 +18,6 @@ from .builder import Builder, as_number, elementwise_function
 from .calls import MethodCall
 from .tracing import Slot
 
-AsIndices = IndexCheck  # with nothing to check, it only gives whole numbers
-
 
 class Require(Op):
     """A run is valid only if the mask is 1 everywhere."""
@@ -34,7 +32,7 @@ class Require(Op):
 _TEMPLATES = SOURCES | {
     Range: "np.arange({op.shape[0]}, dtype={dtype})",
     Diagonals: "{op.function}({op.shape[0]}, {op.shape[1]}, {op.k})",
-    AsIndices: "np.asarray({:any}, np.intp)",
+    IndexCheck: "np.asarray({:any}, np.intp)",  # with nothing to check, it only gives whole numbers
     Broadcast: "np.full({op.shape}, {:any}, {dtype})",
     Reshape: "{:any}.reshape({op.shape})",
     Index: "{:any}[{op.index:index}]",
@@ -123,7 +121,7 @@ class FlatGraph(Builder):
             if as_number(is_valid) != 1:
                 self.emit(Require(is_valid))
         (x,) = inputs
-        return self.emit(AsIndices(x)) if type(op) is IndexCheck and value_type(x) is not int else x
+        return self.emit(IndexCheck(x)) if type(op) is IndexCheck and value_type(x) is not int else x
 
     def simplified(self, op: Op) -> Node:
         is_primitive = type(op) in _PRIMITIVES or elementwise_function(op)

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...common.arrays import FLOAT, INTEGER
 from ...nodes import Node
+from ...ops.checks import IndexCheck
 from ...ops.matrix import Broadcast
 from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...symbolic.builder import as_number, elementwise_function
-from ...symbolic.primitives import AsIndices, is_inline
+from ...symbolic.primitives import is_inline
 from .views import Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
 
 _ONE_AT_A_TIME = (  # the C library's
@@ -67,7 +68,7 @@ _CYCLES |= dict.fromkeys(["erf", "erfc", "ndtr"], 4.0) | dict.fromkeys(_ONE_AT_A
 
 def operation(node: Node) -> str:
     """The name of what an elementwise op does to one element, or else ""."""
-    if type(node) in (Broadcast, AsIndices):
+    if type(node) in (Broadcast, IndexCheck):
         return "copy"
     function = elementwise_function(node)
     name = getattr(function, "__name__", "")
