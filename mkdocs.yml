@@ -29,7 +29,7 @@ plugins:
 markdown_extensions:
   - attr_list
   - pymdownx.arithmatex: {generic: true, inline_syntax: [], block_syntax: [dollar]}
-  - pymdownx.highlight
+  - pymdownx.highlight: {line_spans: __line, pygments_lang_class: true} # for wrapping code on a phone
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 exclude_docs: |
