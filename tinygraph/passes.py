@@ -5,7 +5,7 @@ call them `on` nodes instead, and get a graph.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -59,21 +59,17 @@ def gradient_sources(node: Node) -> Sequence[Node]:
 
 
 class Plan:
-    """What the passes do to compute the `outputs`, and the first one's gradient for each group in `wrt`.
+    """What the passes do to compute the `outputs`, and the first one's gradients for `wrt`."""
 
-    A group is one node, or else the copies of it that a rewrite has made.
-    """
-
-    def __init__(self, outputs: Sequence[Node], wrt: Sequence[Sequence[Node]], dtype: np.dtype[Any] = FLOAT):
+    def __init__(self, outputs: Sequence[Node], wrt: Sequence[Node], dtype: np.dtype[Any] = FLOAT) -> None:
         order = topological_order(outputs)
-        self.outputs, self.dtype = outputs, dtype
+        self.outputs, self.wrt, self.dtype = outputs, wrt, dtype
         self.leaves = [node for node in order if not isinstance(node, Op)]
         self.ops = [node for node in order if isinstance(node, Op)]
         self.ops_with_sizes = [op for op in self.ops if op.options_with_sizes()]
         self.written: dict[Node, Node] = {}  # the user's node that each one stands for, after a rewrite
-        self.results = {*outputs, *(x for group in wrt for x in group)}
-        needed = set(gradient_nodes(outputs[0], (x for group in wrt for x in group)) if wrt else ())
-        self.wrt = [[x for x in group if x in needed] for group in wrt]
+        self.results = {*outputs, *wrt}
+        needed = set(gradient_nodes(outputs[0], wrt) if wrt else ())
         self.rules = {op: op.rules(needed) for op in self.ops if op in needed}
         # With no backward pass to come, a value is freed after its last use.
         last_user = {x: op for op in self.ops for x in op.inputs if not wrt and x not in self.results}
@@ -86,10 +82,7 @@ class Plan:
         grads = {self.outputs[0]: upstream}
         forward_pass(self, values, on)
         backward_pass(self, values, grads, on)
-        return [values[x] for x in self.outputs] + self.totals(grads, on)
-
-    def totals(self, grads: Values, on: Any) -> list[Any]:
-        return [reduce(on.add, map(grads.get, group)) for group in self.wrt]
+        return [values[x] for x in self.outputs] + [grads[x] for x in self.wrt]
 
 
 class OnArrays:

@@ -1,7 +1,7 @@
 """From a graph as it was written to the plan that runs: with exact losses, and with checks on inputs."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from functools import cache, partial
+from functools import cache
 from operator import is_
 from typing import Any
 
@@ -34,73 +34,75 @@ def on_inputs(node: Node, new: dict[Node, Node]) -> Node:
 
 
 def plan_for(outputs: Sequence[Node], wrt: Sequence[Node], dtype: np.dtype[Any]) -> Plan:
-    exact = ExactForm(outputs, wrt)
-    new = rewritten(exact.outputs, _with_checks) if dtype == FLOAT else _with_exact_indices(exact.outputs)
-    groups = [[new[x] for x in group] for group in exact.wrt]
-    plan = Plan([new[x] for x in exact.outputs], groups, dtype)
+    exact = ExactForm(outputs, wrt, dtype)
+    may_round = _may_round(exact.outputs, dtype)
+    new = rewritten(exact.outputs, lambda node: _with_checks(node, may_round))
+    plan = Plan([new[x] for x in exact.outputs], [new[x] for x in exact.wrt], dtype)
     plan.written = {new[x]: written for x, written in exact.written.items()}
     return plan
 
 
-def _with_exact_indices(outputs: Sequence[Node]) -> dict[Node, Node]:
-    """The same checks for float32. Indices that are only moved, as ids[:, 0] is, stay integers."""
-
-    def behind_indices(outputs: Iterable[Node]) -> set[Node]:
-        ops = [op for op in topological_order(outputs) if isinstance(op, Op)]
-        indices = [x for op in ops for at, x in enumerate(op.inputs) if isinstance(op.domain_of(at), Indices)]
-        behind = topological_order(indices, lambda x: x.inputs if x.value_type is float else ())
-        return {x for x in behind if x.value_type is float}
-
-    whole = [x for x in behind_indices(outputs) if value_type(x) is int]
-    moved = {x for x in whole if all(len(each.inputs) < 2 for each in topological_order([x]))}
-    first = rewritten(outputs, lambda x: x.relinked(x.inputs, {"value_type": int}) if x in moved else x)
-    outputs = [first[x] for x in outputs]
-    second = rewritten(outputs, partial(_with_checks, may_round=behind_indices(outputs)))
-    return {x: second[twin] for x, twin in first.items()}
-
-
-def _with_checks(op: Node, may_round: Container[Node] = ()) -> Node:
+def _with_checks(op: Node, may_round: Container[Node]) -> Node:
     if not isinstance(op, Op) or isinstance(op, Check):
         return op
     inputs = [checked_input(op, position, may_round) for position in range(len(op.inputs))]
     return op if all(map(is_, inputs, op.inputs)) else op.with_inputs(inputs)
 
 
+def _may_round(outputs: Sequence[Node], dtype: np.dtype[Any]) -> set[Node]:
+    """The floats that indices are computed from, if their type is too narrow to hold every index."""
+    ops = [] if dtype == FLOAT else [op for op in topological_order(outputs) if isinstance(op, Op)]
+    indices = [x for op in ops for at, x in enumerate(op.inputs) if isinstance(op.domain_of(at), Indices)]
+    behind = topological_order(indices, lambda x: x.inputs if x.value_type is float else ())
+    return {x for x in behind if x.value_type is float}
+
+
 class ExactForm:
     """The `outputs` with fused ops, such as SigmoidBCE. `written` has the node that each new one stands for.
 
-    A fused op skips a probability. If its gradient is wanted, the ops as written stay beside the fused one,
-    as copies, and carry the gradient that far and no further. So `wrt` has a group of nodes for each.
+    A fused op skips a probability. If its gradient is wanted, copies of the ops as written stay beside the
+    fused one, and carry the gradient that far and no further. A probe adds it to that of any other uses.
     """
 
-    def __init__(self, outputs: Sequence[Node], wrt: Sequence[Node]) -> None:
-        self._nodes, self._wanted = set(topological_order(outputs)), set(wrt)
-        self._copied: dict[Node, Node] = {}  # the original of each copy
-        self._copies: dict[Node, list[Node]] = {}  # those whose gradients count towards their original's
-        new = rewritten(outputs, self._replace)
+    def __init__(self, outputs: Sequence[Node], wrt: Sequence[Node], dtype: np.dtype[Any] = FLOAT) -> None:
+        nodes, wanted = dict.fromkeys(topological_order(outputs)), set(wrt)
+        fused_ops = {op: running_op(op, nodes) for op in nodes if isinstance(op, Op)}
+        self._replacements: dict[Node, Node] = dict(fused_ops.items())
+        self._originals: dict[Node, Node] = {}  # of the copies
+        self._probes: dict[Node, Node] = {}
+        for op, fused in fused_ops.items():
+            if fused is not op and not wanted.isdisjoint(skipped := skipped_by(op, fused, nodes)):
+                self._replacements[op] = Prefer(self._copy(op, fused), self._as_written(op, fused, skipped))
+        for x in _may_round(outputs, dtype):  # indices that are only moved, as ids[:, 0] is, stay integers
+            if value_type(x) is int and all(len(each.inputs) < 2 for each in topological_order([x])):
+                self._replacements[x] = x.relinked(x.inputs, {"value_type": int})
+        new = rewritten(outputs, lambda node: self._replacements.get(node, node))
         self.outputs = [new[x] for x in outputs]
-        self.wrt = [[new[each] for each in (x, *self._copies.get(x, ())) if each in new] for x in wrt]
-        self.written = {after: self._copied.get(before, before) for before, after in new.items()}
+        self.wrt = [new[self._probes.get(x, x)] for x in wrt]
+        self.written = {after: self._originals.get(before, before) for before, after in new.items()}
 
-    def _replace(self, op: Node) -> Node:
-        if not (isinstance(op, Op) and op in self._nodes):
-            return op
-        fused = running_op(op, self._nodes)
-        if fused is op or self._wanted.isdisjoint(skipped := skipped_by(op, fused, self._nodes)):
-            return fused
+    def _as_written(self, op: Op, fused: Op, skipped: list[Op]) -> Node:
+        """A copy of `op` on copies of the `skipped` ops. Their other inputs get no gradient from them."""
         copies: dict[Node, Node] = {}
         for node in (*skipped, op):
             inputs = []
             for at, x in enumerate(node.inputs):
                 is_skipped = x in copies and not (node is op and fused.inputs[at : at + 1] == (x,))
-                inputs.append(copies[x] if is_skipped else self._copy(x, StopGradient(x)))
+                inputs.append(self._probed(x, copies[x]) if is_skipped else self._copy(x, StopGradient(x)))
             copies[node] = self._copy(node, node.relinked(inputs, {}))
-        for node in skipped:
-            self._copies.setdefault(node, []).append(copies[node])
-        return Prefer(self._copy(op, fused), copies[op])
+        return copies[op]
+
+    def _probed(self, node: Node, copy: Node) -> Node:
+        """The copy of a skipped node. The gradients of both also flow to the node's one probe."""
+        if node not in self._probes:
+            real = self._replacements[node]
+            real = self._copy(node, real.relinked(real.inputs, {}))
+            self._probes[node] = self._copy(node, StopGradient(real))
+            self._replacements[node] = Prefer(real, self._probes[node])
+        return self._copy(node, Prefer(copy, self._probes[node]))
 
     def _copy(self, original: Node, copy: Node) -> Node:
-        self._copied[copy] = original
+        self._originals[copy] = original
         return copy
 
 
