@@ -46,7 +46,7 @@ def _gradients(graph: Graph) -> dict[Node, Node]:
     grads: dict[Node, Node] = {plan.outputs[0]: Constant(1)}
     backward_pass(plan, dict(exact.written), grads, builder)
     zeros = {x: repeated(Constant(0), x.shape) for x in graph.wrt}
-    return zeros | dict(zip(graph.reached, plan.totals(grads, builder), strict=True))
+    return zeros | {x: grads[exact_x] for x, exact_x in zip(graph.reached, plan.wrt, strict=True)}
 
 
 class Gradient(Op):

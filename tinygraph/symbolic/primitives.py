@@ -79,7 +79,7 @@ class FlatGraph(Builder):
             values, self.leaf(Constant(1)) if self.upstream is None else self.upstream, self
         )
         grads = self.results[len(plan.outputs) :]
-        self.grads |= {plan.written[group[0]]: grad for group, grad in zip(plan.wrt, grads, strict=True)}
+        self.grads |= {plan.written[x]: grad for x, grad in zip(plan.wrt, grads, strict=True)}
 
         needed = topological_order([*self.results, *(op for op in self.built if type(op) is Require)])
         is_needed = set(needed)
