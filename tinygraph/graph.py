@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from .common.arrays import Array
 from .common.links import topological_order
 from .nodes import Node, Parameter
-from .passes import OnArrays, Plan, Values, gradient_nodes
+from .passes import OnArrays, Values, gradient_nodes
 from .rewrites import Cache, cached_property, cut_at, plan_for, training_form
-from .runs import ByName, Feeder, Trace, checked_seed, find_nodes, jacobian, leaf_values, name_nodes, weights
+from .runs import Feeder, Trace, by_name, checked_seed, find_nodes, leaf_values, name_nodes, results, weights
 from .shapes import ShapeError, Sizes, format_shape
 
 Nodes = tuple[Node, ...]
@@ -50,26 +50,25 @@ class Graph:
     def value_and_grad(self, /, *_: Never, **feeds: Any) -> tuple[float, dict[str, Array]]:
         """The output's value, which must be a scalar, and its gradients by name."""
         self.require_scalar()
-        return self._gradients(*self.feeder.read(feeds, self.seed, _))
+        arrays, sizes = self.feeder.read(feeds, self.seed, _)
+        return by_name(self, self.run((self.output,), self.reached, arrays, sizes), sizes)
 
     def vjp(self, upstream: ArrayLike, /, **feeds: Any) -> tuple[Any, dict[str, Array]]:
         """The value of any output, and the gradients by name, given `upstream`, which is ∂L/∂output."""
         arrays, sizes = self.feeder.read(feeds, self.seed)
-        return self._gradients(arrays, sizes, self.feeder.upstream(upstream, sizes))
+        grad = self.feeder.upstream(upstream, sizes.of(self.output.shape))
+        return by_name(self, self.run((self.output,), self.reached, arrays, sizes, grad), sizes)
 
     def jacobian(self, /, *_: Never, **feeds: Any) -> dict[str, Array]:
         """∂output/∂x by name, shaped output + x. It takes one run for each element of the output."""
-        arrays, sizes = self.feeder.read(feeds, self.seed, _)
-        shapes = {self.names[node]: sizes.of(node.shape) for node in self.wrt}
-        shape, dtype = sizes.of(self.output.shape), self.feeder.dtype
-        return jacobian(lambda upstream: self._gradients(arrays, sizes, upstream)[1], shape, shapes, dtype)
+        return results.jacobian(self, *self.feeder.read(feeds, self.seed, _))
 
     def trace(self, /, *_: Never, **feeds: Any) -> Trace:
         """Every value and, if the output is a scalar, every gradient on the way to `wrt`."""
-        outputs, wrt = (self.output, *self.order), self.grad_nodes
+        arrays, sizes = self.feeder.read(feeds, self.seed, _)
         with np.errstate(all="ignore"):  # the trace itself shows where a NaN arises
-            _, *results = self._passes(outputs, wrt, *self.feeder.read(feeds, self.seed, _), None)
-        return Trace.of(self, results[: len(self.order)], results[len(self.order) :])
+            found = self._passes((self.output, *self.order), self.grad_nodes, arrays, sizes, None)
+        return Trace.of(self, found)
 
     def run(
         self, outputs: Nodes, wrt: Nodes, arrays: Values, sizes: Sizes, upstream: Any = None
@@ -81,7 +80,7 @@ class Graph:
         return self._passes(outputs, wrt, arrays, sizes, upstream)
 
     def _passes(self, outputs: Nodes, wrt: Nodes, arrays: Values, sizes: Sizes, upstream: Any) -> list[Any]:
-        plan: Plan = self.cache.get(plan_for, outputs, wrt, self.feeder.dtype)  # exact losses, checked inputs
+        plan = self.cache.get(plan_for, outputs, wrt, self.feeder.dtype)  # with exact losses and checks
         upstream = self.feeder.one if upstream is None else upstream
         return plan.run(leaf_values(plan, arrays, sizes), upstream, OnArrays(plan, sizes))
 
@@ -132,19 +131,8 @@ class Graph:
 
     def require_scalar(self) -> None:
         if self.output.shape:
-            raise ShapeError(
-                f"a gradient needs a scalar output, but {self.output} has shape "
-                f"{format_shape(self.output.shape)}; reduce it with Sum or Mean, or use vjp"
-            )
-
-    def _gradients(self, arrays: Values, sizes: Sizes, upstream: Any = None) -> tuple[Any, dict[str, Array]]:
-        value, *results = self.run((self.output,), self.reached, arrays, sizes, upstream)
-        grads, dtype = ByName(), self.feeder.dtype
-        if len(results) < len(self.wrt):
-            grads.update({self.names[node]: np.zeros(sizes.of(node.shape), dtype) for node in self.wrt})
-        for node, grad in zip(self.reached, results):  # noqa: B905 (a keyword makes zip slow)
-            grads[self.names[node]] = grad if grad.flags.writeable else np.array(grad)  # it may share memory
-        return np.array(value, dtype)[()], grads
+            given = f"{self.output} has shape {format_shape(self.output.shape)}"
+            raise ShapeError(f"a gradient needs a scalar output, but {given}; use Sum or Mean, or vjp")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.output}: {len(self.order)} nodes>"

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .common.arrays import FLOAT, INTEGER, Array, as_numbers, float_type
+from .common.arrays import FLOAT, INTEGER, Array, as_numbers, float_type, read_only
 from .common.blocks import BlockCall, open_blocks
 from .common.links import Linked
 from .common.spelling import ArraySpelling
@@ -112,8 +112,7 @@ class Constant(Node):
     def __init__(self, value: ArrayLike, name: str | None = None) -> None:
         if name is not None:
             self.named(name)
-        self._value = as_numbers(value, "a constant").astype(FLOAT)
-        self._value.setflags(write=False)
+        self._value = read_only(as_numbers(value, "a constant").astype(FLOAT))
         self.shape = self._value.shape
 
     @property

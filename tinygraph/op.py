@@ -11,9 +11,7 @@ from .nodes import Constant, Node
 from .shapes import NamedSize, Size, as_size, evaluate, evaluate_all
 from .shapes.declarations import Declarations
 
-Rule = tuple[
-    str, list[Node | None]
-]  # a method, and the inputs that it gives gradients for (None: not needed)
+Rule = tuple[str, list[Node | None]]  # a method, and the inputs it gives gradients for (None: not needed)
 
 
 class Op(Declarations, Node):
@@ -38,15 +36,14 @@ class Op(Declarations, Node):
         """The backward rules that lead to the `needed` nodes."""
         rules = []
         for name, sources in self.differentiable_inputs().items():
-            wanted = [x if x in needed else None for x in sources]
-            if all(x is None for x in wanted):
-                continue
-            if not hasattr(self, f"backward_{name}"):
+            rule, wanted = f"backward_{name}", [x for x in sources if x in needed]
+            if wanted and not hasattr(self, rule):
                 raise ValueError(
-                    f"{self} is not differentiable in {name!r}: it has no backward_{name} rule, "
-                    f"so no gradient reaches {next(x for x in wanted if x is not None)}"
+                    f"{self} is not differentiable in {name!r}: it has no {rule} rule, "
+                    f"so no gradient reaches {wanted[0]}"
                 )
-            rules.append((f"backward_{name}", wanted))
+            if wanted:
+                rules.append((rule, [x if x in needed else None for x in sources]))
         return rules
 
     # Before a run, the graph is rewritten. These say what an op becomes.

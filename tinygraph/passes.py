@@ -5,7 +5,6 @@ call them `on` nodes instead, and get a graph.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,18 +22,22 @@ Values = dict[Node, Any]
 def forward_pass(plan: "Plan", values: Values, on: Any) -> None:
     """Add each node's value to `values`, which starts with those of the leaves."""
     for node in plan.ops:
-        inputs = [values[x] for x in node.inputs]
+        inputs = []
+        for x in node.inputs:
+            inputs.append(values[x])
         values[node] = on.forward(node, inputs)
-        for x in plan.freed_after.get(node, ()):
+        for x in plan.freed_after[node]:
             del values[x]
 
 
 def backward_pass(plan: "Plan", values: Values, grads: Values, on: Any) -> None:
     """Add each node's gradient to `grads`, which starts with the output's. This is the chain rule."""
     for node, rules in reversed(plan.rules.items()):
-        inputs = [values[x] for x in node.inputs]
+        arguments = [grads[node], values[node]]
+        for x in node.inputs:
+            arguments.append(values[x])
         for rule, sources in rules:
-            for x, part in on.backward(node, rule, sources, [grads[node], values[node], *inputs]):
+            for x, part in on.backward(node, rule, sources, arguments):
                 # A node that is used more than once gets the sum over its uses.
                 grads[x] = on.add(grads[x], part) if x in grads else part
         if node not in plan.results:
@@ -43,11 +46,10 @@ def backward_pass(plan: "Plan", values: Values, grads: Values, on: Any) -> None:
 
 def gradient_nodes(output: Node, wrt: Iterable[Node]) -> list[Node]:
     """The nodes that get a gradient: those on a path from `wrt` to the output, in order."""
-    sources = cache(gradient_sources)
-    order = topological_order([output], sources)
+    order = topological_order([output], gradient_sources)
     after_wrt = set(wrt)
     for node in order:
-        if not after_wrt.isdisjoint(sources(node)):
+        if not after_wrt.isdisjoint(gradient_sources(node)):
             after_wrt.add(node)
     return [node for node in order if node in after_wrt]
 
@@ -73,9 +75,7 @@ class Plan:
         self.rules = {op: op.rules(needed) for op in self.ops if op in needed}
         # With no backward pass to come, a value is freed after its last use.
         last_user = {x: op for op in self.ops for x in op.inputs if not wrt and x not in self.results}
-        self.freed_after: dict[Node, list[Node]] = {}
-        for x, op in last_user.items():
-            self.freed_after.setdefault(op, []).append(x)
+        self.freed_after = {op: {x for x in op.inputs if last_user.get(x) is op} for op in self.ops}
 
     def run(self, values: Values, upstream: Any, on: Any) -> list[Any]:
         """The outputs and then the gradients, from the leaves' `values` and ∂L/∂output."""

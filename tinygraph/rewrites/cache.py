@@ -17,22 +17,26 @@ _code_of, _OR_NONE = attrgetter("__code__"), repeat(None)
 class Cache:
     """Only an op that promises something is fused, traced or cut into rows, so only those are watched."""
 
-    _edits: int  # of this graph's nodes, when it last started again
-    _edits_anywhere: int
-
     def __init__(self, order: Sequence[Node]) -> None:
-        self._order = order
-        classes = [cls for cls in dict.fromkeys(map(type, order)) if issubclass(cls, Op)]
-        watched = [cls for cls in classes if any(getattr(cls, promise) for promise in PROMISES)]
-        members = [(cls, name) for cls in watched for name in cls.member_names]
-        self._owners, self._names = [cls for cls, _ in members], [name for _, name in members]
+        self._ops = [node for node in order if isinstance(node, Op)]
+        classes = [cls for cls in set(map(type, self._ops)) if any(getattr(cls, name) for name in PROMISES)]
+        self._owners = [cls for cls in classes for _ in cls.member_names]
+        self._names = [name for cls in classes for name in cls.member_names]
         self._start_again()
+
+    def _start_again(self) -> None:
+        self._made: dict[Any, Any] = {}
+        self._members = list(map(getattr, self._owners, self._names, _OR_NONE))
+        self._functions = list(filter(inspect.isfunction, self._members))
+        self._codes = list(map(_code_of, self._functions))  # %autoreload swaps these
+        self._edits_anywhere = Declarations.edits_anywhere
+        self._edits = sum(op.edit_count for op in self._ops)
 
     def get(self, make: Callable[..., Made], /, *args: Any, **options: Any) -> Made:
         """`make(*args, **options)`, once for these `args`, and again after an op is edited."""
         if self._edits_anywhere != Declarations.edits_anywhere:  # some node was edited, perhaps one of ours
             self._edits_anywhere = Declarations.edits_anywhere
-            if self._edits != self._count_edits():
+            if self._edits != sum(op.edit_count for op in self._ops):
                 self._start_again()
         members = map(getattr, self._owners, self._names, _OR_NONE)
         if not all(map(is_, members, self._members)) or self._codes != [*map(_code_of, self._functions)]:
@@ -43,18 +47,8 @@ class Cache:
             result = made[key] = make(*args, **options)
         return result
 
-    def _start_again(self) -> None:
-        self._made: dict[Any, Any] = {}
-        self._members = list(map(getattr, self._owners, self._names, _OR_NONE))
-        self._functions = [each for each in self._members if inspect.isfunction(each)]
-        self._codes = list(map(_code_of, self._functions))  # %autoreload swaps these
-        self._edits_anywhere, self._edits = Declarations.edits_anywhere, self._count_edits()
-
-    def _count_edits(self) -> int:
-        return sum(node.edit_count for node in self._order if isinstance(node, Op))
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cache, (self._order,)
+        return Cache, (self._ops,)
 
 
 class cached_property(Generic[Made]):

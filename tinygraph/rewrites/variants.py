@@ -27,13 +27,10 @@ def training_form(graph: Any) -> Any:
 
 def cut_at(output: Node, nodes: Collection[Node]) -> dict[Node, Node]:
     """What each node becomes when these `nodes` are fed, as Inputs of the same names."""
-    fed = {node: _as_input(node) for node in nodes if not isinstance(node, Input)}
+    fed: dict[Node, Node] = {}
+    for node in (node for node in nodes if not isinstance(node, Input)):
+        if node.name is None:
+            raise ValueError(f"{node} is in `inputs`, so it needs a name to be fed by: use .named(...)")
+        fed[node] = Input(node.name, node.shape)
+        fed[node].made_in = node.made_in
     return rewritten([output], lambda node: fed.get(node, node)) if fed else {}
-
-
-def _as_input(node: Node) -> Input:
-    if node.name is None:
-        raise ValueError(f"{node} is in `inputs`, so it needs a name to be fed by: use .named(...)")
-    fed = Input(node.name, node.shape)
-    fed.made_in = node.made_in
-    return fed

@@ -1,17 +1,13 @@
 """What goes into a run and what comes out of it.
 
-naming, feeds   The nodes' names, and the checks on what is fed by them.
-results         Gradients by name, traces and Jacobians.
-table, faults   A trace as text, and where its first NaN arose.
+naming, feeds   The nodes' names, the checks on what is fed by them, and gradients by them.
+results         Jacobians and traces.
+faults          Where a run's first NaN arose, and where its gradients stop.
 weights         Saved Parameters, and checkpoints.
 """
 
-from . import weights
-from .feeds import Feeder, checked_seed, leaf_values
+from .feeds import Feeder, by_name, checked_seed, leaf_values
 from .naming import find_nodes, name_nodes
-from .results import ByName, Trace, jacobian
+from .results import Trace
 
-__all__ = [
-    "ByName", "Feeder", "Trace", "checked_seed", "find_nodes", "jacobian", "leaf_values", "name_nodes",
-    "weights",
-]  # fmt: skip
+__all__ = ["Feeder", "Trace", "by_name", "checked_seed", "find_nodes", "leaf_values", "name_nodes"]

@@ -1,13 +1,19 @@
-"""Where in a trace a NaN or an infinity comes out of finite numbers."""
+"""What went wrong in a run: where a NaN or an infinity first arose, and where the gradients stop."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..common.arrays import is_sparse
 from ..nodes import Constant, Input, Node
 from ..op import Op
+from ..passes import gradient_sources
 from ..rewrites.plans import running_op, skipped_by
+
+if TYPE_CHECKING:
+    from ..graph import Graph
+    from .results import Trace
 
 
 class Fault(NamedTuple):
@@ -15,7 +21,7 @@ class Fault(NamedTuple):
     is_in_gradient: bool
 
 
-def first_faults(trace: Any) -> dict[Node, Fault]:
+def first_faults(trace: "Trace") -> dict[Node, Fault]:
     """Those in the values and then, if they leave the output finite, those in the gradients."""
     graph = trace.graph
     found = {node: non_finite(trace.values[name]) for node, name in graph.names.items()}
@@ -37,7 +43,7 @@ def first_faults(trace: Any) -> dict[Node, Fault]:
     return faults
 
 
-def _masks(graph: Any, found: dict[Node, str]) -> set[Node]:
+def _masks(graph: "Graph", found: dict[Node, str]) -> set[Node]:
     """The nodes with a −∞ that is meant: it was given, or a later op, such as a softmax, absorbs it."""
     masks: set[Node] = set()
     given = Constant | Input if graph.output.shape else Constant  # a layer's scores may end masked
@@ -60,3 +66,35 @@ def non_finite(array: Any) -> str:
     if np.isnan(values).any():
         return "NaN"
     return "∞" if np.isposinf(values).any() else "−∞"
+
+
+def why_not_finite(graph: "Graph", feeds: Mapping[str, Any], statistics: Sequence[Node]) -> str:
+    """A sentence that names the node, or else these `statistics`. A feed at fault is a ValueError."""
+    arrays, sizes = graph.feeder.read(feeds, graph.seed)
+    faults = {} if sizes.are_too_large_to_run_whole else first_faults(graph.trace(**feeds))
+    for node, array in arrays.items():
+        what = non_finite(array) if isinstance(node, Input) else ""
+        if what and (node in faults or what != "−∞"):  # −∞ may be a mask
+            raise ValueError(f"the feed {graph.names[node]!r} holds {what}, so the loss can't be minimised")
+    for node, fault in faults.items():
+        whose = "the gradient of " if fault.is_in_gradient else ""
+        return f"{fault.what} first arises in {whose}{type(node).__name__} {graph.names[node]!r}."
+    if statistics:
+        name = graph.names[statistics[-1]]
+        return f"The statistic {name!r} overflows: look for a huge value in what is normalised."
+    return "The loss or the gradient's norm overflows."
+
+
+def where_gradients_stop(graph: "Graph", feeds: Mapping[str, Any], stuck: Sequence[Node]) -> str:
+    """A sentence on the `stuck` Parameters, whose gradients are 0, and on the op that is closed."""
+    sentence = "No gradient reaches " + ", ".join(repr(graph.names[node]) for node in stuck[:8])
+    if len(stuck) > 8:
+        sentence += f" and {len(stuck) - 8} more"
+    _, sizes = graph.feeder.read(feeds, graph.seed)
+    grads = {} if sizes.are_too_large_to_run_whole else graph.trace(**feeds).grads
+    flows = {graph.nodes[name]: grad.any() for name, grad in grads.items()}
+    for node in reversed(flows):
+        onward = [flows[x] for x in gradient_sources(node) if x in flows]
+        if flows[node] and onward and not any(onward):
+            return f"{sentence}: it stops at {type(node).__name__} {graph.names[node]!r}."
+    return f"{sentence}."

@@ -1,47 +1,59 @@
-"""What runs return: arrays by name, traces and Jacobians."""
+"""The fuller results of a graph: its Jacobian, and the trace of a run."""
 
+import html
 import math
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..common.arrays import Array, is_sparse
-from ..nodes import Node
-from .feeds import infer_sizes
-from .table import as_html, as_text, trace_rows
+from ..common.arrays import Array, is_sparse, read_only
+from ..common.text import printable
+from ..nodes import Constant
+from ..passes import Values
+from ..shapes import Sizes, format_shape
+from .faults import first_faults
+from .feeds import ByName, infer_sizes
+
+if TYPE_CHECKING:
+    from ..graph import Graph
 
 LARGEST_JACOBIAN = 10**9  # elements
+_MOST_ROWS = 200  # of a trace's table. With more, only named nodes and faults are listed
 
 
-class ByName(dict[str, Array]):
-    """Arrays by the names of their nodes."""
-
-    def __missing__(self, key: object) -> NoReturn:
-        if isinstance(key, Node):
-            raise KeyError(f"results go by name, not by node: write [{key.name or 'its name'!r}]")
-        raise KeyError(key)
+def jacobian(graph: "Graph", arrays: Values, sizes: Sizes) -> dict[str, Array]:
+    """Each row comes from an upstream gradient that is 1 at one element of the output."""
+    shape, dtype = sizes.of(graph.output.shape), graph.feeder.dtype
+    shapes = {graph.names[node]: shape + sizes.of(node.shape) for node in graph.wrt}
+    count = sum(map(math.prod, shapes.values()))
+    if count > LARGEST_JACOBIAN:
+        limit = f"{LARGEST_JACOBIAN:,}"
+        raise ValueError(f"this Jacobian has {count:,} elements, over the limit of {limit}; use vjp")
+    jacobians = ByName({name: np.zeros(each, dtype) for name, each in shapes.items()})
+    for element in np.ndindex(shape):
+        upstream = np.zeros(shape, dtype)
+        upstream[element] = 1
+        _, *grads = graph.run((graph.output,), graph.reached, arrays, sizes, read_only(upstream))
+        for node, grad in zip(graph.reached, grads, strict=True):
+            jacobians[graph.names[node]][element] = grad
+    return jacobians
 
 
 @dataclass(frozen=True, repr=False)
 class Trace:
     """One run in full: every node's value, and the gradient of every node between `wrt` and the output."""
 
-    graph: Any
+    graph: "Graph"
     values: dict[str, Array]
     grads: dict[str, Array]
 
     @classmethod
-    def of(cls, graph: Any, values: Sequence[Any], grads: Sequence[Array]) -> Self:
-        """A trace with copies of the `values` of `graph.order`, and of the `grads` of its `grad_nodes`."""
-        copies = (x.copy() if is_sparse(x) else np.array(x) for x in values)
-        named = (graph.names[node] for node in graph.grad_nodes)
-        return cls(
-            graph,
-            ByName(zip(graph.nodes, copies, strict=True)),
-            ByName(zip(named, map(np.array, grads), strict=True)),
-        )
+    def of(cls, graph: "Graph", results: list[Any]) -> Self:
+        """A trace with copies of a run's output, the values of `order` and the gradients of `grad_nodes`."""
+        copies = (x.copy() if is_sparse(x) else np.array(x) for x in results[1:])
+        values = ByName({name: next(copies) for name in graph.nodes})
+        return cls(graph, values, ByName({graph.names[node]: next(copies) for node in graph.grad_nodes}))
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -51,32 +63,35 @@ class Trace:
 
     def __str__(self) -> str:
         """A table of the nodes: shape, range, share of zeros, the gradient's norm, and the first NaN."""
-        return as_text(trace_rows(self))
+        rows = self._table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
     def _repr_html_(self) -> str:
-        return as_html(trace_rows(self))
+        table = ""
+        for row in self._table():
+            tag = "td" if table else "th"
+            table += "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        return f"<table>{table}</table>"
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.values)} values and {len(self.grads)} gradients>"
 
-
-def jacobian(
-    vjp: Callable[[Array], Mapping[str, Array]],
-    shape: tuple[int, ...],
-    wrt_shapes: Mapping[str, tuple[int, ...]],
-    dtype: np.dtype[Any],
-) -> dict[str, Array]:
-    """Each row comes from an upstream gradient that is 1 at one element of an output of this `shape`."""
-    count = math.prod(shape) * sum(map(math.prod, wrt_shapes.values()))
-    if count > LARGEST_JACOBIAN:
-        raise ValueError(
-            f"this Jacobian has {count:,} elements, over the limit of {LARGEST_JACOBIAN:,}; use vjp"
-        )
-    jacobians = ByName({name: np.empty(shape + each, dtype) for name, each in wrt_shapes.items()})
-    for element in np.ndindex(shape):
-        upstream = np.zeros(shape, dtype)
-        upstream[element] = 1
-        upstream.setflags(write=False)
-        for name, grad in vjp(upstream).items():
-            jacobians[name][element] = grad
-    return jacobians
+    @np.errstate(all="ignore")  # a norm may overflow
+    def _table(self) -> list[list[str]]:
+        faults, names = first_faults(self), self.graph.names
+        nodes = [x for x in names if x in faults or x.name or x.shape or not isinstance(x, Constant)]
+        if len(nodes) > _MOST_ROWS:
+            nodes = [x for x in nodes if x in faults or x.name or x is self.graph.output]
+        rows = [["node", "op", "shape", "min", "max", "zeros", "|gradient|", ""]]
+        for node in nodes:
+            value: Any = self.values[names[node]]
+            nonzero = value.count_nonzero() if is_sparse(value) else np.count_nonzero(value)
+            row = [printable(names[node]), type(node).__name__, format_shape(value.shape)]
+            row += [f"{value.min():.3g}", f"{value.max():.3g}", f"{1 - nonzero / math.prod(value.shape):.0%}"]
+            row.append(f"{np.linalg.norm(self.grads[names[node]]):.3g}" if names[node] in self.grads else "")
+            note = ""
+            if fault := faults.get(node):
+                note = f"← {fault.what} first arises {'in its gradient' if fault.is_in_gradient else 'here'}"
+            rows.append([*row, note])
+        return rows

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,26 +34,19 @@ def stored_nodes(nodes: Mapping[str, Node]) -> dict[str, Stored]:
 
 def assign(nodes: Mapping[str, Stored], arrays: Mapping[str, Any]) -> None:
     """Check every array, and only then set the values."""
-    problems = []
-    if missing := [name for name in nodes if name not in arrays]:
-        problems.append(f"they lack {_listed(missing)}")
-    if extra := [name for name in arrays if name not in nodes]:
-        problems.append(f"the graph has no {_listed(extra)}")
-    if problems:
-        raise ValueError(f"the weights don't fit the graph: {', and '.join(problems)}")
-    values = {name: as_numbers(arrays[name], f"the weight {_listed([name])}") for name in nodes}
+    missing = ", ".join(repr(name) for name in nodes if name not in arrays)
+    extra = ", ".join(repr(name) for name in arrays if name not in nodes)
+    if missing or extra:
+        problems = [missing and f"they lack {missing}", extra and f"the graph has no {extra}"]
+        raise ValueError(f"the weights don't fit the graph: {', and '.join(filter(None, problems))}")
+    values = {}
     for name, node in nodes.items():
-        if values[name].shape != node.value.shape:
-            raise ShapeError(
-                f"the weight {_listed([name])} has shape {format_shape(values[name].shape)}, "
-                f"but the graph's has {format_shape(node.value.shape)}"
-            )
-    for name, node in nodes.items():
-        node.value = values[name]
-
-
-def _listed(names: Iterable[str]) -> str:
-    return printable(", ".join(f"'{name}'" for name in names))
+        values[node] = as_numbers(arrays[name], f"the weight {name!r}")
+        given, own = format_shape(values[node].shape), format_shape(node.value.shape)
+        if given != own:
+            raise ShapeError(f"the weight {name!r} has shape {given}, but the graph's has {own}")
+    for node, value in values.items():
+        node.value = value
 
 
 def save(nodes: Mapping[str, Node], optimizer: Any, path: str | os.PathLike[str]) -> None:
@@ -83,9 +76,7 @@ def load(nodes: Mapping[str, Node], optimizer: Any, path: str | os.PathLike[str]
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = {name: archive[f"{name}.npy"] for name in archive.files}
         except Exception as error:  # a damaged archive can raise nearly anything
-            raise ValueError(
-                f"{os.fspath(path)} is damaged, or is not a .npz file of numbers: {error}"
-            ) from None
+            raise ValueError(f"{file.name} is damaged, or is not a .npz file of numbers: {error}") from None
     stored = stored_nodes(nodes)
     extra = [name for name in arrays if name.startswith(_TRAINING) and name not in stored]
     training = {name.removeprefix(_TRAINING): arrays.pop(name) for name in extra}
@@ -100,11 +91,9 @@ def _states(
     nodes: Mapping[str, Stored], optimizer: Any, training: Mapping[str, Any]
 ) -> dict[Parameter, tuple[int, State]]:
     """Each Parameter's count of steps, and what the optimiser remembered of it."""
-    saved, given = str(training.get("optimizer", "no optimiser")), type(optimizer).__name__
+    saved, given = printable(str(training.get("optimizer", "no optimiser"))), type(optimizer).__name__
     if saved != given:
-        raise ValueError(
-            printable(f"the file holds the state of {saved}, not of {given}: load it without one")
-        )
+        raise ValueError(f"the file holds the state of {saved}, not of {given}: load it without one")
     states = {}
     for name, node in nodes.items():
         if not isinstance(node, Parameter):

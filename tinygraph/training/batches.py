@@ -1,6 +1,6 @@
 """Mini-batches: which size counts the examples, and the one way to cut them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -10,8 +10,8 @@ from ..common.arrays import Integers, is_sparse
 from ..common.text import printable
 from ..graph import Graph
 from ..nodes import Constant, Input, Parameter
+from ..shapes import Shape, names_in
 from ..shapes.indexing import ALL
-from ..shapes.sizes import names_in
 
 Feeds = Mapping[str, Any]
 
@@ -22,19 +22,23 @@ def mini_batches(read: Callable[[Integers], Feeds], examples: Integers, size: in
         yield read(examples[start : start + size])
 
 
-def batch_size_names(graph: Graph) -> list[str]:
-    """The named sizes that could count the examples.
+def _size_of_examples(inputs: list[Shape], weights: list[Shape], is_needed: bool) -> str | None:
+    """The named size that counts the examples, if only one could.
 
     Such a size starts an Input. No weight has it, and no Input has it twice, as a mask over time steps does.
     """
-    inputs = [node.shape for node in graph.order if isinstance(node, Input)]
-    weights = [node.shape for node in graph.order if isinstance(node, Parameter | Constant)]
     firsts = dict.fromkeys(shape[0] for shape in inputs if shape and names_in(shape[0]) == [shape[0]])
-    return [
-        name
-        for name in firsts
-        if not any(name in shape for shape in weights) and all(shape.count(name) < 2 for shape in inputs)
-    ]
+    unshared = [name for name in firsts if not any(name in shape for shape in weights)]
+    names: list[str] = [name for name in unshared if all(shape.count(name) < 2 for shape in inputs)]
+    if is_needed and not names:
+        raise ValueError(
+            'mini-batches need Inputs that name their rows, as in Input("X", ("n", 30)); '
+            "or say which size to cut, with batch_over"
+        )
+    if is_needed and len(names) > 1:
+        choices = " or ".join(f'batch_over="{name}"' for name in names)
+        raise ValueError(printable(f"it is unclear which size counts the examples: give {choices}"))
+    return names[0] if len(names) == 1 else None
 
 
 class Batcher:
@@ -43,34 +47,18 @@ class Batcher:
     def __init__(self, graph: Graph, size: int | None, over: str | None) -> None:
         if size is not None and not (isinstance(size, Integral) and size >= 1):
             raise ValueError(f"batch_size must be a whole number of at least 1, got {size!r}")
-        candidates = [over] if over else batch_size_names(graph)
-        if size is not None and not candidates:
-            raise ValueError(
-                'mini-batches need Inputs that name their rows, as in Input("X", ("n", 30)); '
-                "or say which size to cut, with batch_over"
-            )
-        if size is not None and len(candidates) > 1:
-            names = " or ".join(f'batch_over="{name}"' for name in candidates)
-            raise ValueError(printable(f"it is unclear which size counts the examples: give {names}"))
         self._graph, self.size = graph, size or 0
-        self._over = candidates[0] if len(candidates) == 1 else None
-        inputs = [node for node in graph.order if isinstance(node, Input)]
-        self._axes = {
-            graph.names[node]: [axis for axis, each in enumerate(node.shape) if each == self._over]
-            for node in inputs
-            if self._over in node.shape
-        }
-        if over or size:
-            self._require_cuttable()
-
-    def _require_cuttable(self) -> None:
-        if not self._axes:
-            raise ValueError(f"batch_over is {self._over!r}, but no Input has that size")
-        for leaf in (node for node in self._graph.order if isinstance(node, Input | Parameter)):
-            for size in (size for size in leaf.shape if self._over in names_in(size)):
-                if size != self._over or isinstance(leaf, Parameter):
+        inputs = {name: node.shape for name, node in graph.nodes.items() if isinstance(node, Input)}
+        weights = [node.shape for node in graph.order if isinstance(node, Parameter | Constant)]
+        rows = over or _size_of_examples(list(inputs.values()), weights, is_needed=size is not None)
+        self._axes = [(name, at) for name in inputs for at, each in enumerate(inputs[name]) if each == rows]
+        if over and not self._axes:
+            raise ValueError(f"batch_over is {over!r}, but no Input has that size")
+        for leaf in (x for x in graph.order if (over or size) and isinstance(x, Input | Parameter)):
+            for each in leaf.shape:
+                if rows in names_in(each) and (each != rows or isinstance(leaf, Parameter)):
                     raise ValueError(
-                        f"{self._over!r} can't be cut into batches, since {leaf} has the size {size!r}"
+                        f"{rows!r} can't be cut into batches, since {leaf} has the size {each!r}"
                     )
 
     def prepare(self, feeds: Feeds) -> Feeds:
@@ -81,20 +69,19 @@ class Batcher:
 
     def count(self, feeds: Feeds) -> int:
         """How many examples these feeds hold, or 1 if that is unknown."""
-        for name, axes in self._axes.items():
-            return int(np.shape(feeds[name])[axes[0]])
+        for name, axis in self._axes:
+            return np.shape(feeds[name])[axis]
         return 1
 
-    def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterator[Feeds]:
+    def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterable[Feeds]:
         feeds = self.prepare(feeds)
         if self.size >= self.count(feeds):
-            return iter([feeds])
+            return [feeds]
 
         def read(examples: Integers) -> Feeds:
             batch = dict(feeds)
-            for name, axes in self._axes.items():
-                for axis in axes:
-                    batch[name] = batch[name][(ALL,) * axis + (examples,)]
+            for name, axis in self._axes:
+                batch[name] = batch[name][(ALL,) * axis + (examples,)]
             return batch
 
         return mini_batches(read, np.random.default_rng(seed).permutation(self.count(feeds)), self.size)

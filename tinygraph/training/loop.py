@@ -12,12 +12,12 @@ from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Parameter
 from ..runs import checked_seed
+from ..runs.faults import where_gradients_stop
 from ..runs.weights import Stored
 from .batches import Batcher, Feeds
-from .diagnosis import where_gradients_stop
 from .history import History
 from .optimizers import SGD, Optimizer
-from .step import Descent, DivergenceWarning, NotFinite
+from .step import Descent, DivergenceWarning
 
 
 def train(
@@ -43,43 +43,41 @@ def train(
         raise ValueError(f"epochs must be at least 0, got {epochs}")
     optimizer, seed, descent = optimizer or SGD(), checked_seed(seed), Descent.of(graph)
     batcher = Batcher(graph, batch_size, batch_over)
-    if not (feeds is None or isinstance(feeds, Mapping) or callable(feeds)):
-        raise TypeError(
-            f"feeds must be a dict, or a function such as `lambda epoch: batches`, got {type(feeds).__name__}"
-        )
     if not callable(feeds):
-        feeds = batcher.prepare(feeds or {})
+        rule = "feeds must be a dict, or a function such as `lambda epoch: batches`"
+        feeds = batcher.prepare(_as_feeds({} if feeds is None else feeds, rule))
     if validation is not None:
-        if not isinstance(validation, Mapping):
-            raise TypeError(f"validation must be a dict of arrays by name, got a {type(validation).__name__}")
-        validation = batcher.prepare(validation)
+        validation = batcher.prepare(_as_feeds(validation, "validation must be a dict of arrays by name"))
 
     history = History()
     stored: list[Stored] = [*descent.parameters, *descent.statistics]
-    last_finite: list[Array] = []
+    last_finite: dict[Stored, Array] = {}
     with InterruptGuard() as guard:
         for epoch in _progress_bar(range(epochs)) if progress else range(epochs):
             if after_epoch:  # which may have changed an op
                 descent = Descent.of(graph)
-            losses, counts = [], []
+            losses, mean, examples = [], 0.0, 0
             stuck: Sequence[int] = range(len(descent.parameters))  # those that no gradient has reached
-            for batch in _batches(feeds, epoch, batcher, seed, descent):
-                before = [node.value for node in stored]
+            for batch in _batches(feeds(epoch) if callable(feeds) else feeds, batcher, seed, descent):
+                before = {node: node.value for node in stored}
                 try:
                     loss, squares = descent.step(batch, optimizer, seed, guard)
-                except NotFinite as cause:
-                    if history.has_stepped:
-                        _go_back(stored, last_finite, optimizer)
-                    return _give_up(history, str(cause))
+                except DivergenceWarning as cause:
+                    _give_up(history, str(cause), last_finite, optimizer)
+                    return history
                 last_finite, history.has_stepped = before, True
                 losses.append(loss)
-                counts.append(batcher.count(batch))
+                count = batcher.count(batch)
+                examples += count
+                mean += (loss - mean) * (count / examples)
                 stuck = stuck and [at for at in stuck if not squares[at]]
             if not losses:
-                raise ValueError(
-                    f"the feeds function gave no batches for epoch {epoch}; is a generator used up?"
-                )
-            _record_epoch(history, losses, counts, is_redrawn=callable(feeds) or descent.is_random)
+                raise ValueError(f"the feeds gave no batches for epoch {epoch}; is a generator used up?")
+            is_redrawn = callable(feeds) or descent.is_random  # so the mean is noisy
+            history.loss.append(mean)
+            history.batched |= is_redrawn or len(losses) > 1
+            if is_redrawn and len(losses) > 1:
+                history.noise = float(np.std(losses, ddof=1)) / math.sqrt(len(losses))
             if validation is not None:
                 with np.errstate(all="ignore"):
                     history.validation_loss.append(float(graph.forward(**validation)))
@@ -87,33 +85,22 @@ def train(
                 break
     # After one step, a layer that started at 0 has held back those before it. At a minimum, none moves.
     if len(history.loss) > 1 and stuck and (len(stuck) < len(squares) or history.diagnosis == "flat"):
-        names = [graph.names[descent.parameters[at]] for at in stuck]
-        history.cause = where_gradients_stop(descent.graph, batch, names)
+        history.cause = where_gradients_stop(descent.graph, batch, [descent.parameters[at] for at in stuck])
     return history
 
 
 def _batches(
-    feeds: Feeds | Callable[[int], Iterable[Feeds]], epoch: int, batcher: Batcher, seed: int, descent: Descent
+    given: Feeds | Iterable[Feeds], batcher: Batcher, seed: int, descent: Descent
 ) -> Iterator[Feeds]:
-    given = feeds(epoch) if callable(feeds) else feeds
-    if isinstance(given, Mapping):
-        given = [given]
-    for each in given:
-        if not isinstance(each, Mapping):
-            raise TypeError(f"each batch must be a dict of arrays by name, got a {type(each).__name__}")
-        yield from batcher.cut(each, (seed, descent.steps_taken())) if batcher.size else [each]
+    for each in [given] if isinstance(given, Mapping) else given:
+        feeds = _as_feeds(each, "each batch must be a dict of arrays by name")
+        yield from batcher.cut(feeds, (seed, descent.steps_taken())) if batcher.size else [feeds]
 
 
-def _record_epoch(history: History, losses: list[float], counts: list[int], is_redrawn: bool) -> None:
-    """Add the mean loss over the examples. Where data or dropout `is_redrawn`, that mean is noisy."""
-    history.batched |= len(losses) > 1 or is_redrawn
-    if len(losses) == 1:
-        history.loss += losses
-        return
-    total = sum(counts)
-    history.loss.append(sum(loss * (count / total) for loss, count in zip(losses, counts, strict=True)))
-    if is_redrawn:
-        history.noise = float(np.std(losses, ddof=1)) / math.sqrt(len(losses))
+def _as_feeds(given: object, rule: str) -> Feeds:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{rule}, got {type(given).__name__}")
+    return given
 
 
 def _is_true(answer: Any) -> bool:
@@ -123,23 +110,15 @@ def _is_true(answer: Any) -> bool:
     return answer is True
 
 
-def _go_back(stored: list[Stored], values: list[Array], optimizer: Optimizer) -> None:
-    """Undo one step. The optimiser's moments have led astray, so it starts afresh."""
-    for node, value in zip(stored, values, strict=True):
+def _give_up(history: History, cause: str, last_finite: dict[Stored, Array], optimizer: Optimizer) -> None:
+    """Undo the last step, and warn. The optimiser's moments have led astray, so it starts afresh."""
+    for node, value in last_finite.items():
         node.value = value
         if isinstance(node, Parameter):
             optimizer.state.pop(node, None)
-
-
-def _give_up(history: History, cause: str) -> History:
     history.overflowed, history.cause = True, cause
-    warnings.warn(
-        f"Training diverged in epoch {len(history.loss) + 1}, and kept the last finite parameters. "
-        + history.advice,
-        DivergenceWarning,
-        stacklevel=3,
-    )
-    return history
+    note = f"Training diverged in epoch {len(history.loss) + 1}, and kept the last finite parameters."
+    warnings.warn(f"{note} {history.advice}", DivergenceWarning, stacklevel=3)
 
 
 def _progress_bar(epochs: range) -> Iterable[int]:

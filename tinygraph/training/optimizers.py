@@ -82,7 +82,8 @@ class Optimizer:
             if not math.isfinite(total):
                 raise ValueError(f"{what} is not finite, or its norm isn't, so no step was taken")
         with InterruptGuard() as guard:
-            guard.finish(self.step, graph, own, math.sqrt(total))
+            guard.hold()
+            self.step(graph, own, math.sqrt(total))
 
     def step(self, graph: Graph, grads: Gradients, norm: float) -> None:
         """Move each Parameter, and use up `grads`. They are finite, of this `norm`, and nobody else's."""

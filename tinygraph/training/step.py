@@ -6,24 +6,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..common.arrays import Array
 from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Node, Parameter
 from ..op import Op
 from ..ops.normalization import Statistic
 from ..runs import checked_seed
+from ..runs.faults import non_finite, why_not_finite
 from .batches import Feeds
-from .diagnosis import why_not_finite
-from .optimizers import Gradients, Optimizer, squared_norm
+from .optimizers import Optimizer, squared_norm
 
 
 class DivergenceWarning(UserWarning):
     """A step was not taken, because the loss, a gradient or a statistic was not finite."""
-
-
-class NotFinite(Exception):
-    """The same, with where that arose."""
 
 
 def train_step(graph: Graph, feeds: Feeds | None, optimizer: Optimizer, *, seed: int | None = 0) -> float:
@@ -35,7 +30,7 @@ def train_step(graph: Graph, feeds: Feeds | None, optimizer: Optimizer, *, seed:
     try:
         with InterruptGuard() as guard:
             return Descent.of(graph).step(feeds or {}, optimizer, checked_seed(seed), guard)[0]
-    except NotFinite as cause:
+    except DivergenceWarning as cause:
         warnings.warn(f"No step was taken. {cause}", DivergenceWarning, stacklevel=2)
         return math.nan
 
@@ -71,33 +66,33 @@ class Descent:
     def step(
         self, feeds: Feeds, optimizer: Optimizer, seed: int, guard: InterruptGuard
     ) -> tuple[float, list[float]]:
-        """Take a whole step or none. Return the loss before it, and each gradient's squared norm."""
-        graph, count = self.graph, len(self._outputs)
+        """Take a whole step or raise DivergenceWarning. Return the loss, and each gradient's squared norm."""
         if not self._trained.isdisjoint(feeds):
-            fed = next(graph.nodes[name] for name in feeds if name in self._trained)
+            fed = next(self.graph.nodes[name] for name in feeds if name in self._trained)
             raise ValueError(f"{fed} is being trained, so it can't be fed; set its value instead")
         if self.is_random:
             seed = _first_seed(seed) + self.steps_taken() + 1
 
-        results = graph.run(self._outputs, self.parameters, *graph.feeder.read(feeds, seed))
-        loss, averages = float(results[0]), results[1:count]
-        squares = list(map(squared_norm, results[count:]))
-        grads = dict(zip(self.parameters, results[count:], strict=True))
-        del results  # so that each gradient is freed once it is used
-        if not (math.isfinite(loss + sum(squares)) and all(map(_is_finite, averages))):
-            spoilt = [old for old, new in zip(self.statistics, averages, strict=True) if not _is_finite(new)]
-            raise NotFinite(why_not_finite(graph.in_training(seed), feeds, spoilt))
-        guard.finish(self._update, optimizer, grads, math.sqrt(sum(squares)), averages)
-        return loss, squares
+        loss, *results = self.graph.run(self._outputs, self.parameters, *self.graph.feeder.read(feeds, seed))
+        averages, spoilt = {}, []
+        for statistic in self.statistics:
+            averages[statistic] = results.pop(0)
+            if non_finite(averages[statistic]):
+                spoilt.append(statistic)
+        grads, squares = {}, []
+        for parameter in self.parameters:
+            grads[parameter] = results.pop(0)  # so that it is freed once it is used
+            squares.append(squared_norm(grads[parameter]))
+        loss, norm = float(loss), math.sqrt(sum(squares))
+        if spoilt or not math.isfinite(loss + norm):
+            raise DivergenceWarning(why_not_finite(self.graph.in_training(seed), feeds, spoilt))
 
-    def _update(self, optimizer: Optimizer, grads: Gradients, norm: float, averages: list[Array]) -> None:
+        guard.hold()
         optimizer.step(self.graph, grads, norm)
-        for at, statistic in enumerate(self.statistics):
-            statistic.value = averages[at]
-
-
-def _is_finite(array: Array) -> bool:
-    return bool(np.isfinite(array).all())
+        for statistic, average in averages.items():
+            statistic.value = average
+        guard.release()
+        return loss, squares
 
 
 @lru_cache(16)
