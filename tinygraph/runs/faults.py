@@ -1,6 +1,6 @@
 """What went wrong in a run: where a NaN or an infinity first arose, and where the gradients stop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -85,11 +85,11 @@ def why_not_finite(graph: "Graph", feeds: Mapping[str, Any], statistics: Sequenc
     return "The loss or the gradient's norm overflows."
 
 
-def where_gradients_stop(graph: "Graph", feeds: Mapping[str, Any], stuck: Sequence[Node]) -> str:
+def where_gradients_stop(graph: "Graph", feeds: Mapping[str, Any], stuck: Container[Node]) -> str:
     """A sentence on the `stuck` Parameters, whose gradients are 0, and on the op that is closed."""
-    sentence = "No gradient reaches " + ", ".join(repr(graph.names[node]) for node in stuck[:8])
-    if len(stuck) > 8:
-        sentence += f" and {len(stuck) - 8} more"
+    names = [repr(graph.names[node]) for node in graph.wrt if node in stuck]
+    rest = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    sentence = f"No gradient reaches {', '.join(names[:8])}{rest}"
     _, sizes = graph.feeder.read(feeds, graph.seed)
     grads = {} if sizes.are_too_large_to_run_whole else graph.trace(**feeds).grads
     flows = {graph.nodes[name]: grad.any() for name, grad in grads.items()}
