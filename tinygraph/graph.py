@@ -131,8 +131,9 @@ class Graph:
 
     def require_scalar(self) -> None:
         if self.output.shape:
-            given = f"{self.output} has shape {format_shape(self.output.shape)}"
-            raise ShapeError(f"a gradient needs a scalar output, but {given}; use Sum or Mean, or vjp")
+            shape = format_shape(self.output.shape)
+            problem = f"a gradient needs a scalar output, but {self.output} has shape {shape}"
+            raise ShapeError(f"{problem}; reduce it with Sum or Mean, or use vjp")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.output}: {len(self.order)} nodes>"

@@ -101,6 +101,13 @@ def test_a_trace_has_the_gradients_that_a_fused_op_skips():
     assert (grads["q"], grads["p"], grads["z"]) == (2, -2 + 1, -0.5 + 0.25)
 
 
+def test_a_skipped_gradient_adds_up_over_several_fused_ops_and_other_uses(graph_of):
+    p = tg.Sigmoid(tg.Parameter("z", 0.0), name="p")
+    loss = tg.Log(p) + 3 * tg.Log(1 - p) + 5 * tg.BCE(p, 1) + 7 * p
+    assert graph_of(loss, wrt=["p", "z"]).value_and_grad()[1] == {"p": 2 - 6 - 10 + 7, "z": -7 / 4}
+    assert graph_of(tg.grad(loss, p)).forward() == -7
+
+
 @pytest.mark.parametrize("activation", [tg.Sigmoid, lambda z: tg.Sigmoid(z) * 1])
 def test_one_label_for_every_element(graph_of, activation):
     z, y = tg.Parameter("z", [0.0, 2.0]), tg.Parameter("y", 1)

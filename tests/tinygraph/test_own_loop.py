@@ -152,7 +152,15 @@ def test_a_frozen_backbone_stays_as_it_is(prepared):
     np.testing.assert_equal(features.forward(X=DATA["X"]), before)
 
 
-def test_ctrl_c_waits_for_the_end_of_the_step():
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda graph, optimizer: tg.train(graph, {}, optimizer),
+        lambda graph, optimizer: tg.train_step(graph, {}, optimizer),
+        lambda graph, optimizer: optimizer.apply(graph, {"a": 1, "b": 1}),
+    ],
+)
+def test_ctrl_c_waits_for_the_end_of_the_step(step):
     class Interrupted(tg.SGD):
         def update(self, g, rate, t):
             signal.raise_signal(signal.SIGINT)
@@ -160,7 +168,7 @@ def test_ctrl_c_waits_for_the_end_of_the_step():
 
     a, b = tg.Parameter("a", 0.0), tg.Parameter("b", 0.0)
     with pytest.raises(KeyboardInterrupt):
-        tg.train(tg.Graph(a + b), {}, Interrupted())
+        step(tg.Graph(a + b), Interrupted())
     assert (a.value, b.value, signal.getsignal(signal.SIGINT)) == (-1, -1, signal.default_int_handler)
 
 

@@ -19,9 +19,10 @@ class Cache:
 
     def __init__(self, order: Sequence[Node]) -> None:
         self._ops = [node for node in order if isinstance(node, Op)]
-        classes = [cls for cls in set(map(type, self._ops)) if any(getattr(cls, name) for name in PROMISES)]
-        self._owners = [cls for cls in classes for _ in cls.member_names]
-        self._names = [name for cls in classes for name in cls.member_names]
+        classes = {type(op) for op in self._ops}
+        watched = [cls for cls in classes if any(getattr(cls, promise) for promise in PROMISES)]
+        self._owners = [cls for cls in watched for _ in cls.member_names]
+        self._names = [name for cls in watched for name in cls.member_names]
         self._start_again()
 
     def _start_again(self) -> None:

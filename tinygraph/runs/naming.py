@@ -13,14 +13,13 @@ from ..ops.normalization import Statistic
 def name_nodes(order: Sequence[Node]) -> dict[Node, str]:
     """Each node's own name or, for one that has none, its kind and position, such as "MatMul_2"."""
     given = _given_names(order)
-    taken: set[str] = set()
-    for name in given.values():
-        if name in taken:
+    for name, count in Counter(given.values()).items():
+        if count > 1:
             raise ValueError(
                 f"two different nodes are named '{printable(name)}'; names are unique within a graph, "
                 "or within each call of a function that is marked with @tg.block"
             )
-        taken.add(name)
+    taken = set(given.values())
     names = {}
     for position, node in enumerate(order):
         name = given.get(node, f"{type(node).__name__}_{position}")

@@ -34,11 +34,13 @@ def stored_nodes(nodes: Mapping[str, Node]) -> dict[str, Stored]:
 
 def assign(nodes: Mapping[str, Stored], arrays: Mapping[str, Any]) -> None:
     """Check every array, and only then set the values."""
-    missing = ", ".join(repr(name) for name in nodes if name not in arrays)
-    extra = ", ".join(repr(name) for name in arrays if name not in nodes)
-    if missing or extra:
-        problems = [missing and f"they lack {missing}", extra and f"the graph has no {extra}"]
-        raise ValueError(f"the weights don't fit the graph: {', and '.join(filter(None, problems))}")
+    problems = []
+    if missing := [repr(name) for name in nodes if name not in arrays]:
+        problems.append(f"they lack {', '.join(missing)}")
+    if extra := [repr(name) for name in arrays if name not in nodes]:
+        problems.append(f"the graph has no {', '.join(extra)}")
+    if problems:
+        raise ValueError(f"the weights don't fit the graph: {', and '.join(problems)}")
     values = {}
     for name, node in nodes.items():
         values[node] = as_numbers(arrays[name], f"the weight {name!r}")

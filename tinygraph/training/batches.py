@@ -70,7 +70,7 @@ class Batcher:
     def count(self, feeds: Feeds) -> int:
         """How many examples these feeds hold, or 1 if that is unknown."""
         for name, axis in self._axes:
-            return np.shape(feeds[name])[axis]
+            return int(np.shape(feeds[name])[axis])
         return 1
 
     def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterable[Feeds]:
