@@ -11,6 +11,7 @@ from example_graphs import logistic, logistic_feeds
 from scipy import special
 
 import tinygraph as tg
+from tinygraph.ops.losses import SigmoidBCE
 from tinygraph.rewrites import plans
 from tinygraph.testing import check_graph
 
@@ -192,6 +193,13 @@ def test_a_replaced_rule_under_a_fused_loss_changes_gradient_and_formula(graph_o
         np.testing.assert_allclose(graph.value_and_grad(**feeds)[1]["w"], 2 * before)
         assert "∂L/∂w = 2Xᵀ(p − y)/n" in str(tg.explain(graph))
     np.testing.assert_allclose(graph.value_and_grad(**feeds)[1]["w"], before)
+
+
+def test_a_replaced_rule_of_a_fused_op_takes_effect(graph_of, monkeypatch):
+    graph, feeds = graph_of(logistic().output), logistic_feeds()
+    assert graph.value_and_grad(**feeds)[1]["w"].any()
+    monkeypatch.setattr(SigmoidBCE, "backward_z", lambda self, grad, out, z, y: 0 * z)
+    assert not graph.value_and_grad(**feeds)[1]["w"].any()
 
 
 def test_a_node_whose_forward_now_mixes_rows_runs_whole(graph_of):

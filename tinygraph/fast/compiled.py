@@ -10,7 +10,7 @@ import numpy as np
 from ..common.text import printable
 from ..graph import Graph, Nodes
 from ..passes import Values
-from ..rewrites import cached_property
+from ..rewrites import Cache, ExactForm, cached_property
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
 from .fused import keep
@@ -37,6 +37,11 @@ class CompiledGraph(Graph):
 
     kernels = False
     move_all = staticmethod(move_joined)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # The code holds the rules of fused ops too, such as SigmoidBCE's, so those are watched as well.
+        self.cache = Cache([*self.order, *ExactForm([self.output], ()).written])
 
     @property
     def source(self) -> str:
