@@ -11,6 +11,7 @@ from example_graphs import logistic, logistic_feeds
 from scipy import special
 
 import tinygraph as tg
+from tinygraph.ops.losses import SigmoidBCE
 from tinygraph.rewrites import plans
 from tinygraph.testing import check_graph
 
@@ -101,6 +102,13 @@ def test_a_trace_has_the_gradients_that_a_fused_op_skips():
     assert (grads["q"], grads["p"], grads["z"]) == (2, -2 + 1, -0.5 + 0.25)
 
 
+def test_a_skipped_gradient_adds_up_over_several_fused_ops_and_other_uses(graph_of):
+    p = tg.Sigmoid(tg.Parameter("z", 0.0), name="p")
+    loss = tg.Log(p) + 3 * tg.Log(1 - p) + 5 * tg.BCE(p, 1) + 7 * p
+    assert graph_of(loss, wrt=["p", "z"]).value_and_grad()[1] == {"p": 2 - 6 - 10 + 7, "z": -7 / 4}
+    assert graph_of(tg.grad(loss, p)).forward() == -7
+
+
 @pytest.mark.parametrize("activation", [tg.Sigmoid, lambda z: tg.Sigmoid(z) * 1])
 def test_one_label_for_every_element(graph_of, activation):
     z, y = tg.Parameter("z", [0.0, 2.0]), tg.Parameter("y", 1)
@@ -185,6 +193,13 @@ def test_a_replaced_rule_under_a_fused_loss_changes_gradient_and_formula(graph_o
         np.testing.assert_allclose(graph.value_and_grad(**feeds)[1]["w"], 2 * before)
         assert "∂L/∂w = 2Xᵀ(p − y)/n" in str(tg.explain(graph))
     np.testing.assert_allclose(graph.value_and_grad(**feeds)[1]["w"], before)
+
+
+def test_a_replaced_rule_of_a_fused_op_takes_effect(graph_of, monkeypatch):
+    graph, feeds = graph_of(logistic().output), logistic_feeds()
+    assert graph.value_and_grad(**feeds)[1]["w"].any()
+    monkeypatch.setattr(SigmoidBCE, "backward_z", lambda self, grad, out, z, y: 0 * z)
+    assert not graph.value_and_grad(**feeds)[1]["w"].any()
 
 
 def test_a_node_whose_forward_now_mixes_rows_runs_whole(graph_of):

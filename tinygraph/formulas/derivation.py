@@ -155,7 +155,7 @@ def _graph_or_trace(source: Any) -> Graph | Trace:
         return found
     if hasattr(source, "fit"):
         raise ValueError(
-            f"this {type(source).__name__} has no graph: LogisticRegression and MLPClassifier have one "
+            f"this {type(source).__name__} has no graph: LogisticRegression and the networks have one "
             "once they are fitted, and naive Bayes models never do"
         )
     hint = "; make one with Graph(node)" if hasattr(source, "inputs") else ""

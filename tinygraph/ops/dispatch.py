@@ -74,7 +74,8 @@ def _other_function(function: Any, /, *args: Any, **options: Any) -> Node:
                 return op(*args, function=function)
     advice = (instead for instead, names in _ADVICE.items() if name in names.split())
     instead = next(advice, "tinygraph's ops, such as tg.Sum and tg.Exp, or write a tg.Op")
-    raise TypeError(f"np.{name} works on arrays, not on nodes: use {instead}")
+    home = "np.linalg" if "linalg" in getattr(function, "__module__", "") else "np"
+    raise TypeError(f"{home}.{name} works on arrays, not on nodes: use {instead}")
 
 
 def _logic(function: np.ufunc, *masks: Any) -> Node:

@@ -95,14 +95,13 @@ class FlatGraph(Builder):
         forward_pass(plan, values, self)
         forward_ops = set(self.built)
         backward_pass(plan, values, grads, self)
-        totals = plan.totals(grads, self)
-        self.results = [values[x] for x in plan.outputs] + totals
+        self.results = [values[x] for x in plan.outputs] + [grads[x] for x in plan.wrt]
         self.backward_ops = self.built.keys() - forward_ops
 
         # The node that stands for the value, and for the gradient, of each node that the user wrote.
         self.values = {written: values[x] for x, written in plan.written.items()}
         self.grads = {plan.written[op]: grads[op] for op in reversed(plan.rules) if op in plan.written}
-        self.grads |= {plan.written[group[0]]: grad for group, grad in zip(plan.wrt, totals, strict=True)}
+        self.grads |= {plan.written[x]: grads[x] for x in plan.wrt}
 
         needed = dict.fromkeys([*self.results, *(op for op in self.built if type(op) is Require)])
         for op in reversed(self.built):
