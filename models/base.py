@@ -1,8 +1,7 @@
 """What every model shares. A model adds `_fit`, `_scores` and `_working`; the rest follows from them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 from typing import Any, Self
@@ -10,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import InputTags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .explanation import MAX_TERMS, Explanation, Working, as_one_row, summarise
-from .inputs import Array, Matrix, check_features, float32_columns, is_dask, read_numbers
+from .inputs import Array, Matrix, as_matrix, float32_columns, is_dask, read_numbers
 from .labels import as_labels, check_weights
 from .probabilities import check_scores, log_softmax, softmax
-from .rows import LocalRows, Reader, Result, Rows, map_rows
+from .rows import LocalRows, Reader, Rows, map_rows, quietly
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -40,15 +39,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Return (rows, classes) log-probabilities for a block, up to a constant in each row."""
 
     @abstractmethod
-    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
+    def _working(self, X: Matrix, names: Array) -> Working:
         """Split the scores of a one-row block into terms."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from X (rows, features) and the labels y (rows,). A failure leaves the model as it was."""
-        with self._all_or_nothing():
-            for name in [name for name in vars(self) if name.endswith("_")]:
-                delattr(self, name)
-            self._fit(self._rows(X, y, sample_weight))
+        draft = copy(self)
+        draft.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        draft._fit(draft._rows(X, y, sample_weight))
+        self.__dict__ = vars(draft)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -71,7 +70,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         from .dask_rows import accuracy
 
         check_is_fitted(self)
-        predict = partial(_quietly, Classifier._block_labels, self)
+        predict = partial(quietly, Classifier._block_labels, self)
         return accuracy(predict, self._check_features(X, reset=False), y, sample_weight, self._row_width())
 
     def explain(
@@ -83,8 +82,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if X.shape[0] != 1:
             raise ValueError(f"explain takes one row, not {X.shape[0]}.")
         names = self._shown_names(feature_names)
-        probabilities = softmax(_quietly(self._checked_scores, X, 0))[0]
-        working = _quietly(self._working, self._read(X, 0), names)
+        probabilities = softmax(quietly(self._checked_scores, X, 0))[0]
+        working = quietly(self._working, self._read(X, 0), names)
         return summarise(working, self.classes_, probabilities, max_terms)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -100,14 +99,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _names(self) -> Any:
         return getattr(self, "feature_names_in_", None)
 
-    def _shown_names(self, given: Any) -> Any:
+    def _shown_names(self, given: Any) -> Array:
         """The features' names: as given, or as fitted, or else x0, x1, ..."""
-        names = self._names if given is None else np.asarray(given, dtype=object)
+        names = self._names if given is None else given
         if names is None:
-            return [f"x{column}" for column in range(self.n_features_in_)]
+            names = [f"x{column}" for column in range(self.n_features_in_)]
         if len(names) != self.n_features_in_:
             raise ValueError(f"There are {len(names)} feature names for {self.n_features_in_} features.")
-        return names
+        return np.asarray(names, dtype=object)
 
     def _one_row(self, row: Any) -> Any:
         return as_one_row(self, row)
@@ -117,26 +116,20 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return max(len(self.classes_), self.n_features_in_ if self._reads_categories else 0)
 
     def _check_features(self, X: Any, *, reset: bool) -> Matrix:
-        return check_features(self, X, reset=reset, text=self._reads_categories)
+        """Return X as a Matrix, and record its columns or compare them with those in training."""
+        matrix = as_matrix(X, text=self._reads_categories)
+        table = X._meta if is_dask(X) else X
+        columns = table if hasattr(table, "columns") else np.empty((0, matrix.shape[1]))
+        validate_data(self, columns, reset=reset, skip_check_array=True)
+        return matrix
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:
         """Turn the cells of a block, whose first row is number `start`, into what the model works on."""
         return read_numbers(X, start, self._names, check)
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Undo every assignment to the model if the body fails. Fitted arrays are replaced, never changed."""
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
-
     def _rows(self, X: Any, y: Any, sample_weight: Any, classes: Array | None = None) -> Rows:
         """Check training data, and note its classes and, the first time, its columns."""
-        first = not self.__sklearn_is_fitted__()
-        X = self._check_features(X, reset=first)
+        X = self._check_features(X, reset=not self.__sklearn_is_fitted__())
         reader = Reader(self._read, fills_zeros=self._reads_categories)
         rows: Rows
         if is_dask(X):
@@ -158,12 +151,12 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         X = self._check_features(X, reset=False)
         width = self._row_width()
         if not is_dask(X):
-            return map_rows(partial(_quietly, work, self), X, width)
+            return map_rows(partial(quietly, work, self), X, width)
         from .dask_rows import map_lazily
 
         snapshot = copy(self)  # a later fit must not change a result that is yet to be computed
         like = self.classes_[:0] if labels else np.empty((0, len(self.classes_)))
-        return map_lazily(partial(_quietly, work, snapshot), X, width, like)
+        return map_lazily(partial(quietly, work, snapshot), X, width, like)
 
     def _checked_scores(self, X: Matrix, start: int) -> Array:
         return check_scores(self._scores(self._read(X, start)), start)
@@ -171,8 +164,3 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _block_labels(self, X: Matrix, start: int) -> Array:
         labels: Array = self.classes_.take(self._checked_scores(X, start).argmax(axis=1))
         return labels
-
-
-@np.errstate(all="ignore")  # log 0 is meant, and check_scores names the row of whatever overflows
-def _quietly(work: Callable[..., Result], *arguments: Any) -> Result:
-    return work(*arguments)

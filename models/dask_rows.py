@@ -16,7 +16,7 @@ from sklearn.metrics import accuracy_score
 from .dask_parts import is_repeatable, labelled_parts, ordered_partitions, partitions
 from .inputs import Array, Matrix, as_block
 from .labels import as_labels, check_weights, class_numbers, distinct_labels, sorted_classes
-from .rows import Block, LocalRows, Merge, Reader, Result, Rows, add, map_rows, stack
+from .rows import Block, LocalRows, Merge, Reader, Result, Rows, add, map_rows, quietly, stack
 
 MERGED_AT_ONCE = 8  # results meet in a tree, so that no worker has to hold them all
 
@@ -37,22 +37,17 @@ class DaskRows(Rows):
             self.class_totals[class_numbers(labels, self.classes)] += totals
 
     def reduce(self, work: Callable[[Block], Result], merge: Merge[Result] = add) -> Result:
-        reader, classes, checked, errors = self._reader, self.classes, self._checked, np.geterr()
+        reader, classes, checked = self._reader, self.classes, self._checked
 
         def reduce_partition(X: Matrix, y: Array, weights: Array | None, start: int) -> Result:
             rows = LocalRows(as_block(X), y, weights, reader, classes, start)
             rows.checked = checked
-            with np.errstate(**errors):
-                return rows.reduce(work, merge)
+            return rows.reduce(work, merge)
 
-        def merge_results(*results: Result) -> Result:
-            with np.errstate(**errors):
-                return reduce(merge, results)
-
-        tasks = [delayed(reduce_partition)(*part) for part in self._parts]
+        tasks = [delayed(quietly)(reduce_partition, *part) for part in self._parts]
         while len(tasks) > 1:
             groups = range(0, len(tasks), MERGED_AT_ONCE)
-            tasks = [delayed(merge_results)(*tasks[at : at + MERGED_AT_ONCE]) for at in groups]
+            tasks = [delayed(quietly)(reduce, merge, tasks[at : at + MERGED_AT_ONCE]) for at in groups]
         result: Result = tasks[0].compute()
         self._checked = True
         return result

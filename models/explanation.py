@@ -18,6 +18,8 @@ from .inputs import Array, Matrix, as_cells, as_dense
 
 MAX_TERMS = 20  # features shown one by one; the rest share a line
 
+Describe = Callable[[int, int], str]  # (feature, score) -> how that contribution came about, such as "3/24"
+
 
 class Term(NamedTuple):
     """One line of the sum. `scores` and `working` have an entry for each score, such as −2.08 and "3/24"."""
@@ -32,15 +34,15 @@ class Working(NamedTuple):
     """What a model says about one row: score = base + the sum of the features' contributions."""
 
     formula: str
-    score_names: list[str]
     base: Term  # the prior or the intercept
-    names: Sequence[Any] | Array  # (features,)
+    names: Array  # (features,)
     values: Sequence[Any] | Array  # (features,)
     contributions: Array  # (features, scores)
-    describe: Callable[[int, int], str]  # (feature, score) -> how that contribution came about
-    total: str  # what the sum is called
+    describe: Describe
+    total: str = "z"  # what the sum is called
     steps: Sequence[tuple[str, list[str]]] = ()  # lines that lead from the sum to the probabilities
     outcome: str = "p"  # what the probabilities are called
+    noun: str = "feature"  # what the features are called
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,14 +150,14 @@ def summarise(working: Working, classes: Array, probabilities: Array, max_terms:
     """Lay out a model's working, folding all but the `max_terms` most influential features into one line."""
     scores = (working.base.scores + working.contributions.sum(axis=0)).tolist()
     labels, shares = classes.tolist(), probabilities.tolist()
-    if len(scores) == len(labels):
-        outcome = (working.outcome, [number(share) for share in shares])
-    else:
-        outcome = (f"{working.outcome} = P({labels[1]})", [number(shares[1])])
+    score_names = [str(label) for label in labels]
+    outcome = (working.outcome, [number(share) for share in shares])
+    if len(scores) < len(labels):  # one score stands for two classes
+        score_names, outcome = ["wⱼxⱼ"], (f"p = P({labels[1]})", [number(shares[1])])
     steps = [(working.total, [number(score) for score in scores]), *working.steps, outcome]
     terms = [working.base, *_feature_terms(working, max_terms)]
     prediction = labels[probabilities.argmax()]
-    return Explanation(working.formula, working.score_names, terms, scores, steps, labels, shares, prediction)
+    return Explanation(working.formula, score_names, terms, scores, steps, labels, shares, prediction)
 
 
 def _feature_terms(working: Working, max_terms: int | None) -> list[Term]:
@@ -178,24 +180,21 @@ def _feature_terms(working: Working, max_terms: int | None) -> list[Term]:
         for feature in shown.tolist()
     ]
     if len(folded):
-        name = "1 other feature" if len(folded) == 1 else f"{len(folded):,} other features"
+        name = f"1 other {working.noun}" if len(folded) == 1 else f"{len(folded):,} other {working.noun}s"
         terms.append(Term(name, "", contributions[folded].sum(axis=0).tolist(), [""] * n_scores))
     return terms
 
 
-def linear_working(X: Matrix, names: Sequence[Any], coef: Array, intercept: Array, classes: Array) -> Working:
+def linear_working(X: Matrix, names: Array, coef: Array, intercept: Array) -> Working:
     """The working of z = b + Σ wⱼxⱼ for one row. `coef` is (classes, features), or (1, features) for two."""
     x = as_dense(X)[0]
-    binary = len(coef) == 1
     return Working(
-        formula=f"z = b + Σ wⱼxⱼ,  p = {'σ(z)' if binary else 'softmax(z)'}",
-        score_names=["wⱼxⱼ"] if binary else [str(label) for label in classes],
+        formula=f"z = b + Σ wⱼxⱼ,  p = {'σ(z)' if len(coef) == 1 else 'softmax(z)'}",
         base=Term("intercept b", "", intercept.tolist(), [""] * len(coef)),
         names=names,
         values=x,
         contributions=(coef * x).T + 0.0,  # adding 0 turns −0 into 0
         describe=lambda feature, score: f"{number(coef[score, feature])} × {number(x[feature])}",
-        total="z",
     )
 
 

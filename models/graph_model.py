@@ -42,13 +42,11 @@ def blank_layer(X: tg.Node, number: int) -> tuple[tg.Node, tg.Node]:
     return X @ W + tg.Parameter(f"b{number}", np.zeros(1), W.shape[1:]), W
 
 
-def training_loss(
-    scores: tg.Node, weighted: bool, strength: Any = 0, penalised: Sequence[tg.Node] = ()
-) -> tg.Graph:
+def training_loss(scores: tg.Node, weighted: bool, penalty: tg.Node | None = None) -> tg.Graph:
     """The loss as a fit computes it. It is fed by `training_feeds`."""
     labels = tg.Input(CLASS_NUMBERS, ("n",), dtype=float if len(scores.shape) == 1 else int)
     weights = tg.Input(ROW_WEIGHTS, ("n",)) if weighted else None
-    return tg.Graph(_loss(_probabilities(scores), labels, weights, strength, penalised))
+    return tg.Graph(_loss(_probabilities(scores), labels, weights, penalty))
 
 
 def training_feeds(block: Block) -> dict[str, Any]:
@@ -56,9 +54,7 @@ def training_feeds(block: Block) -> dict[str, Any]:
     return feeds if block.weights is None else feeds | {ROW_WEIGHTS: block.weights}
 
 
-def shown_loss(
-    scores: tg.Node, weighted: bool, strength: Any = 0, penalised: Sequence[tg.Node] = ()
-) -> tg.Graph:
+def shown_loss(scores: tg.Node, weighted: bool, penalty: tg.Node | None = None) -> tg.Graph:
     """The same loss as on the board, for `graph_`: with y (0 or 1) or Y (one-hot), and the weights s."""
     taken = tg.Graph(scores).nodes
 
@@ -68,7 +64,7 @@ def shown_loss(
     z, p, y = map(unused, "zpy" if len(scores.shape) == 1 else "ZPY")
     probabilities = _probabilities(scores if scores.name else scores.named(z)).named(p)
     weights = tg.Input(unused("s"), ("n",)) if weighted else None
-    loss = _loss(probabilities, tg.Input(y, scores.shape), weights, strength, penalised)
+    loss = _loss(probabilities, tg.Input(y, scores.shape), weights, penalty)
     return tg.Graph(loss.named(unused("L")))
 
 
@@ -77,17 +73,17 @@ def _probabilities(scores: tg.Node) -> tg.Node:
     return tg.Sigmoid(scores) if len(scores.shape) == 1 else tg.Softmax(scores)
 
 
-def _loss(
-    p: tg.Node, labels: tg.Node, weights: tg.Node | None, strength: Any, penalised: Sequence[tg.Node]
-) -> tg.Node:
-    """L = the mean cross-entropy + λ/2·Σw². `strength` is λ, as a number or a node."""
+def _loss(p: tg.Node, labels: tg.Node, weights: tg.Node | None, penalty: tg.Node | None) -> tg.Node:
+    """L = the mean cross-entropy + the penalty."""
     losses = tg.BCE(p, labels) if len(p.shape) == 1 else tg.CrossEntropy(p, labels)
     loss = tg.Mean(losses if weights is None else weights * losses)
-    if not strength:
-        return loss
-    first, *others = map(tg.SumOfSquares, penalised)
-    factor = strength if isinstance(strength, tg.Node) else tg.Constant(strength, "λ")
-    return loss + factor / 2 * sum(others, first)
+    return loss if penalty is None else loss + penalty
+
+
+def l2_penalty(strength: float, weights: Sequence[tg.Node]) -> tg.Node | None:
+    """λ/2·Σw², or None if λ is 0."""
+    first, *others = map(tg.SumOfSquares, weights)
+    return tg.Constant(strength, "λ") / 2 * sum(others, first) if strength else None
 
 
 def require_two_classes(classes: Array, totals: Array) -> None:

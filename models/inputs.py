@@ -1,6 +1,6 @@
 """Checks on X and on settings.
 
-`check_features` looks at the whole of X, but only at its shape, types and names. The cells are converted and
+`as_matrix` looks at the whole of X, but only at its shape and types. The cells are converted and
 checked later, a block at a time, so that large data is never copied and takes no pass of its own.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a 2-D array, a CSR matrix or a DataFrame
@@ -35,9 +35,9 @@ def check_number(name: str, value: Any, low: float = 0.0, high: float = np.inf) 
     return float(value)
 
 
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+def check_choice(name: str, value: Any, choices: Sequence[Any], reason: str = "") -> None:
     if value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, got {value!r}.")
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, got {value!r}. {reason}".strip())
 
 
 def check_count(name: str, value: Any) -> int:
@@ -46,25 +46,16 @@ def check_count(name: str, value: Any) -> int:
     return int(value)
 
 
-def check_features(model: Any, X: Any, *, reset: bool, text: bool = False) -> Matrix:
-    """Return X as a Matrix (or as the Dask collection that it is), and record or compare its columns.
+def as_matrix(X: Any, text: bool) -> Matrix:
+    """Return X as a Matrix, or as the Dask collection that it is. `text` lets through cells of any type.
 
-    `text` lets through cells that are not numbers.
+    Ordinary input goes straight through; scikit-learn's slower checks convert or refuse the rest.
     """
     if is_dask(X):
         if X.ndim != 2:
             raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
-        is_frame = hasattr(X, "columns")
-        _check_columns(model, X._meta if is_frame else np.empty((0, X.shape[1])), reset)
         _check_types(X._meta, text)
         return X
-    matrix = _as_matrix(X, text)
-    _check_columns(model, X if hasattr(X, "columns") else matrix, reset)
-    return matrix
-
-
-def _as_matrix(X: Any, text: bool) -> Matrix:
-    """Ordinary input goes straight through; scikit-learn's slower checks convert or refuse the rest."""
     if isinstance(X, pd.DataFrame) and X.size:
         if not isinstance(X.dtypes.iloc[0], pd.SparseDtype):
             _check_types(X, text)
@@ -105,18 +96,6 @@ def _check_types(X: Matrix, text: bool) -> None:
         if dtype.kind in refused:
             name = column_name(getattr(X, "columns", None), column)
             raise ValueError(f"Column {name} of X holds {dtype} values, not real numbers.")
-
-
-def _check_columns(model: Any, X: Matrix, reset: bool) -> None:
-    """Usual columns are recorded and compared here. scikit-learn words the errors and warnings on others."""
-    names: Any = X.columns.tolist() if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
-    if reset:
-        model.n_features_in_ = X.shape[1]
-        if names and all(type(name) is str for name in names) and len(set(names)) == len(names):
-            model.feature_names_in_ = np.array(names, dtype=object)
-    known = getattr(model, "feature_names_in_", None)
-    if X.shape[1] != model.n_features_in_ or names != (None if known is None else list(known)):
-        validate_data(model, X, reset=reset, skip_check_array=True)
 
 
 def float32_columns(X: Matrix) -> Array | bool:

@@ -30,9 +30,8 @@ def as_labels(y: Any) -> Any:
 
 def distinct_labels(y: Any, start: int = 0) -> tuple[Array, Array]:
     """Return each row's place among the labels that occur, and those labels."""
-    if isinstance(y, np.ndarray) and y.dtype.kind == "i" and y.min() >= 0 and y.max() < 256:
-        occurs = np.bincount(y) > 0  # the commonest kind of label needs no hashing
-        return (occurs.cumsum() - 1).astype(np.uint8).take(y), occurs.nonzero()[0].astype(y.dtype)
+    if isinstance(y, np.ndarray) and not y.dtype.isnative:  # pandas hashes only this machine's byte order
+        y = y.astype(y.dtype.newbyteorder())
     places, labels = pd.factorize(y, size_hint=64)
     if places.min(initial=0) < 0:
         raise ValueError(f"y contains NaN or a missing label in row {start + places.argmin()}.")

@@ -11,7 +11,6 @@ from .inputs import Array, Matrix, csr_view, with_values
 
 # A standard deviation below this share of the mean is rounding error.
 ROUNDING, FLOAT32_ROUNDING = 1e-14, 2e-7
-SMALL_PRODUCT = 500_000  # multiplications, which take less time than building a sparse matrix
 
 
 @dataclass(frozen=True)
@@ -81,21 +80,11 @@ def _from_sums(count: Array, origin: Array, sums: Array, squares: Array) -> Mome
 
 def class_sums(X: Matrix, y: Array, weights: Array | None, n_classes: int) -> Array:
     """Return (classes, features): the weighted sum of each class's rows."""
-    if not isinstance(X, np.ndarray):
-        return _sparse_class_sums(X, y, weights, n_classes)
-    n_rows, n_features = X.shape
-    if weights is None:
-        weights = np.ones(n_rows)
-    if n_classes <= min(n_features, 8) or X.size * n_classes < SMALL_PRODUCT:
-        members = (y == np.arange(n_classes)[:, None]) * weights
-    else:  # with many classes, a dense product would mostly multiply zeros
-        members = sparse.csc_array((weights, y, np.arange(n_rows + 1)), shape=(n_classes, n_rows))
-    sums: Array = members @ X
-    return sums
-
-
-def _sparse_class_sums(X: Matrix, y: Array, weights: Array | None, n_classes: int) -> Array:
-    """Move each stored value to its place in the class table, laid out as one row. `toarray` adds them up."""
+    if isinstance(X, np.ndarray):
+        weights = np.ones(len(y)) if weights is None else weights
+        sums: Array = sparse.csc_array((weights, y, np.arange(len(y) + 1)), shape=(n_classes, len(y))) @ X
+        return sums
+    # Each stored value moves to its place in the class table, laid out as one row. `toarray` adds them up.
     lengths = np.diff(X.indptr)
     values = X.data if weights is None else X.data * weights.repeat(lengths)
     size = n_classes * X.shape[1]

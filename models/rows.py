@@ -55,6 +55,12 @@ def add(left: Any, right: Any) -> Any:
     return left + right
 
 
+@np.errstate(all="ignore")
+def quietly(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `work` without NumPy's warnings: log 0 is meant, and whatever overflows is refused by name."""
+    return work(*arguments)
+
+
 class Rows(ABC):
     """Labelled, weighted rows. Cells are checked when they are first read, while they are in cache."""
 

@@ -1,7 +1,7 @@
 """LogisticRegression, as scikit-learn's users know it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from tinygraph.fast.threads import single_threaded_blas
 
 from ..base import Classifier
 from ..explanation import Working, linear_working
-from ..graph_model import require_two_classes, run_layers, shown_loss
+from ..graph_model import l2_penalty, require_two_classes, run_layers, shown_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, column_name
 from ..probabilities import class_scores
 from ..rows import Rows
@@ -30,6 +30,8 @@ SEPARABLE = (
     "The classes are separable, wholly or in part, so no optimum exists: the coefficients could grow for "
     "ever, and their size means nothing. Use a finite C."
 )
+NO_L1 = "L1 and elastic-net penalties are not supported."
+NO_OVR = "Two classes are fitted by a sigmoid and more by a softmax, unless you use OneVsRestClassifier."
 WEIGHTLESS_CLASS = "A class has no weight, so no optimum exists: its intercept could fall for ever."
 
 
@@ -81,7 +83,7 @@ class LogisticRegression(Classifier):
             w, b = tg.Parameter("W", self.coef_.T, ("d", "k")), tg.Parameter("b", self.intercept_, ("k",))
         product = tg.Input("X", ("n", "d")) @ w
         z = product + b if self.fit_intercept else product
-        return shown_loss(z, self.weighted_, self.l2_strength_, [w])
+        return shown_loss(z, self.weighted_, l2_penalty(self.l2_strength_, [w]))
 
     def decision_function(self, X: Any) -> Any:
         """Return the scores Xw + b: (rows,) for two classes, and otherwise (rows, classes)."""
@@ -154,21 +156,15 @@ class LogisticRegression(Classifier):
         check_number("tol", self.tol, 0, 1)
         check_choice("solver", self.solver, SOLVERS)
         check_choice("fit_intercept", self.fit_intercept, (True, False))
-        if self.penalty not in ("l2", None, "none") or self.l1_ratio not in (0, None):
-            raise ValueError(
-                f"penalty={self.penalty!r} with l1_ratio={self.l1_ratio!r} is not supported: there is no L1 "
-                "or elastic-net penalty. Use penalty='l2' or None, with l1_ratio=0."
-            )
+        check_choice("penalty", self.penalty, ("l2", None, "none"), NO_L1)
+        check_choice("l1_ratio", self.l1_ratio, (0, None), NO_L1)
         if self.solver == "liblinear" and (self.fit_intercept or n_classes > 2):
             raise ValueError(
                 "solver='liblinear' is not supported: it penalises the intercept and fits one class against "
                 "the rest, so its optimum is another. Leave `solver` out."
             )
-        if self.multi_class not in ("auto", "ovr" if n_classes == 2 else "multinomial"):
-            raise ValueError(
-                f"multi_class={self.multi_class!r} is not supported for {n_classes} classes: two are fitted "
-                "by a sigmoid, and more by a softmax. Leave it out, or wrap the model in OneVsRestClassifier."
-            )
+        scheme = "ovr" if n_classes == 2 else "multinomial"
+        check_choice(f"For {n_classes} classes, multi_class", self.multi_class, ("auto", scheme), NO_OVR)
         for name, only in {"dual": False, "intercept_scaling": 1, "warm_start": False}.items():
             check_choice(name, getattr(self, name), (only,))
 
@@ -232,5 +228,5 @@ class LogisticRegression(Classifier):
                 return scores
         return super()._checked_scores(X, start)
 
-    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
-        return linear_working(X, names, self.coef_, self.intercept_, self.classes_)
+    def _working(self, X: Matrix, names: Array) -> Working:
+        return linear_working(X, names, self.coef_, self.intercept_)

@@ -34,9 +34,7 @@ class Hessian:
         self._objective = objective
         width, n_scores = objective.shape
         self._contrasts = linalg.helmert(n_scores).T if n_scores > 1 else np.ones((1, 1))
-        self._penalty = objective.strength * (
-            np.arange(width) < objective.n_features
-        )  # added to H's diagonal
+        self._penalty = objective.strength * (np.arange(width) < objective.n_features)  # on H's diagonal
         self._flat: Array | None = None  # see `_find_flat_directions`, which runs only if it is needed
         self._needs_qr = False
         self.undetermined = np.zeros(width, bool)  # the rows of θ that collinear columns leave free
@@ -148,8 +146,7 @@ class Hessian:
         return combined.reshape(-1, matrix.shape[1])
 
     def _for_each_contrast(self, block: Array) -> Array:
-        count = self._contrasts.shape[1]
-        return block if count == 1 else np.kron(np.eye(count), block)
+        return np.kron(np.eye(self._contrasts.shape[1]), block)
 
 
 def _merge_roots(*roots: Array) -> Array:

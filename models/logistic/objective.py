@@ -91,7 +91,15 @@ class Objective:
             # The shift leaves a constant column's rounding, which only a penalty keeps from being fitted.
             self.centre, scaling = find_centres(rows, drop_constants=not self.strength)
         self.shift = scaling.shift
-        prepare = partial(_as_batch, scaling, class_weights, self.total_weight, rows.n_rows)
+        n_rows, mean_weight = rows.n_rows, self.total_weight / rows.n_rows
+
+        def prepare(block: Block) -> Batch:
+            X, y, weights, start = block
+            if class_weights is not None:
+                weights = class_weights[y] * block.row_weights
+            weights = None if weights is None else weights / mean_weight
+            return Batch(Block(scaling.apply(X), y, weights, start), len(y) / n_rows)
+
         self._rows, self._prepare = rows, prepare
         self._batches = rows.collect(prepare) if rows.is_compact else []
 
@@ -148,18 +156,8 @@ def centred_gradient(grad: Array, centre: Array) -> Array:
 @cache
 def _loss_graph(is_binary: bool, is_weighted: bool, is_penalised: bool) -> tg.Graph:
     z, W = blank_layer(tg.Input("X", ("n", "d0")), 0)
-    strength = tg.Input("λ") if is_penalised else 0
-    return training_loss(z[:, 0] if is_binary else z, is_weighted, strength, [W]).compile(kernels=False)
-
-
-def _as_batch(
-    scaling: Scaling, class_weights: Array | None, total_weight: float, n_rows: int, block: Block
-) -> Batch:
-    X, y, weights, start = block
-    if class_weights is not None:
-        weights = class_weights[y] * block.row_weights
-    weights = None if weights is None else weights / (total_weight / n_rows)
-    return Batch(Block(scaling.apply(X), y, weights, start), len(y) / n_rows)
+    penalty = tg.Input("λ") / 2 * tg.SumOfSquares(W) if is_penalised else None
+    return training_loss(z[:, 0] if is_binary else z, is_weighted, penalty).compile(kernels=False)
 
 
 def _largest_move(theta: Array, step: Array, batch: Batch) -> float:

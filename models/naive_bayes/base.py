@@ -2,29 +2,20 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..base import Classifier
-from ..explanation import Term, Working, number
+from ..explanation import Describe, Term, Working, number
 from ..inputs import Array, Matrix, check_choice, check_number, read_numbers, refuse_cells, stored_values
 from ..labels import as_labels, encode_labels
 from ..rows import Block, Rows, add
 from .advice import MIN_ROWS, WrongVariantWarning
 
 SMALLEST_ALPHA = 1e-10  # with force_alpha=False, as in scikit-learn
-
-
-class Likelihoods(NamedTuple):
-    """The features that count in one row."""
-
-    values: Sequence[Any] | Array  # (shown,)
-    logs: Array  # (shown, classes): log P(value | class)
-    describe: Callable[[int, int], str]  # (place in `values`, class) -> such as "3/24"
-    features: Array | slice = slice(None)  # which columns they are
 
 
 class NaiveBayes(Classifier):
@@ -68,10 +59,6 @@ class NaiveBayes(Classifier):
     def _given_prior(self) -> Any:
         """The prior that the settings ask for, or None for the classes' shares of the rows."""
 
-    @abstractmethod
-    def _likelihoods(self, X: Matrix) -> Likelihoods:
-        """The terms of one row."""
-
     def _advice(self, rows: Rows) -> str | None:
         """Say so if another variant suits these rows."""
         return None
@@ -85,9 +72,9 @@ class NaiveBayes(Classifier):
                 raise ValueError(f"classes={classes.tolist()} is not the same as before: {known.tolist()}.")
         elif known is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        with self._all_or_nothing():
-            rows = self._rows(X, y, sample_weight, classes if known is None else known)
-            self._fit(rows, whole=False)
+        draft = copy(self)  # fitted arrays are replaced, never changed, so a failure leaves this model alone
+        draft._fit(draft._rows(X, y, sample_weight, classes if known is None else known), whole=False)
+        self.__dict__ = vars(draft)
         return self
 
     def predict_joint_log_proba(self, X: Any) -> Any:
@@ -131,19 +118,15 @@ class NaiveBayes(Classifier):
             shown = [number(share) for share in np.exp(self.class_log_prior_)]
         return Term("prior", "", self.class_log_prior_.tolist(), shown)
 
-    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
-        values, logs, describe, features = self._likelihoods(X)
+    def _product(self, names: Array, values: Any, logs: Array, describe: Describe) -> Working:
+        """The working of prior × likelihoods. `logs` is (features, classes): log P(value | class)."""
         prior = self._prior_term()
         joint = prior.scores + logs.sum(axis=0)
         steps = [
             ("prior × likelihoods", [_exp(score) for score in joint]),
             ("evidence", [_exp(np.logaddexp.reduce(joint))] * len(joint)),
         ]
-        classes = [str(label) for label in self.classes_]
-        shown = np.asarray(names, dtype=object)[features]
-        return Working(
-            self._formula, classes, prior, shown, values, logs, describe, "sum of logs", steps, "posterior"
-        )
+        return Working(self._formula, prior, names, values, logs, describe, "sum of logs", steps, "posterior")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -154,13 +137,15 @@ class DiscreteNB(NaiveBayes):
     fit_prior: bool = True
     class_prior: Any = None
 
-    _takes_alpha_per_feature = True
     _scores_poorly = True
+
+    def _counts_so_far(self) -> Any:
+        return self.feature_count_
 
     def _check_settings(self) -> None:
         for name in ("fit_prior", "force_alpha", "norm"):
             check_choice(name, getattr(self, name, True), (True, False))
-        if self._takes_alpha_per_feature and np.ndim(self.alpha):
+        if np.ndim(self.alpha) and not self._reads_categories:
             alpha = np.asarray(self.alpha, dtype=np.float64)
             if alpha.shape != (self.n_features_in_,):
                 raise ValueError(f"alpha has shape {alpha.shape}, but X has {self.n_features_in_} features.")

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..explanation import number
+from ..explanation import Working, number
 from ..inputs import Array, Matrix, as_dense, check_number, refuse_cells, stored_values, with_values
 from ..moments import class_sums
 from ..rows import Block, Rows
-from .advice import advise_on_threshold
-from .base import DiscreteNB, Likelihoods, fraction, log_share
+from .advice import content_of, few_rows
+from .base import DiscreteNB, fraction, log_share
 from .multinomial import log_product
 
 
@@ -49,9 +49,6 @@ class BernoulliNB(DiscreteNB):
         self._log_odds = np.asfortranarray(self.feature_log_prob_ - log_no)
         self._all_no = log_no.sum(axis=1) + self.class_log_prior_
 
-    def _counts_so_far(self) -> Array:
-        return self.feature_count_
-
     def _no_counts(self) -> Array:
         """The smoothed counts of no."""
         rows = self.class_count_[:, None]
@@ -84,10 +81,26 @@ class BernoulliNB(DiscreteNB):
         return X
 
     def _advice(self, rows: Rows) -> str | None:
+        """A column is erased if its values differ, and yet nearly all fall on one side of the threshold."""
         yes_share = self.feature_count_.sum(axis=0) / self.class_count_.sum()
-        return None if self.binarize is None else advise_on_threshold(rows, yes_share, self.binarize)
+        one_sided = yes_share > 0.98
+        if self.binarize or not rows.is_sparse:  # else a column with no yes is just a word that never occurs
+            one_sided |= yes_share == 0
+        if self.binarize is None or not one_sided.any():
+            return None
+        X = few_rows(rows)
+        varies, values = (X[1:] != X[:-1]).sum(axis=0) > 0, stored_values(X)
+        is_yes_no = self.binarize < 1 and content_of(values) == "0 or 1"
+        if is_yes_no or 2 * (one_sided & varies).sum() <= varies.sum():
+            return None
+        is_counts = values.min() >= 0 and (rows.is_sparse or (values == values.round()).all())
+        better = "MultinomialNB" if is_counts else "GaussianNB"
+        return (
+            f"sees only whether a value is above binarize={self.binarize:g}, which erases the differences in "
+            f"most columns. {better} fits such data; or choose another threshold."
+        )
 
-    def _likelihoods(self, X: Matrix) -> Likelihoods:
+    def _working(self, X: Matrix, names: Array) -> Working:
         row = as_dense(self._binarized(X))[0]
         yes, no = self.feature_count_ + self.alpha_, self._no_counts()
         totals = np.broadcast_to(self._totals(), yes.shape)
@@ -100,4 +113,4 @@ class BernoulliNB(DiscreteNB):
             return fraction((yes if row[feature] else no)[label, feature], totals[label, feature])
 
         values = [{0.0: "no", 1.0: "yes"}.get(value, value) for value in row.tolist()]
-        return Likelihoods(values, logs.T, describe)
+        return self._product(names, values, logs.T, describe)

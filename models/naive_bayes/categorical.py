@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..categories import BLANK, Categories, Distinct, distinct_values, find_categories, tidy
-from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, as_dense, csr_view
+from ..explanation import Working
+from ..inputs import EXACT_IN_A_FLOAT, Array, Matrix, as_dense, column_name, csr_view
 from ..rows import Block, Rows
-from .advice import advise_on_categories
-from .base import DiscreteNB, Likelihoods, fraction, log_share
+from .base import DiscreteNB, fraction, log_share
 from .mixed_block import MixedBlock
 
 MAX_CELLS = 10_000_000  # classes × features × codes, when every code up to the largest has a place
@@ -72,7 +72,6 @@ class CategoryCounts:
 class CategoryNB(DiscreteNB):
     """What CategoricalNB and MixedNB share. A cell that is blank or unseen is ignored."""
 
-    _takes_alpha_per_feature = False
     _reads_categories = True
 
     def _smooth_categories(self, categories: list[Array], counts: list[Array]) -> None:
@@ -231,14 +230,20 @@ class CategoricalNB(CategoryNB):
         return [table.distinct(column) for column in range(self.n_features_in_)]
 
     def _advice(self, rows: Rows) -> str | None:
-        return None if self._has_only_codes else advise_on_categories(self.categories_, self._names)
+        """Measurements are fractional, and take many values."""
+        for column, labels in enumerate([] if self._has_only_codes else self.categories_):
+            if labels.dtype != object and np.count_nonzero(labels % 1) > 15:
+                return (
+                    f"takes each value in column {column_name(self._names, column)} for a category, but they "
+                    "look like continuous measurements. GaussianNB fits those, and MixedNB a table of both."
+                )
+        return None
 
-    def _likelihoods(self, X: Matrix) -> Likelihoods:
+    def _working(self, X: Matrix, names: Array) -> Working:
         codes = self._codes(X)
         values = X[0] if isinstance(X, np.ndarray) else [column.values[0] for column in X]
-        return Likelihoods(
-            values, self._logs[self._places(codes)[0]], partial(self._describe_category, codes)
-        )
+        logs = self._logs[self._places(codes)[0]]
+        return self._product(names, values, logs, partial(self._describe_category, codes))
 
 
 def _columns(X: Array | list[Distinct]) -> list[Distinct]:

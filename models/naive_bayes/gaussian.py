@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..explanation import number
+from ..explanation import Working, number
 from ..inputs import Array, Matrix, check_number, column_name
 from ..moments import Moments, class_moments, is_constant, ratio
 from ..rows import Block, Rows
-from .advice import advise_on_measurements
-from .base import Likelihoods, NaiveBayes
+from .advice import content_of, few_rows
+from .base import NaiveBayes
 
 NARROW = 1e5  # past this (mean − centre)² / variance, an expanded square would cancel too many digits
 SMALLEST_VARIANCE = 1e-30  # of a class that never varies and isn't smoothed, as a share of the feature's
@@ -66,10 +66,21 @@ class GaussianNB(NaiveBayes):
         return super()._read(X, start, check)
 
     def _advice(self, rows: Rows) -> str | None:
-        return advise_on_measurements(rows)
+        """Word counts are whole, often 0 in nearly every column, and most often 1 where they are not."""
+        X = few_rows(rows)
+        content = content_of(X)
+        if content not in ("0 or 1", "small counts", "counts") or (X[0] == X).all():
+            return None
+        mismatch = "is made for continuous measurements, but X"
+        if content == "0 or 1":
+            return f"{mismatch} holds only 0 and 1. BernoulliNB fits such data."
+        zeros = X == 0
+        if zeros.mean() > 0.25 and zeros.any(axis=0).mean() > 0.9 and (X == 1).sum() > 0.3 * (~zeros).sum():
+            return f"{mismatch} looks like word counts. MultinomialNB fits those."
+        return None
 
-    def _likelihoods(self, X: Matrix) -> Likelihoods:
-        return Likelihoods(X[0], self._normals.log_densities(X).T, self._normals.describe)
+    def _working(self, X: Matrix, names: Array) -> Working:
+        return self._product(names, X[0], self._normals.log_densities(X).T, self._normals.describe)
 
 
 def estimate_normals(model: NaiveBayes, smoothing: float, moments: Moments) -> tuple[Array, Array, Array]:

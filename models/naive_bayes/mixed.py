@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..categories import tidy
+from ..explanation import Working
 from ..inputs import Array, Matrix, check_number, column_name
 from ..moments import Moments, class_moments
 from ..rows import Block
-from .base import Likelihoods
 from .categorical import CategoryNB, ValueCounts
 from .gaussian import Normals, estimate_normals
 from .mixed_block import MixedBlock, numbers_and_text
@@ -100,9 +100,8 @@ class MixedNB(CategoryNB):
             if self.kinds_[column] in ("number", "yes/no") and (filled := [*filter(tidy, values)]):
                 name = column_name(self._names, column)
                 raise ValueError(f"Column {name} held numbers in training, but here it has {filled[0]!r}.")
-        codes = self._encode(
-            [table.distinct(column) for column in self._counted.tolist()], len(table.numbers)
-        )
+        columns = [table.distinct(column) for column in self._counted.tolist()]
+        codes = self._encode(columns, len(table.numbers))
         return table.numbers[:, self._measured] if len(self._counted) else table.numbers, codes
 
     def _check_settings(self) -> None:
@@ -124,7 +123,7 @@ class MixedNB(CategoryNB):
     def _read(self, X: Matrix, start: int, check: bool = True) -> MixedBlock:
         return MixedBlock(X, start, self._names, self._declared)
 
-    def _likelihoods(self, X: Matrix) -> Likelihoods:
+    def _working(self, X: Matrix, names: Array) -> Working:
         numbers, codes = self._numbers_and_codes(X)
         logs = np.empty((self.n_features_in_, len(self.classes_)))
         logs[self._measured] = self._normals.log_densities(numbers).T
@@ -138,7 +137,7 @@ class MixedNB(CategoryNB):
                 return self._normals.describe(int(self._measured.searchsorted(column)), label)
             return self._describe_category(codes, int(self._counted.searchsorted(column)), label)
 
-        return Likelihoods(values, logs, describe)
+        return self._product(names, values, logs, describe)
 
 
 def _moments(numbers: Array, present: Array, y: Array, weights: Array | None, n_classes: int) -> Moments:

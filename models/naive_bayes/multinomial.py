@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..explanation import Term, number
+from ..explanation import Term, Working, number
 from ..inputs import Array, Matrix, as_dense, as_floats
 from ..moments import class_sums
 from ..probabilities import class_scores
 from ..rows import Block, Rows
-from .advice import advise_on_counts
-from .base import DiscreteNB, Likelihoods, fraction, log_share
+from .advice import few_rows
+from .base import DiscreteNB, fraction, log_share
 
 LARGEST_WEIGHT = -np.log(np.finfo(float).tiny)
 
@@ -45,9 +45,6 @@ class MultinomialNB(DiscreteNB):
         smoothed = self.feature_count_ + self.alpha_
         return smoothed, smoothed.sum(axis=1, keepdims=True)
 
-    def _counts_so_far(self) -> Array:
-        return self.feature_count_
-
     def _prepare(self) -> None:
         self.feature_log_prob_ = np.asfortranarray(self.feature_log_prob_)  # or SciPy copies it at each use
 
@@ -58,9 +55,23 @@ class MultinomialNB(DiscreteNB):
         return X
 
     def _advice(self, rows: Rows) -> str | None:
-        return advise_on_counts(rows)
+        """Measurements are fractional and seldom 0. TF-IDF is fractional, but sparse or of unit length."""
+        if rows.is_sparse:
+            return None
+        X = few_rows(rows)
+        measured = (X.round() != X).any(axis=0) & ((X > 0).mean(axis=0) > 0.7)
+        if measured.mean() < 0.5:
+            return None
+        X = X[X.any(axis=1)]
+        normalised = any(np.ptp(size) <= 1e-3 * size[0] for size in (X.sum(axis=1), (X * X).sum(axis=1)))
+        # Small counts times a weight for each column are multiples of the least, which may stand for 2 or 3.
+        multiples = X / X.min(axis=0, where=X > 0, initial=np.inf)
+        weighted_counts = np.median(multiples) < 6 and np.allclose(6 * multiples, (6 * multiples).round())
+        if normalised or weighted_counts:
+            return None
+        return "is made for counts, but X looks like continuous measurements. GaussianNB fits those."
 
-    def _likelihoods(self, X: Matrix) -> Likelihoods:
+    def _working(self, X: Matrix, names: Array) -> Working:
         row = as_dense(X)[0]
         words = np.flatnonzero(row)
         counts, totals = self._fractions()
@@ -69,7 +80,8 @@ class MultinomialNB(DiscreteNB):
             word = int(words[place])
             return self._describe(fraction(counts[label, word], totals[label, 0]), row[word], label, word)
 
-        return Likelihoods(row[words], (self.feature_log_prob_[:, words] * row[words]).T, describe, words)
+        logs = self.feature_log_prob_[:, words] * row[words]
+        return self._product(names[words], row[words], logs.T, describe)
 
     def _describe(self, share: str, times: float, label: int, word: int) -> str:
         return share if times == 1 else f"({share})^{number(times)}"
@@ -116,8 +128,6 @@ def log_product(X: Matrix, logs: Array, relative: bool) -> Array:
     if relative and len(logs) == 2:  # only the difference matters, and that is a quicker product
         difference = X @ (logs[1] - logs[0])
         product = class_scores(difference[:, None])
-    elif isinstance(X, np.ndarray):
-        product = (logs @ X.T).T  # BLAS is quicker with the few classes first
     else:
         product = X @ logs.T
     if not np.isfinite(product).all():

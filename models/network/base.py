@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
@@ -23,47 +24,6 @@ from ..rows import Block, LocalRows, Rows
 SMALL_STEP = 5e6  # rows × weights, below which BLAS's threads gain nothing and may wait for each other
 LARGE_DATA, LARGE_JOB = 50_000, 2_000_000  # cells, and cells × epochs, that are worth loading kernels for
 MANY_STEPS = 25_000  # which are worth it on any data
-
-
-class Batches:
-    """Training rows as mini-batches, some perhaps held out. `transform` turns their cells into the feed X."""
-
-    def __init__(
-        self,
-        rows: Rows,
-        transform: Callable[[Matrix], Matrix],
-        size: int,
-        held_out_share: float,
-        random: np.random.Generator,
-    ) -> None:
-        self._rows, self._transform, self._random = rows, transform, random
-        self._held_out, self._training = _split(rows, held_out_share, random)
-        self.n_rows = len(self._training)
-        self.cells = rows.n_rows * rows.n_features
-        self.size = min(size, self.n_rows)
-        self.mean_weight = float(rows.class_totals.sum() / (len(self._held_out) + len(self._training)))
-        self._all = self._read(np.arange(rows.n_rows)) if rows.is_compact else None
-
-    def epoch(self, shuffle: bool) -> Iterator[Feeds]:
-        return self._cut(self._random.permutation(self._training) if shuffle else self._training)
-
-    def held_out_loss(self, forward: Callable[..., float]) -> float:
-        losses = [forward(**feeds) * feeds["X"].shape[0] for feeds in self._cut(self._held_out)]
-        return float(sum(losses) / len(self._held_out))
-
-    def _cut(self, numbers: Array) -> Iterator[Feeds]:
-        if self._all:
-            yield from _batches_of(self._all, numbers, self.size)
-            return
-        # Each read of large data has a cost of its own, so one read serves many batches.
-        per_read = self.size * max(1, BLOCK_CELLS // (10 * self.size * self._rows.n_features))
-        for start in range(0, len(numbers), per_read):
-            block = self._read(numbers[start : start + per_read])
-            yield from _batches_of(block, np.arange(len(block.y)), self.size)
-
-    def _read(self, numbers: Array) -> Block:
-        X, y, weights, _ = self._rows.take(numbers)
-        return Block(self._transform(X), y, None if weights is None else weights / self.mean_weight, 0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -85,7 +45,7 @@ class MiniBatchClassifier(Classifier):
         """The training loss in the last epoch."""
         return self.loss_curve_[-1] if self.loss_curve_ else np.nan
 
-    def _start(self, rows: Rows) -> np.random.Generator:
+    def _start(self, rows: Rows) -> Generator:
         """Check the rows and the shared settings, and seed the fit."""
         if not isinstance(rows, LocalRows):
             name = type(self).__name__
@@ -99,16 +59,7 @@ class MiniBatchClassifier(Classifier):
         self.weighted_ = rows.is_weighted
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
-    def _batches(
-        self, rows: Rows, transform: Callable[[Matrix], Matrix], random: np.random.Generator
-    ) -> Batches:
-        size = 200 if self.batch_size == "auto" else check_count("batch_size", self.batch_size)
-        share = 0.0
-        if self.early_stopping:
-            share = check_number("validation_fraction", self.validation_fraction, 1e-9, 0.9)
-        return Batches(rows, transform, size, share, random)
-
-    def _train(self, loss: tg.Graph, batches: Batches, optimizer: tg.Optimizer, seed: int = 0) -> None:
+    def _train(self, loss: tg.Graph, batches: "Batches", optimizer: tg.Optimizer, seed: int = 0) -> None:
         """Change the graph's weights in place. `seed` is for dropout."""
         # This depends on the job alone, so that the same fit gives the same bits, whatever ran before.
         is_large = batches.cells >= LARGE_DATA and batches.cells * self.max_iter >= LARGE_JOB
@@ -150,15 +101,53 @@ class MiniBatchClassifier(Classifier):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
+class Batches:
+    """Training rows as mini-batches, some perhaps held out. `transform` turns their cells into the feed X."""
+
+    def __init__(
+        self, model: MiniBatchClassifier, rows: Rows, transform: Callable[[Matrix], Matrix], random: Generator
+    ) -> None:
+        size = 200 if model.batch_size == "auto" else check_count("batch_size", model.batch_size)
+        self._rows, self._transform, self._random = rows, transform, random
+        self._held_out, self._training = _split(rows, model, random)
+        self.n_rows = len(self._training)
+        self.cells = rows.n_rows * rows.n_features
+        self.size = min(size, self.n_rows)
+        self.mean_weight = float(rows.class_totals.sum() / (len(self._held_out) + len(self._training)))
+        self._all = self._read(np.arange(rows.n_rows)) if rows.is_compact else None
+
+    def epoch(self, shuffle: bool) -> Iterator[Feeds]:
+        return self._cut(self._random.permutation(self._training) if shuffle else self._training)
+
+    def held_out_loss(self, forward: Callable[..., float]) -> float:
+        losses = [forward(**feeds) * feeds["X"].shape[0] for feeds in self._cut(self._held_out)]
+        return float(sum(losses) / len(self._held_out))
+
+    def _cut(self, numbers: Array) -> Iterator[Feeds]:
+        if self._all:
+            yield from _batches_of(self._all, numbers, self.size)
+            return
+        # Each read of large data has a cost of its own, so one read serves many batches.
+        per_read = self.size * max(1, BLOCK_CELLS // (10 * self.size * self._rows.n_features))
+        for start in range(0, len(numbers), per_read):
+            block = self._read(numbers[start : start + per_read])
+            yield from _batches_of(block, np.arange(len(block.y)), self.size)
+
+    def _read(self, numbers: Array) -> Block:
+        X, y, weights, _ = self._rows.take(numbers)
+        return Block(self._transform(X), y, None if weights is None else weights / self.mean_weight, 0)
+
+
 def _batches_of(block: Block, numbers: Array, size: int) -> Iterator[Feeds]:
     return mini_batches(lambda some: training_feeds(block.take(some)), numbers, size)
 
 
-def _split(rows: Rows, share: float, random: np.random.Generator) -> tuple[Array, Array]:
+def _split(rows: Rows, model: MiniBatchClassifier, random: Generator) -> tuple[Array, Array]:
     """The numbers of the held-out rows, the same share of each class, and of the rest that have weight."""
     y = np.concatenate(rows.collect(lambda block: np.where(block.row_weights, block.y, -1).astype(np.int32)))
     held = np.zeros(len(y), bool)
-    if share:
+    if model.early_stopping:
+        share = check_number("validation_fraction", model.validation_fraction, 1e-9, 0.9)
         for members in (np.flatnonzero(y == number) for number in range(len(rows.classes))):
             held[random.permutation(members)[: int(share * len(members))]] = True
         if not held.any():

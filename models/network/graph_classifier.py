@@ -1,7 +1,7 @@
 """Any hand-built graph as a scikit-learn estimator."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ from ..graph_model import shown_loss, training_loss
 from ..inputs import Array, Matrix, as_dense
 from ..probabilities import class_scores
 from ..rows import Rows
-from .base import MiniBatchClassifier
+from .base import Batches, MiniBatchClassifier
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -51,7 +51,7 @@ class GraphClassifier(MiniBatchClassifier):
             )
         self.scores_ = self._built_scores()
         self._takes_sparse = _takes_sparse(self.scores_)
-        batches = self._batches(rows, self._as_feed, random)
+        batches = Batches(self, rows, self._as_feed, random)
         loss = training_loss(self.scores_.output, rows.is_weighted)
         self._train(loss, batches, optimizer.fresh(), seed=int(random.integers(2**31)))
         self._check_rows_are_independent(rows)
@@ -119,13 +119,11 @@ class GraphClassifier(MiniBatchClassifier):
         is_bare = len(self.row_shape_) > 1 and np.shape(row) == self.row_shape_
         return np.asarray(row)[None] if is_bare else super()._one_row(row)
 
-    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
+    def _working(self, X: Matrix, names: Array) -> Working:
         """A graph's scores are no sum of features, so they stand as one term."""
         scores = self._scores(X)[0].tolist()
-        classes = [str(label) for label in self.classes_]
         term = Term("the graph's scores", "", scores, [""] * len(scores))
-        no_features = np.empty((0, len(scores)))
-        return Working("p = softmax(z)", classes, term, [], [], no_features, lambda *_: "", "z")
+        return Working("p = softmax(z)", term, names[:0], [], np.empty((0, len(scores))), lambda *_: "")
 
 
 def _takes_sparse(graph: tg.Graph) -> bool:

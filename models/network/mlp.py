@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -11,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 import tinygraph as tg
 
 from ..explanation import Working, linear_working
-from ..graph_model import Activation, run_layers, shown_loss, training_loss
+from ..graph_model import Activation, l2_penalty, run_layers, shown_loss, training_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, subtract
 from ..probabilities import class_scores
 from ..rows import Rows
 from ..scaling import FAR_OFFSET, find_scaling
-from .base import MiniBatchClassifier
+from .base import Batches, MiniBatchClassifier
 
 ACTIVATIONS: dict[str, Activation] = {
     "relu": tg.ReLU,
@@ -59,7 +58,7 @@ class MLPClassifier(MiniBatchClassifier):
         scores, penalised = self._network(self.coefs_, self.intercepts_)
         scale = self.scale_[:, None] if len(penalised[0].shape) == 2 else self.scale_
         penalised[0] = tg.Constant(scale, "scale") * penalised[0]  # as it was in training
-        return shown_loss(scores, self.weighted_, self.l2_strength_, penalised)
+        return shown_loss(scores, self.weighted_, l2_penalty(self.l2_strength_, penalised))
 
     @property
     def n_layers_(self) -> int:
@@ -82,12 +81,12 @@ class MLPClassifier(MiniBatchClassifier):
         check_choice("warm_start", self.warm_start, (False,))
         optimizer = self._optimizer()
         shift, scale = scaling = find_scaling(rows)
-        batches = self._batches(rows, scaling.apply, random)
+        batches = Batches(self, rows, scaling.apply, random)
         self.activation_ = self.activation
         self.l2_strength_ = check_number("alpha", self.alpha) / (batches.size * batches.mean_weight)
 
         scores, penalised = self._network(*self._random_layers(random))
-        loss = training_loss(scores, rows.is_weighted, self.l2_strength_, penalised)
+        loss = training_loss(scores, rows.is_weighted, l2_penalty(self.l2_strength_, penalised))
         self._train(loss, batches, optimizer)
 
         values, numbers = loss.weights(), range(1, len(penalised) + 1)
@@ -149,9 +148,11 @@ class MLPClassifier(MiniBatchClassifier):
     def _row_width(self) -> int:
         return max(map(len, self.intercepts_))
 
-    def _working(self, X: Matrix, names: Sequence[Any]) -> Working:
-        if len(self.coefs_) > 1:
-            X = self._forward(X, len(self.coefs_) - 1)
-            names = [f"hidden unit {unit}" for unit in range(1, X.shape[1] + 1)]
-        working = linear_working(X, names, self.coefs_[-1].T, self.intercepts_[-1], self.classes_)
-        return working._replace(formula=f"{working.formula},  where x is the last hidden layer")
+    def _working(self, X: Matrix, names: Array) -> Working:
+        if len(self.coefs_) == 1:
+            return linear_working(X, names, self.coefs_[0].T, self.intercepts_[0])
+        H = self._forward(X, len(self.coefs_) - 1)
+        names = np.array([f"hidden unit {unit}" for unit in range(1, H.shape[1] + 1)])
+        working = linear_working(H, names, self.coefs_[-1].T, self.intercepts_[-1])
+        formula = f"{working.formula},  where x is the last hidden layer"
+        return working._replace(formula=formula, noun="hidden unit")

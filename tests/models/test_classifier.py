@@ -65,6 +65,8 @@ def test_every_form_of_x_gives_the_same_model(form):
         [-1, -1, 2**40, 2**40],
         [7, 7, 3, 3],
         [1.0, 1.0, 2.0, 2.0],
+        np.array([1, 1, 0, 0], ">i8"),
+        np.array([1, 1, 0, 0], ">f4"),
         np.array([5, 5, 1, 1], dtype=object),
         np.array([b"x", b"x", b"y", b"y"]),
         np.array(["2020-01-01"] * 2 + ["2019-01-01"] * 2, dtype="datetime64[D]"),

@@ -15,6 +15,7 @@ from tinygraph.models import (
     GaussianNB,
     LogisticRegression,
     MixedNB,
+    MLPClassifier,
     MultinomialNB,
     explain,
 )
@@ -117,6 +118,17 @@ def test_thousands_of_features_fold_around_the_most_telling():
     assert explanation.terms[-1].name == "4,980 other features"
     assert len(str(explanation).splitlines()) < 35
     assert dict(explanation.steps)["evidence"][0].startswith("exp(-4")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_network_calls_its_terms_what_they_are():
+    X = TABLE[["age", "pay"]]
+    network = MLPClassifier(5, "tanh", max_iter=1).fit(X, KINDS)
+    assert network.explain(X[:1], max_terms=2).terms[-1].name == "3 other hidden units"
+    assert network.explain(X[:1], max_terms=4).terms[-1].name == "1 other hidden unit"
+    shallow = MLPClassifier((), max_iter=1).fit(X, KINDS).explain(X[:1], max_terms=1)
+    assert shallow.terms[-1].name == "1 other feature"
+    assert "hidden" not in shallow.formula
 
 
 def test_users_text_stays_text():

@@ -23,7 +23,6 @@ from tinygraph.models import (
     MixedNB,
     MLPClassifier,
     MultinomialNB,
-    moments,
     rows,
 )
 from tinygraph.models.logistic import conjugate, hessian, solver
@@ -123,18 +122,14 @@ def test_naive_bayes(model, form, n_classes, weighted, monkeypatch):
         return
     assert_allclose(model().fit(cells, y, weights).predict_proba(cells), expected, atol=1e-10)
 
-    monkeypatch.setattr(moments, "SMALL_PRODUCT", 0)
     monkeypatch.setattr(categorical, "BLOCK_TABLE_CELLS", 0)
     was_cut = in_blocks_of(40, monkeypatch)
-    by_sparse_product = spy_on(monkeypatch, sparse, "csc_array")
     by_code = spy_on(monkeypatch, categorical, "_count_codes")
     by_value = spy_on(monkeypatch, categorical, "_columns")
     fitted = model().fit(cells, y, weights)
     assert was_cut()
     if model is CategoricalNB:
         assert by_code.called and by_value.called
-    elif n_classes == 3 and "sparse" not in form:
-        assert by_sparse_product.called
     assert_allclose(fitted.predict_proba(cells), expected, atol=1e-10)
 
 
