@@ -44,10 +44,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from X (rows, features) and the labels y (rows,). A failure leaves the model as it was."""
-        draft = copy(self)
+        draft = copy(self)  # with the settings, but nothing from an earlier fit
         draft.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         draft._fit(draft._rows(X, y, sample_weight))
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def predict(self, X: Any) -> Any:

@@ -96,7 +96,7 @@ def check_weights(sample_weight: Any, n_rows: int, start: int = 0) -> Array | No
 def _in_memory(name: str, column: Any) -> Any:
     """Compute a Dask column, if its rows have an order to match those of X. Refuse masked cells."""
     if is_dask(column):
-        from .dask_parts import compute_in_order
+        from .dask_rows import compute_in_order
 
         column = compute_in_order(name, column)
     if np.ma.isMaskedArray(column) and np.ma.is_masked(column):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..inputs import Array
-from ..moments import Moments, column_moments
+from ..moments import column_moments
 from .hessian import LARGEST_HESSIAN
 from .newton import Step
 from .objective import Batch, Objective, Point, centred_gradient, uncentred
@@ -62,9 +62,7 @@ class _Preconditioner:
     """A rough H⁻¹, from each column's mean and variance, with the rows weighted by their curvature."""
 
     def __init__(self, objective: Objective, theta: Array) -> None:
-        moments: Moments = objective.total(
-            lambda batch: column_moments(batch.X, batch.curvature(theta).size())
-        )
+        moments = objective.total(lambda batch: column_moments(batch.X, batch.curvature(theta).size()))
         self._strength, self._means = objective.strength, moments.mean
         self._total = max(moments.count[0], 1e-300)
         if objective.intercept:

@@ -15,9 +15,8 @@ from tinygraph.fast.parallel import row_slices
 
 from ..inputs import Array, as_dense
 from ..rows import Merge
-from .newton import Step
+from .newton import EXTREME, Step, usual_sizes
 from .objective import Batch, Objective, Point, centred_gradient, uncentred
-from .outliers import EXTREME, usual_sizes
 
 LARGEST_HESSIAN = 4000  # parameters
 WEAK_PIVOT = 1e-5  # a Cholesky pivot this small means that ten of the sixteen digits are gone

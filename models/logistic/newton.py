@@ -1,19 +1,30 @@
-"""Newton's method: step to the minimum of the loss's quadratic model, until the model promises no more."""
+"""Newton's method: step to the minimum of the loss's quadratic model, until the model promises no more.
+
+A cell far beyond the rest of its column can break that promise, since its row's curvature hides all others.
+"""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..inputs import Array
-from .objective import STEADY_MOVE, Objective, Point
-from .outliers import Cell, extreme_cell
+from .objective import STEADY_MOVE, Batch, Objective, Point
 
 NEGLIGIBLE = 1e-11  # a decrease of this share of the loss
+EXTREME = 1e7  # times a column's usual size
 
 Outcome = Literal["converged", "separable", "unfinished"]
 Step = tuple[Array, float]  # a direction, and the gap: how far the quadratic model's minimum lies below
+
+
+class Cell(NamedTuple):
+    size: float  # over its column's usual size
+    row: int
+    column: int
+    value: float
 
 
 class Search:
@@ -34,7 +45,10 @@ class Search:
 
     @cached_property
     def extreme_cell(self) -> Cell | None:
-        return extreme_cell(self.objective)
+        """The cell that is largest beside its column's usual size, if it is extreme. It takes two passes."""
+        usual = usual_sizes(self.objective)
+        cell: Cell = self.objective.total(partial(_largest_cell, usual, self.objective.shift), max)
+        return cell if cell.size > EXTREME else None
 
     def follow(self, step_at: Callable[[Point], Step | None], tol: float, max_steps: int) -> None:
         """Take steps until the gap is under `tol` of the loss. That test is the same in any units."""
@@ -94,3 +108,32 @@ class Search:
     def finish(self, outcome: Outcome) -> None:
         self.losses.append(self.point.loss)
         self.outcome = outcome
+
+
+def usual_sizes(objective: Objective) -> Array:
+    """The geometric mean of each column's nonzero magnitudes, which one cell hardly moves."""
+    counts, log_sums = objective.total(_log_sizes)
+    sizes: Array = np.exp(log_sums / np.maximum(counts, 1))
+    return sizes
+
+
+def _log_sizes(batch: Batch) -> tuple[Array, Array]:
+    _, columns, values = _nonzero_cells(batch)
+    width = batch.X.shape[1]
+    return np.bincount(columns, None, width), np.bincount(columns, np.log(abs(values)), width)
+
+
+def _largest_cell(usual: Array, shift: Array, batch: Batch) -> Cell:
+    rows, columns, values = _nonzero_cells(batch)
+    if not len(values):
+        return Cell(0, 0, 0, 0)
+    sizes = abs(values) / usual[columns]
+    at = sizes.argmax()
+    return Cell(sizes[at], batch.block.start + int(rows[at]), columns[at], values[at] + shift[columns[at]])
+
+
+def _nonzero_cells(batch: Batch) -> tuple[Array, Array, Array]:
+    """The rows, columns and values of those in rows that have weight."""
+    cells = sparse.coo_array(batch.X)
+    kept = (cells.data != 0) & (batch.weights[:, 0] > 0)[cells.row]
+    return cells.row[kept], cells.col[kept], cells.data[kept]

@@ -16,9 +16,9 @@ from tinygraph.fast.parallel import map_blocks
 
 from ..graph_model import blank_layer, run_layers, training_feeds, training_loss
 from ..inputs import Array, stored_values
+from ..moments import Scaling, find_centres
 from ..probabilities import class_scores
 from ..rows import Block, Merge, Rows, add
-from ..scaling import Scaling, find_centres
 from .curvature import Curvature, SigmoidCurvature, SoftmaxCurvature
 
 STEADY_MOVE = 0.3  # the quadratic model of the loss holds while no score moves further than this

@@ -74,7 +74,7 @@ class NaiveBayes(Classifier):
             raise ValueError("classes must be passed on the first call to partial_fit.")
         draft = copy(self)  # fitted arrays are replaced, never changed, so a failure leaves this model alone
         draft._fit(draft._rows(X, y, sample_weight, classes if known is None else known), whole=False)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def predict_joint_log_proba(self, X: Any) -> Any:

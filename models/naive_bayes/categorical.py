@@ -235,7 +235,8 @@ class CategoricalNB(CategoryNB):
             if labels.dtype != object and np.count_nonzero(labels % 1) > 15:
                 return (
                     f"takes each value in column {column_name(self._names, column)} for a category, but they "
-                    "look like continuous measurements. GaussianNB fits those, and MixedNB a table of both."
+                    "look like continuous measurements. "
+                    "GaussianNB fits those, and MixedNB fits a table that has both."
                 )
         return None
 

@@ -128,6 +128,8 @@ def log_product(X: Matrix, logs: Array, relative: bool) -> Array:
     if relative and len(logs) == 2:  # only the difference matters, and that is a quicker product
         difference = X @ (logs[1] - logs[0])
         product = class_scores(difference[:, None])
+    elif isinstance(X, np.ndarray):
+        product = (logs @ X.T).T  # BLAS is quicker with the few classes first
     else:
         product = X @ logs.T
     if not np.isfinite(product).all():

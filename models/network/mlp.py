@@ -12,9 +12,9 @@ import tinygraph as tg
 from ..explanation import Working, linear_working
 from ..graph_model import Activation, l2_penalty, run_layers, shown_loss, training_loss
 from ..inputs import Array, Matrix, check_choice, check_count, check_number, subtract
+from ..moments import FAR_OFFSET, find_scaling
 from ..probabilities import class_scores
 from ..rows import Rows
-from ..scaling import FAR_OFFSET, find_scaling
 from .base import Batches, MiniBatchClassifier
 
 ACTIVATIONS: dict[str, Activation] = {
