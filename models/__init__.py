@@ -1,8 +1,8 @@
 """Estimators, their solvers, text features and model files."""
 
-from .explanation import Explanation as Explanation
-from .explanation import explain
-from .features.columns import Column as Column
+from .base import Classifier
+from .explanation import Explanation, explain
+from .features.columns import Column
 from .features.table import TableEncoder
 from .features.text import BagOfWords
 from .features.words import tokenize
@@ -22,7 +22,10 @@ __all__ = [
     "BagOfWords",
     "BernoulliNB",
     "CategoricalNB",
+    "Classifier",
+    "Column",
     "ComplementNB",
+    "Explanation",
     "GaussianNB",
     "GraphClassifier",
     "LogisticRegression",

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import InputTags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .explanation import MAX_TERMS, Explanation, Working, as_one_row, summarise
-from .inputs import Array, Matrix, as_matrix, float32_columns, is_dask, read_numbers
+from .inputs import Array, Matrix, as_matrix, check_columns, float32_columns, is_dask, read_numbers
 from .labels import as_labels, check_weights
 from .probabilities import check_scores, log_softmax, softmax
 from .rows import LocalRows, Reader, Rows, map_rows, quietly
@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         matrix = as_matrix(X, text=self._reads_categories)
         table = X._meta if is_dask(X) else X
         columns = table if hasattr(table, "columns") else np.empty((0, matrix.shape[1]))
-        validate_data(self, columns, reset=reset, skip_check_array=True)
+        check_columns(self, columns, reset)
         return matrix
 
     def _read(self, X: Matrix, start: int, check: bool = True) -> Matrix:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, validate_data
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a 2-D array, a CSR matrix or a DataFrame
@@ -96,6 +96,18 @@ def _check_types(X: Matrix, text: bool) -> None:
         if dtype.kind in refused:
             name = column_name(getattr(X, "columns", None), column)
             raise ValueError(f"Column {name} of X holds {dtype} values, not real numbers.")
+
+
+def check_columns(model: Any, X: Matrix, reset: bool) -> None:
+    """Record or compare X's columns. Only unusual ones go to scikit-learn's check, which is slow."""
+    names: Any = X.columns.tolist() if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
+    if reset:
+        model.n_features_in_ = X.shape[1]
+        if names and all(type(name) is str for name in names) and len(set(names)) == len(names):
+            model.feature_names_in_ = np.array(names, dtype=object)
+    known = getattr(model, "feature_names_in_", None)
+    if X.shape[1] != model.n_features_in_ or names != (None if known is None else list(known)):
+        validate_data(model, X, reset=reset, skip_check_array=True)
 
 
 def float32_columns(X: Matrix) -> Array | bool:
