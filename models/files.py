@@ -223,4 +223,6 @@ def _upgraded(kind: Any, attributes: dict[str, Any], version: int) -> dict[str, 
                 column.format = NumberFormat(mark, settled, fractions=True, unit=None)
     if version < 3 and "vocabulary_" in attributes:  # its words were only runs of letters
         attributes["symbols_are_words_"] = False
+    if version < 3 and "columns_" in attributes:  # its model has learnt rare blanks by this name
+        attributes["rare_blank_"] = "(unseen)"
     return {name: value for name, value in attributes.items() if not name.startswith("_")}

@@ -116,7 +116,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         for column, values in zip(columns, readings, strict=True):
             if column.kind == "number" and self.encoding in ("marked", "scaled"):
                 column.blank_indicator = blanks_predict(np.isnan(values), classes)
-        self.columns_ = columns
+        self.columns_, self.rare_blank_ = columns, ""  # which CategoricalNB skips
         self.feature_names_in_ = np.array(list(self.kinds), dtype=object)
         self.n_features_in_ = len(columns)
         self.example_classes_, self.examples_ = ([], []) if y is None else self._examples(readings, y)
@@ -166,7 +166,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if "" in column.categories:
             codes = np.where(codes == BLANK, column.categories.index(""), codes)
         if self._keeps_cells:
-            blank, unseen, rare = [np.nan] * 3 if self.encoding == "cells" else [self.BLANK, "(unseen)", ""]
+            labels = [self.BLANK, "(unseen)", getattr(self, "rare_blank_", "")]
+            blank, unseen, rare = [np.nan] * 3 if self.encoding == "cells" else labels
             known = [category or blank for category in column.categories]
             return np.array([*known, unseen, rare], object)[codes]  # UNSEEN and BLANK count from the end
 

@@ -152,9 +152,12 @@ def test_a_late_answer_about_a_cleared_file_leaves_the_next_ones_outcome(page):
     assert "Predicted 1 row." in tab.inner_text()
 
 
+CATEGORY = "input[role]"  # a combobox, which older Gradio calls a listbox
+
+
 def test_what_is_typed_is_what_is_read(page):
     tab = open_tab(page, "Own")
-    size, colour = tab.get_by_label("size"), tab.get_by_role("combobox")
+    size, colour = tab.get_by_label("size"), tab.locator(CATEGORY)
     size.fill("-400,25")
     expect(tab.locator(".verdict").first).to_contain_text("far outside the training range")
     expect(tab.locator(".verdict").first).to_contain_text("'-400.25'")
@@ -170,13 +173,13 @@ def test_what_is_typed_is_what_is_read(page):
 
 def test_tab_closes_a_categorys_list_and_a_click_still_chooses(page):
     tab = open_tab(page, "Own")
-    tab.get_by_role("combobox").click()
+    tab.locator(CATEGORY).click()
     tab.get_by_role("option", name=MARKUP).click()
-    expect(tab.get_by_role("combobox")).to_have_value(MARKUP)
+    expect(tab.locator(CATEGORY)).to_have_value(MARKUP)
     tab.get_by_label("size").press("Tab")
-    expect(tab.get_by_role("listbox")).to_be_visible()
+    expect(tab.locator("ul[role=listbox]")).to_be_visible()
     page.keyboard.press("Tab")
-    expect(tab.get_by_role("listbox")).to_be_hidden(timeout=2000)
+    expect(tab.locator("ul[role=listbox]")).to_be_hidden(timeout=2000)
 
 
 @pytest.fixture

@@ -79,6 +79,12 @@ def test_released_files_still_predict_the_same(name, version, path):
         np.testing.assert_allclose(models.explain(loaded, X[:1]).probabilities, expected[0], rtol=1e-9)
 
 
+def test_a_released_model_keeps_what_it_learnt_from_rare_blanks():
+    """Of its 200 plans, 4 were blank, and all of those were in the class that 20 were in."""
+    model = load(FIXTURES / "version_2" / "rare_blanks.tg")
+    np.testing.assert_allclose(model.predict_proba([None, "free"])[:, 1], [0.815508021, 0.080404218])
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize(
     "name", [n for n, (m, _) in (EXAMPLES | UNUSUAL).items() if hasattr(m, "partial_fit")]
