@@ -1,8 +1,8 @@
 """A graph's mathematics, derived from its ops' own rules.
 
-One op:   rules picks the formula for each method, and paper has the one for each primitive in it.
+One op:   rules turns each of its methods into a formula, of the kind that expressions defines.
 A graph:  steps writes the forward pass, and derivation the backward one, helped by algebra and composites.
-To read:  lines says what to show, and repeats what to say only once; notation and typeset write the formulas,
+To read:  lines says what to show, and repeats which blocks to skip; notation and typeset write the formulas,
           and explanation lays them out.
 """
 

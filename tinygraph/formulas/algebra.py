@@ -8,8 +8,7 @@ from itertools import product as cartesian_product
 
 from ..shapes import Shape
 from . import expressions as ex
-from .expressions import Expr, apply, negated, number
-from .paper import PI, as_root, is_brief, size_formula
+from .expressions import PI, Expr, apply, as_root, is_brief, negated, number, size_formula
 
 _MAX_TERMS = 8  # brackets are multiplied out only up to this many terms
 _REARRANGEMENTS = ("transpose", "permute", "reshape", "index")

@@ -6,15 +6,15 @@ numbers, and compared with the usual rule.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..graph import Graph
 from ..nodes import Constant, Input, Node
-from ..ops import Op
+from ..ops import Op, Sigmoid, Softmax
+from ..rewrites import rewritten
 from ..shapes.sizes import evaluate_all, names_in
 from .expressions import Expr, parts
 from .rules import Rules
@@ -27,12 +27,13 @@ _MAX_ELEMENTS = 2_000_000
 
 
 class Composite(NamedTuple):
-    """`ops`, which end in the `function` of `source`. Its `rule` takes grad and out, as arrays or nodes."""
+    """`ops`, which end in the `function` of `source`. Their rule is `sign` times that of `usual`."""
 
     source: Node
-    ops: list[Op]
+    ops: tuple[Op, ...]
     function: str
-    rule: Callable[[Any, Any], Any]
+    usual: Sigmoid | Softmax
+    sign: int = 1
 
 
 def find_composites(graph: Graph, has_gradient: set[Node], rules: dict[Op, Rules]) -> list[Composite]:
@@ -57,47 +58,41 @@ def _is_smooth(formula: Expr | None) -> bool:
 
 def _functions_of_one_node(
     last: Op, positions: dict[Node, int], uses: Counter[Node]
-) -> Iterator[tuple[Node, list[Op]]]:
+) -> Iterator[tuple[Node, tuple[Op, ...]]]:
     """Each nearby node that `last` depends on alone, with the ops in between. Nothing else uses those."""
-    ops: list[Op] = []
+    ops: tuple[Op, ...] = ()
     waiting: Counter[Node] = Counter({last: uses[last]})
     while waiting and len(ops) < _MAX_OPS:
         op = max(waiting, key=positions.__getitem__)
         if not (isinstance(op, Op) and op.traceable and waiting.pop(op) == uses[op]):
             return
-        ops = [op, *ops]
+        ops = (op, *ops)
         waiting.update(source for source in op.inputs if not isinstance(source, Constant))
         if len(waiting) == 1:
             yield next(iter(waiting)), ops
 
 
-def _softmax_rule(axis: int | None, grad: Any, out: Any) -> Any:
-    return out * (grad - (grad * out).sum(axis, keepdims=axis is not None))
-
-
-def _matches(source: Node, ops: list[Op], name: str) -> list[Composite]:
+@np.errstate(all="ignore")
+def _matches(source: Node, ops: tuple[Op, ...], name: str) -> list[Composite]:
     """The usual functions whose rule agrees with that of the ops."""
     shape = evaluate_all(source.shape, {each: 3 for size in source.shape for each in names_in(size)})
     if not 0 < math.prod(shape) <= _MAX_ELEMENTS:
         return []
     matches = [
-        Composite(source, ops, "sigmoid", lambda g, s: g * s * (1 - s)),
-        Composite(source, ops, "falling sigmoid", lambda g, s: -g * s * (1 - s)),
-        *(Composite(source, ops, "softmax", partial(_softmax_rule, at)) for at in [None, *range(len(shape))]),
+        Composite(source, ops, "sigmoid", Sigmoid(source)),
+        Composite(source, ops, "falling sigmoid", Sigmoid(source), sign=-1),
+        *(Composite(source, ops, "softmax", Softmax(source, axis=at)) for at in [None, *range(len(shape))]),
     ]
-    random = np.random.default_rng(0)
+    random, fed = np.random.default_rng(0), Input(name, source.shape)
+    copies = rewritten(ops, lambda node: fed if node is source else node)
     for centre in (0, -8, 8):
         x, grad = random.normal(centre, 2, shape), random.normal(size=shape)
         try:
-            copies: dict[Node, Node] = {source: Input(name, source.shape)}
-            for op in ops:
-                copies[op] = op.with_inputs([copies.get(each, each) for each in op.inputs])
-            with np.errstate(all="ignore"):
-                out, grads = Graph(copies[ops[-1]], wrt=name).vjp(grad, **{name: x})
-                grad_x = grads[name]
-                matches = [one for one in matches if np.allclose(one.rule(grad, out), grad_x, 1e-10, 1e-14)]
+            out, grads = Graph(copies[ops[-1]], wrt=name).vjp(grad, **{name: x})
         except ValueError:  # such sizes or numbers don't suit these ops
             return []
-        if not matches or not np.all((out >= 0) & (out <= 1)) or not (centre or grad_x.any()):
+        usual = {each: each.sign * each.usual.backward_x(grad, out, x) for each in matches}
+        matches = [each for each in matches if np.allclose(usual[each], grads[name], 1e-10, 1e-14)]
+        if not matches or not np.all((out >= 0) & (out <= 1)) or not (centre or grads[name].any()):
             return []
     return matches

@@ -16,8 +16,8 @@ from . import expressions as ex
 from .algebra import add, cancelled, factorised, gathered, simplify
 from .composites import Composite, find_composites
 from .expressions import Expr
-from .rules import rules_of, written
-from .steps import Naming, Path, Remark, Step, forward_steps, gradient_edges, nodes_to_show
+from .rules import Rules, rules_of
+from .steps import Naming, Path, Remark, Step, Working, fill_in_formulas, gradient_edges, shown_nodes
 
 _SHORT = 22  # parts in a closed form. Without a limit, substituting grows exponentially
 _SHORT_PAST_A_LAYER = 12  # deeper in a network, named gradients show the pattern better
@@ -33,21 +33,24 @@ class Derivation:
         self.rules, self.naming, self.fold = rules_of(graph.order), Naming(graph), fold
         self._has_gradient = set(gradient_nodes(graph.output, graph.wrt))
         self._composites = find_composites(graph, self._has_gradient, self.rules)
-        ends = {node for each in self._composites for node in (each.source, each.ops[-1])}
-        names = self.naming.of_nodes(nodes_to_show(graph, self._has_gradient, self.rules, fold, ends))
-        self.loss_name = self.naming.new("L", "LJℓ") if graph.output.shape else names[graph.output]
-        self._steps, self._values = forward_steps(graph, names, self.loss_name, self.rules)
+        kept = {node for each in self._composites for node in (each.source, each.ops[-1])}
+        kept.update(() if fold else self.rules)
+        names = self.naming.of_nodes(shown_nodes(graph, self._has_gradient, self.rules, kept))
+        self.loss_name = loss = self.naming.new("L", "LJℓ") if graph.output.shape else names[graph.output]
+        self._steps = {
+            x: Step(x, name, Expr("name", (), x.shape, name), Expr("gradient", (), x.shape, (loss, name)))
+            for x, name in names.items()
+        }
+        self._values = fill_in_formulas(graph, self._steps, self.rules)
         self.steps, self.names = list(self._steps.values()), set(names.values())
         self.output = self._steps[graph.output]
         self.wrt = [self._steps[node] for node in graph.wrt]
         self.backward: list[Step] = []
         self.assumptions: dict[Remark, None] = {}
-        self.upstream = ex.ONE
-        """∂L/∂output. For a layer on its own, that is the G which some later loss sends back."""
-        if graph.output.shape:
+        self.upstream = ex.ONE  # ∂L/∂output
+        if graph.output.shape:  # for a layer on its own, it is the G which some later loss sends back
             self.upstream = Expr("name", (), graph.output.shape, self.naming.new("G", "GΔU"))
-        self.arriving = self.naming.new("g", ["g", "δ", "grad"])
-        """What a diagram's local rules call the gradient that arrives."""
+        self.arriving = self.naming.new("g", ["g", "δ", "grad"])  # the gradient in a diagram's local rules
         self._varying = {self.upstream, *(x.symbol for x in self.steps if x.node in self._has_gradient)}
         self._label_sums = {
             ex.reduced("sum", self._values[labels], axes): labels
@@ -68,10 +71,10 @@ class Derivation:
         """Carry `grad` through the ops folded into a step, to each step that it uses."""
         if not isinstance(node, Op):
             return
-        rules, arguments = self.rules[node], [grad, *[self._values[each] for each in (node, *node.inputs)]]
+        arguments = [grad, *[self._values[each] for each in (node, *node.inputs)]]
         function = step.formula.detail.label if step.formula and step.formula.kind == "call" else None
         for position, source in gradient_edges(node, self._has_gradient):
-            rule = ex.substitute(rules.backward(position), dict(zip(rules.slots, arguments, strict=True)))
+            rule = self.rules[node].gradient(position, arguments)
             if source not in self._steps:
                 yield from self._paths(step, source, rule)
                 continue
@@ -82,19 +85,18 @@ class Derivation:
 
     def _shortcut(self, composite: Composite) -> Path:
         start, end = self._steps[composite.ops[-1]], self._steps[composite.source]
-        grad, out = Input("grad", start.node.shape), Input("out", start.node.shape)
-        symbols: dict[Node, Expr] = {grad: start.gradient_symbol, out: start.symbol}
-        rule = simplify(written(composite.rule(grad, out), symbols))
+        usual, grad = Rules(composite.usual), ex.product([ex.number(composite.sign), start.gradient_symbol])
+        rule = simplify(usual.gradient(0, [grad, start.symbol, end.symbol]))
         remark = ("as ", start.symbol, f" is a {composite.function} of ", end.symbol)
         return Path(start, end, remark, rule, self._working(start, rule, composite.function))
 
-    def _working(self, step: Step, rule: Expr, function: str | None) -> tuple[tuple[Expr, Remark], ...]:
+    def _working(self, step: Step, rule: Expr, function: str | None) -> Working:
         """The way from a rule to a closed form, for a step that applies this `function`."""
         if step.closed_form is None:
-            return ()
+            return []
         substituted = ex.substitute(rule, {step.gradient_symbol: step.closed_form})
         result = simplify(substituted)
-        lines: list[tuple[Expr, Remark]] = [(result, ())]
+        lines: Working = [(result, ())]
         gone = cancelled(step.closed_form, rule)
         if any(part.kind == "name" for part in ex.parts(*gone)) and not cancelled(result, ex.product(gone)):
             lines = [(substituted, ()), (result, (ex.product(gone), " cancels"))]
@@ -109,9 +111,9 @@ class Derivation:
         products = [part for part in ex.parts(step.closed_form) if part.kind == "matmul"]
         is_past_a_layer = any(not self._varying.isdisjoint(ex.parts(each)) for each in products)
         if result.length > (_SHORT_PAST_A_LAYER if is_past_a_layer else _SHORT) and step is not self.output:
-            return ()
+            return []
         self.assumptions |= dict.fromkeys(assumed)
-        return tuple(lines)
+        return lines
 
     def _add_up(self, step: Step) -> None:
         """A step's gradient is the sum over its paths, which have all arrived by now."""

@@ -1,11 +1,13 @@
 """A formula as a small tree. Unlike nodes, two formulas that read the same are equal, which algebra needs."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from ..shapes import Shape, broadcast
+from ..shapes import Shape, Size, broadcast
 from ..shapes.fitting import matmul_shape, reduced_shape
+from ..shapes.sizes import Quotient, terms_of
 
 RELATIONS = {
     "greater": ">", "greater_equal": "≥", "less": "<", "less_equal": "≤", "equal": "=", "not_equal": "≠",
@@ -65,6 +67,7 @@ def number(value: float) -> Expr:
 
 
 ZERO, ONE = number(0), number(1)
+PI = Expr("size", detail="π")  # like a size, it is told apart from a node of that name
 
 
 def as_number(expr: Expr) -> float | None:
@@ -143,3 +146,49 @@ def name_in(expr: Expr) -> str | None:
     """x, for x itself and for ∂L/∂x."""
     name: str | None = expr.detail[1] if expr.kind == "gradient" else expr.detail
     return name if expr.kind in ("name", "gradient") else None
+
+
+def size_formula(size: Size | str) -> Expr:
+    """A size such as n·t − 1 as arithmetic on its names, so that they can cancel."""
+    terms = []
+    for monomial, factor in terms_of(size).items():
+        coefficient = [number(abs(factor))] if abs(factor) != 1 else []
+        term = product(coefficient + [_name_formula(name) for name in monomial])
+        terms.append(negated(term) if factor < 0 else term)
+    return total(sorted(terms, key=lambda term: term.kind == "negative"))
+
+
+def _name_formula(name: str) -> Expr:
+    if isinstance(name, Quotient):
+        return apply("floor", apply("divide", size_formula(name.top), size_formula(name.bottom)))
+    return Expr("size", detail=name)
+
+
+def is_brief(value: float) -> bool:
+    """Whether six digits give it exactly."""
+    return f"{value:.6g}" == f"{value:.15g}"
+
+
+def has_many_digits(expr: Expr) -> bool:
+    """Whether it is a fraction with no short way to write it."""
+    value = abs(as_number(expr) or 0)
+    return value % 1 > 0 and not (is_brief(value) or as_root(value))
+
+
+def as_root(value: float) -> Expr | None:
+    """√3 for 1.7320508…, and likewise √(2π), √(2/π) and 1/√(2π)."""
+    if not (0.001 < value < 1000 and value % 1):
+        return None
+    square, half = value**2, number(0.5)
+    if whole := _as_whole(square):
+        return apply("power", whole, half)
+    if whole := _as_whole(square * math.pi):
+        return apply("power", apply("divide", whole, PI), half)
+    if whole := _as_whole(square / math.pi) or _as_whole(1 / square / math.pi):
+        root = apply("power", PI if whole == ONE else apply("multiply", whole, PI), half)
+        return root if value > 1 else apply("divide", ONE, root)
+    return None
+
+
+def _as_whole(value: float) -> Expr | None:
+    return number(round(value)) if math.isclose(value, round(value), rel_tol=2e-15) else None

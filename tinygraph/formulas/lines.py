@@ -1,24 +1,27 @@
 """What an explanation says, line by line, whichever way it is then shown."""
 
 import inspect
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
 from ..common.text import printable
 from ..nodes import Constant
 from ..ops.selection import one_hot, place, sum_by_index
-from ..ops.windows import fold, windows
 from ..shapes import format_shape
 from . import expressions as ex
 from .algebra import without_ones
 from .derivation import Derivation
 from .expressions import Expr
-from .notation import Text
-from .repeats import Repeat, Terms, find_repeats
+from .notation import Text, width
+from .repeats import Repeat, find_repeats
 from .steps import Path, Remark, Step
 from .typeset import repetition
+
+_WIDEST_PLAIN = 56  # columns. Formulas up to this wide are left as they are
+_LEAST_SAVED = 15  # columns that the repeats of a term must take, for it to be worth a name
+_UNNAMED = ("expand_dims", "transpose", "negative")  # what is inside gets the name
 
 # A meaning that starts with a space follows an example.
 _MEANINGS = {
@@ -36,7 +39,7 @@ _MEANINGS = {
     "ones": " is an array of that shape, full of 1",
     "expand_dims": " is x with a new axis, along which it is repeated as the shapes require",
     "permute": " has the axes of x in that order",
-    **{each.__name__: str(each.__doc__) for each in (place, sum_by_index, one_hot, windows, fold)},
+    **{each.__name__: str(each.__doc__) for each in (place, sum_by_index, one_hot)},
 }
 
 
@@ -55,16 +58,52 @@ def circled(number: int) -> str:
     return chr(ord("①") + number - 1) if number <= 10 else f"({number})"
 
 
+class Terms:
+    """Names for the terms that repeat in wide formulas, and for numbers with many digits."""
+
+    def __init__(self, derivation: Derivation) -> None:
+        self._naming = derivation.naming
+        self._naming.taken.update(name for op in derivation.rules for name in op.input_names)
+        self._names: dict[Expr, Expr] = {}
+
+    def shorten(self, lines: Iterable[Line], *formulas: Expr) -> list[Line]:
+        """The lines with the names of terms, after the definitions of the new ones that `formulas` need."""
+        uses: Counter[Expr] = Counter()
+        terms = [term for formula in formulas for term in self._new_terms(formula, uses)]
+        terms = [term for term in terms if (term.args and uses[term] > 1) or ex.has_many_digits(term)]
+        is_wide = terms and any(width(Text().write(self._short(x))) > _WIDEST_PLAIN for x in formulas)
+        definitions = []
+        for term in terms:
+            short = self._short(term)
+            saved = (uses[term] - 1) * width(Text().write(short))
+            if term.kind == "number" or (is_wide and saved >= _LEAST_SAVED):
+                self._names[term] = Expr("name", (), term.shape, self._naming.new("t" if term.args else "c"))
+                definitions.append(Line((self._names[term],), short, format_shape(term.shape)))
+        return definitions + [line._replace(right=line.right and self._short(line.right)) for line in lines]
+
+    def _short(self, formula: Expr) -> Expr:
+        return ex.substitute(formula, self._names) if self._names else formula
+
+    def _new_terms(self, term: Expr, uses: Counter[Expr]) -> Iterator[Expr]:
+        """Inner terms first. What is inside a repeated term counts once."""
+        uses[term] += 1
+        if term.kind in _UNNAMED or (uses[term] == 1 and term not in self._names):
+            for each in term.args:
+                yield from self._new_terms(each, uses)
+            if term.kind not in _UNNAMED:
+                yield term
+
+
 def sections(derivation: Derivation) -> dict[str, list[Line]]:
     terms, left_out = Terms(derivation), find_repeats(derivation) if derivation.fold else {}
     steps = [step for step in derivation.steps if step not in left_out]
-    forward = {step: _shortened([forward_line(step)], terms, step.formula) for step in steps if step.formula}
+    forward = {step: terms.shorten([forward_line(step)], step.formula) for step in steps if step.formula}
     found = {
         "Given": list(dict.fromkeys(_given_line(derivation, step) for step in steps if step.formula is None)),
         "Forward": [line for lines in forward.values() for line in lines],
-        "Where": [x for line in _definitions(derivation) for x in _shortened([line], terms, line.right)],
+        "Where": list(_definitions(derivation, terms)),
         "Backward": list(_backward_section(derivation, terms, left_out)),
-        "Gradients": _shortened(result_lines(derivation, left_out), terms),
+        "Gradients": terms.shorten(result_lines(derivation, left_out)),
     }
     formulas = [line.right for lines in found.values() for line in lines if line.right]
     found["Notation"] = _notation(formulas)
@@ -77,13 +116,6 @@ def sections(derivation: Derivation) -> dict[str, list[Line]]:
         forward[repeat.steps[-1]] = [Line(remark=repeat.described(used))]
     found["Forward"] = [line for step in derivation.steps for line in forward.get(step, ())]
     return {title: lines for title, lines in found.items() if lines}
-
-
-def _shortened(lines: list[Line], terms: Terms, *formulas: Expr | None) -> list[Line]:
-    """The lines with the names of terms, after the definitions of the new ones that these formulas need."""
-    new = terms.define([each for each in formulas if each])
-    definitions = [Line((name,), term, format_shape(term.shape)) for name, term in new]
-    return definitions + [line._replace(right=line.right and terms.shortened(line.right)) for line in lines]
 
 
 def _backward_section(derivation: Derivation, terms: Terms, left_out: dict[Step, Repeat]) -> Iterator[Line]:
@@ -99,13 +131,12 @@ def _backward_section(derivation: Derivation, terms: Terms, left_out: dict[Step,
             yield Line(remark=(f"{repeat.name}: the same steps as for {repeat.original}",))
         for step in steps:
             if not repeat:
-                yield from _shortened([Line((step.symbol,), step.formula, number=step.number)], terms)
-                rules = [path.term for path in step.paths_out]
-                yield from _shortened(list(backward_lines(step)), terms, *rules)
+                yield from terms.shorten([Line((step.symbol,), step.formula, number=step.number)])
+                yield from terms.shorten(backward_lines(step), *[path.term for path in step.paths_out])
                 continue
             for end in step.completed:
                 if any(left_out.get(path.start) is not repeat for path in end.paths_in):
-                    yield from _shortened(list(_total_lines(end)), terms)
+                    yield from terms.shorten(_total_lines(end))
 
 
 def _notation(formulas: list[Expr]) -> list[Line]:
@@ -208,14 +239,15 @@ def shape_check(formula: Expr) -> str:
     return shape
 
 
-def _definitions(derivation: Derivation) -> Iterator[Line]:
+def _definitions(derivation: Derivation, terms: Terms) -> Iterator[Line]:
     """Each function that the forward pass calls by name, once for each definition that it has."""
-    found: dict[str, dict[str, Line]] = {}
-    for op in (op for step in derivation.steps for op in step.ops):
-        call, formula = derivation.rules[op].forward, derivation.rules[op].definition
+    found: dict[str, dict[str, tuple[Expr, Expr]]] = defaultdict(dict)
+    for rules in (derivation.rules[op] for step in derivation.steps for op in step.ops):
+        call, formula = rules.forward, rules.definition
         if formula and formula != call:
+            found[Text().write(call)].setdefault(Text().write(formula), (call, formula))
+    for definitions in found.values():
+        for call, formula in definitions.values():
             x = call.args[0]
-            line = Line((call,), formula, remark=("for ", x, f" of shape {format_shape(x.shape)}"))
-            found.setdefault(Text().write(call), {}).setdefault(Text().write(formula), line)
-    for lines in found.values():
-        yield from (line if len(lines) > 1 else line._replace(remark=()) for line in lines.values())
+            remark = ("for ", x, f" of shape {format_shape(x.shape)}") if len(definitions) > 1 else ()
+            yield from terms.shorten([Line((call,), formula, remark=remark)], formula)

@@ -5,11 +5,12 @@ import unicodedata
 from collections.abc import Collection
 from enum import IntEnum
 
+from rich.cells import cell_len
+
 from ..common.text import printable
 from ..shapes import axes_of
 from . import expressions as ex
-from .expressions import RELATIONS, Expr, apply, as_number
-from .paper import as_root, size_formula
+from .expressions import RELATIONS, Expr, apply, as_number, as_root, size_formula
 
 
 class Binding(IntEnum):
@@ -26,6 +27,7 @@ class Binding(IntEnum):
 
 
 Written = tuple[str, Binding]
+width = cell_len  # in columns: the hat of X̂ and a control character take none, and 重 takes two
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _NAMES = {"absolute": "abs", "maximum": "max", "minimum": "min", "logical_not": "not", "permute": "transpose",
@@ -271,14 +273,6 @@ class Text:
         hatted = f"{expr.detail[0]}\u0302{expr.detail[1:]}"
         is_taken = hatted in self._node_names or unicodedata.normalize("NFC", hatted) in self._node_names
         return None if is_taken else hatted
-
-
-def width(text: str) -> int:
-    """How many columns it takes: the hat of X̂ and a control character take none, and 重 takes two."""
-    if text.isascii() and text.isprintable():
-        return len(text)
-    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Cc"))
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in spacing)
 
 
 def _binding_of(name: str) -> Binding:

@@ -1,7 +1,7 @@
-"""What a derivation would say twice: a term within a step's rules, and a block that is called again."""
+"""Finds the calls of a block that repeat an earlier call, so that it is derived only once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 
 from ..common.blocks import BlockCall, numbered
@@ -9,52 +9,9 @@ from ..nodes import Parameter
 from . import expressions as ex
 from .derivation import Derivation
 from .expressions import Expr
-from .notation import Text, width
-from .paper import has_many_digits
 from .steps import Remark, Step
 
-_WIDEST_PLAIN = 56  # columns. Formulas up to this wide are left as they are
-_LEAST_SAVED = 15  # columns that the repeats of a term must take, for it to be worth a name
-_UNNAMED = ("expand_dims", "transpose", "negative")  # what is inside gets the name
 _FEWEST_STEPS = 4  # in a block that is worth a cross-reference
-
-
-class Terms:
-    """Names for the terms that repeat in wide formulas, and for numbers with many digits."""
-
-    def __init__(self, derivation: Derivation) -> None:
-        self._naming = derivation.naming
-        self._naming.taken.update(name for op in derivation.rules for name in op.input_names)
-        self._names: dict[Expr, Expr] = {}
-
-    def shortened(self, formula: Expr) -> Expr:
-        return ex.substitute(formula, self._names) if self._names else formula
-
-    def define(self, formulas: Sequence[Expr]) -> list[tuple[Expr, Expr]]:
-        """New names for these formulas, each with what it stands for, in the order of their use."""
-        uses: Counter[Expr] = Counter()
-        terms = [term for formula in formulas for term in self._new_terms(formula, uses)]
-        terms = [term for term in terms if (term.args and uses[term] > 1) or has_many_digits(term)]
-        if not terms:
-            return []
-        is_wide = any(width(Text().write(self.shortened(x))) > _WIDEST_PLAIN for x in formulas)
-        definitions = []
-        for term in terms:
-            short = self.shortened(term)
-            saved = (uses[term] - 1) * width(Text().write(short))
-            if term.kind == "number" or (is_wide and saved >= _LEAST_SAVED):
-                self._names[term] = Expr("name", (), term.shape, self._naming.new("t" if term.args else "c"))
-                definitions.append((self._names[term], short))
-        return definitions
-
-    def _new_terms(self, term: Expr, uses: Counter[Expr]) -> Iterator[Expr]:
-        """Inner terms first. What is inside a repeated term counts once."""
-        uses[term] += 1
-        if term.kind in _UNNAMED or (uses[term] == 1 and term not in self._names):
-            for each in term.args:
-                yield from self._new_terms(each, uses)
-            if term.kind not in _UNNAMED:
-                yield term
 
 
 @dataclass(eq=False)
@@ -63,10 +20,8 @@ class Repeat:
 
     name: str
     original: str
-    steps: list[Step]
-    """Its equations, and the Parameters that only it uses."""
-    counterparts: dict[str, str]
-    """The original's name for each of its names."""
+    steps: list[Step]  # its equations, and the Parameters that only it uses
+    counterparts: dict[str, str]  # the original's name for each of its names
 
     def described(self, used: Container[str | None]) -> Remark:
         """Such as "layer2: as layer1, with X2 for X1". It lists the names that are `used` elsewhere."""

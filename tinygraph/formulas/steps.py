@@ -23,13 +23,13 @@ from ..symbolic.primitives import is_inline
 from . import expressions as ex
 from .algebra import simplify
 from .expressions import Expr
-from .paper import has_many_digits, leaf_formula
-from .rules import Rules
+from .rules import Rules, leaf_formula
 
 _LONGEST = 30  # parts in one equation
 _LONGEST_REPEATED = 8  # parts in an unnamed value that a backward rule writes out again
 _LETTERS = {"t": "tuvqr", "c": "ckm"}  # for made-up names of values and of constants
 Remark = tuple[str | Expr, ...]
+Working = list[tuple[Expr, Remark]]  # the way from a rule to a closed form: each line with its remark
 
 
 class Path(NamedTuple):
@@ -37,14 +37,10 @@ class Path(NamedTuple):
 
     start: "Step"
     end: "Step"
-    via: Remark
-    """What tells it from the other paths to `end`."""
-    rule: Expr
-    """In terms of the gradient of `start`."""
-    working: tuple[tuple[Expr, Remark], ...]
-    """The way from the rule to a closed form, if that is short: each line with its remark."""
-    use: tuple[Op, int] | None = None
-    """The op that takes `end`, and at which position."""
+    via: Remark  # what tells it from the other paths to `end`
+    rule: Expr  # in terms of the gradient of `start`
+    working: Working  # empty unless the closed form is short
+    use: tuple[Op, int] | None = None  # the op that takes `end`, and at which position
 
     @property
     def term(self) -> Expr:
@@ -62,8 +58,7 @@ class Step:
     gradient_symbol: Expr
     formula: Expr | None = None
     ops: list[Op] = field(default_factory=list)
-    sources: list["Step"] = field(default_factory=list)
-    """Once for each use: x ⊙ x has x twice."""
+    sources: list["Step"] = field(default_factory=list)  # once for each use: x ⊙ x has x twice
 
     # The backward pass fills in the rest.
     number: int = 0
@@ -71,8 +66,7 @@ class Step:
     paths_in: list[Path] = field(default_factory=list)
     shortcuts: list[Path] = field(default_factory=list)
     """Each stands for all the paths through a sigmoid or a softmax that was built from simpler ops."""
-    gradient: Expr | None = None
-    """In terms of the gradients of the steps that use it."""
+    gradient: Expr | None = None  # in terms of the gradients of the steps that use it
     closed_form: Expr | None = None
 
     @property
@@ -87,14 +81,8 @@ class Step:
         return list(dict.fromkeys(path.end for path in self.paths_out if path.end.paths_in[0].start is self))
 
 
-def forward_steps(
-    graph: Graph, names: dict[Node, str], loss: str, rules: dict[Op, Rules]
-) -> tuple[dict[Node, Step], dict[Node, Expr]]:
-    """The steps in order, and for every node what stands for its value: a name, a number or a formula."""
-    steps = {
-        x: Step(x, name, Expr("name", (), x.shape, name), Expr("gradient", (), x.shape, (loss, name)))
-        for x, name in names.items()
-    }
+def fill_in_formulas(graph: Graph, steps: dict[Node, Step], rules: dict[Op, Rules]) -> dict[Node, Expr]:
+    """Complete the steps. The result has what stands for each node's value: a name, a number or a formula."""
     values = {node: step.symbol for node, step in steps.items()}
 
     def folded_inputs(op: Op) -> list[Op]:
@@ -111,7 +99,7 @@ def forward_steps(
                 step.sources = [steps[x] for op in step.ops for x in op.inputs if x in steps]
         elif node not in steps:
             values[node] = leaf_formula(node)
-    return steps, values
+    return values
 
 
 def gradient_edges(op: Op, has_gradient: set[Node]) -> list[tuple[int, Node]]:
@@ -120,15 +108,13 @@ def gradient_edges(op: Op, has_gradient: set[Node]) -> list[tuple[int, Node]]:
     return [(at, x) for at, x in inputs if x in has_gradient and op.is_differentiable_in(op.input_name(at))]
 
 
-def nodes_to_show(
-    graph: Graph, has_gradient: set[Node], rules: dict[Op, Rules], fold: bool, wanted: set[Node]
-) -> set[Node]:
+def shown_nodes(graph: Graph, has_gradient: set[Node], rules: dict[Op, Rules], kept: set[Node]) -> set[Node]:
     """A node without a name is folded into its user's formula, unless that would repeat it or grow long."""
     uses = Counter(source for node in graph.order for source in node.inputs)
-    shown = {graph.output, *graph.wrt, *wanted}
+    shown = {graph.output, *graph.wrt, *kept}
     for node in graph.order:
         is_shared = uses[node] > 1 and (node in has_gradient or not _is_as_short_as_a_name(node))
-        stands_alone = (is_shared or not fold) if node.inputs else _needs_a_name(node)
+        stands_alone = is_shared if node.inputs else _needs_a_name(node)
         if stands_alone or node.name is not None:
             shown.add(node)
         shown.update(each for each in node.inputs if each.inputs and each.made_in != node.made_in)
@@ -179,7 +165,7 @@ def _needs_a_name(leaf: Node) -> bool:
     """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
     if leaf.shape or not isinstance(leaf, Constant):
         return not isinstance(leaf, SizeValue | Range | Diagonals)
-    return has_many_digits(leaf_formula(leaf))
+    return ex.has_many_digits(leaf_formula(leaf))
 
 
 class Naming:

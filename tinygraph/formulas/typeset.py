@@ -8,11 +8,11 @@ import html
 import re
 import textwrap
 import unicodedata
+from collections.abc import Callable
 
 from ..common.text import printable
-from .expressions import Expr, as_number, ones
+from .expressions import Expr, as_number, ones, size_formula
 from .notation import Binding, Text, Written, width
-from .paper import size_formula
 
 _GREEK_LETTERS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _SYMBOL = re.compile(f"([A-Za-z{_GREEK_LETTERS}])(\u0302?)([0-9]*)((?:_[A-Za-z0-9]+)*)")
@@ -128,13 +128,8 @@ class _Typeset(Board):
     column: int
     longest_piece: int
     symbols: dict[str, str]  # for the letters and operators that don't stand for themselves
-
-    def visible(self, markup: str) -> str:
-        """One character for each that it shows."""
-        raise NotImplementedError
-
-    def escaped(self, text: str) -> str:
-        raise NotImplementedError
+    visible: Callable[[str], str]  # from markup to one character for each that it shows
+    escaped: Callable[[str], str]
 
     def pieces(self, *pieces: Expr | str) -> list[str]:
         return list(filter(None, self.write(*pieces).split(_BREAK)))
@@ -236,9 +231,7 @@ class Latex(_Typeset):
 class MathML(_Typeset):
     column, longest_piece = 1, 24  # which fits a phone
     symbols = {"<": "&lt;", ">": "&gt;"}
+    escaped = staticmethod(html.escape)
 
     def visible(self, markup: str) -> str:
         return html.unescape(re.sub("<[^>]*>", "", markup))
-
-    def escaped(self, text: str) -> str:
-        return html.escape(text)
