@@ -114,15 +114,14 @@ class Builder:
 
     def simplified(self, op: Op) -> Node:
         """A simpler node of the new graph with the same value, or else the op itself."""
-        x: Node = op.inputs[0]
-        if type(op) is Transpose and type(x) is Transpose and x in self.built:
-            first = x.order(x.inputs[0].shape)
-            axes = tuple(first[axis] for axis in op.order(x.shape))
-            is_undone = axes == tuple(sorted(axes))
-            return x.inputs[0] if is_undone else self.emit(Transpose(x.inputs[0], axes=axes))
+        first: Node = op.inputs[0]
+        if type(op) is Transpose and type(first) is Transpose and first in self.built:
+            inner: Node = first.inputs[0]
+            axes = tuple(first.order(inner.shape)[axis] for axis in op.order(first.shape))
+            return inner if axes == tuple(sorted(axes)) else self.emit(Transpose(inner, axes=axes))
         if all(each.shape and type(each) is not Broadcast for each in op.inputs):  # as most are
             return op
-        smaller = [self._unbroadcast(each) for each in op.inputs]
+        smaller = [x.inputs[0] if type(x) is Broadcast and x in self.built else x for x in op.inputs]
         is_repeated = any(map(is_not, smaller, op.inputs))
         if type(op) in (Index, Reshape, Broadcast) and not smaller[0].shape:
             return self._repeated(smaller[0], op) if is_repeated or type(op) is not Broadcast else op
@@ -138,10 +137,7 @@ class Builder:
             return self._repeated(op.inputs[1] if numbers[0] else op.inputs[2], op)
         if type(op) is Mul and numbers[0] == 1:
             return op.inputs[1]  # type: ignore[no-any-return]
-        return x if type(op) in (Mul, Div, Power) and numbers[1] == 1 else op
-
-    def _unbroadcast(self, node: Node) -> Node:
-        return node.inputs[0] if type(node) is Broadcast and node in self.built else node
+        return first if type(op) in (Mul, Div, Power) and numbers[1] == 1 else op
 
     def _repeated(self, node: Node, like: Node) -> Node:
         return node if node.shape == like.shape else self.emit(Broadcast(node, shape=like.shape))

@@ -4,7 +4,6 @@ import ast
 import builtins
 import inspect
 import keyword
-import re
 import sys
 import textwrap
 import unicodedata
@@ -27,18 +26,12 @@ class Module:
         self._tries: Counter[str] = Counter()
         self._names = {"import numpy as ": "np"}  # by the source round each name
         self._in_progress: set[object] = set()
-        self._imports = {"np": "import numpy as np"}
-        self._definitions: dict[str, str] = {}
+        self._imports = ["import numpy as np"]
+        self._definitions: list[str] = []  # each after those that it uses
 
     def source(self, main: str) -> str:
-        """`main`, after the imports and definitions that it needs."""
-        blocks, words = [main], set(re.findall(r"\w+", main))
-        for name, definition in reversed(self._definitions.items()):  # each comes after those that it uses
-            if name in words:
-                blocks.append(definition)
-                words.update(re.findall(r"\w+", definition))
-        imports = "\n".join(line for name, line in self._imports.items() if name in words)
-        return "\n\n\n".join([imports, *reversed(blocks)])
+        """`main`, after the imports and the definitions."""
+        return "\n\n\n".join(["\n".join(self._imports), *self._definitions, main])
 
     def identifier(self, wanted: str) -> str:
         """A new name as near to `wanted` as Python allows. Python reads ℓ as l, hence the normalising."""
@@ -68,11 +61,11 @@ class Module:
             return self._once(self._definitions, "", f" = {literal(value)}", wanted)
         return literal(value)
 
-    def _once(self, lines: dict[str, str], before: str, after: str, wanted: str) -> str:
+    def _once(self, lines: list[str], before: str, after: str, wanted: str) -> str:
         """The name between `before` and `after` in one of `lines`, which is added if it is new."""
         if before + after not in self._names:
             name = self._names[before + after] = self.identifier(wanted)
-            lines[name] = before + name + after
+            lines.append(before + name + after)
         return self._names[before + after]
 
     def _copy(self, function: Any, wanted: str) -> str:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.arrays import FLOAT
 from ..nodes import Node
 from ..ops import LogSumExp, Op
 from ..ops.activations import softmax
@@ -80,9 +79,7 @@ def is_trusted(op: Op) -> bool:
     return bool(op.traceable) and not op.is_modified
 
 
-def trace(
-    op: Op, method: str, text: str | None = None, dtype: np.dtype[Any] = FLOAT, stand_ins: bool = False
-) -> Template:
+def trace(op: Op, method: str, text: str | None, dtype: np.dtype[Any], stand_ins: bool = False) -> Template:
     """What the method, or a formula's `text`, does to its slots. Raises if symbols can't follow it."""
     swap = StandIns(dtype).swap if stand_ins else lambda function: function
     other, placeholders = scratch_copy(op), slots(op, method)
@@ -90,13 +87,12 @@ def trace(
     other.link_to(())  # the result will serve for ops with other inputs too
     function = getattr(other, method)
     vars(other).update({name: swap(getattr(other, name)) for name in op.method_codes})
-    with np.errstate(all="ignore"):
-        if text is None:
-            result = swap(function)(*symbols)
-        else:
-            arguments = inspect.signature(function).bind(*symbols).arguments
-            names = inspect.unwrap(function).__globals__ | {"np": np, "self": other} | arguments
-            result = swap(eval(f"lambda: ({text})", names))()
+    if text is None:
+        result = swap(function)(*symbols)
+    else:
+        arguments = inspect.signature(function).bind(*symbols).arguments
+        names = inspect.unwrap(function).__globals__ | {"np": np, "self": other} | arguments
+        result = swap(eval(f"lambda: ({text})", names))()
     results = [operand_node(each) for each in as_list(result, op, method)]
     for node, shape in zip(results, result_shapes(op, method), strict=True):
         if node.shape != shape:

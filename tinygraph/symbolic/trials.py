@@ -54,7 +54,7 @@ def verified_trace(op: Op, method: str, text: str | None = None, dtype: np.dtype
     """`trace`, which raises TypeError unless the result agrees with the method on numbers."""
     if text is None and is_trusted(op):
         with suppress(Exception):
-            return trace(op, method, dtype=dtype)
+            return trace(op, method, None, dtype)
     template = _any_trace(op, method, text, dtype)
     is_built_in = is_trusted(op) and type(op).__module__.startswith("tinygraph.")
     key = (type(op), method, text, repr(op.options)) if is_built_in else None
