@@ -38,8 +38,6 @@ class Composite(NamedTuple):
 
 def find_composites(graph: Graph, has_gradient: set[Node], rules: dict[Op, Rules]) -> list[Composite]:
     kinds = {op: rules[op].forward.kind for op in rules if op in has_gradient}
-    if "exp" not in kinds.values():
-        return []
     positions = {node: at for at, node in enumerate(graph.order)}
     uses = Counter(source for node in graph.order for source in node.inputs)
     found: list[Composite] = []

@@ -45,7 +45,6 @@ class Derivation:
         self.steps, self.names = list(self._steps.values()), set(names.values())
         self.output = self._steps[graph.output]
         self.wrt = [self._steps[node] for node in graph.wrt]
-        self.backward: list[Step] = []
         self.assumptions: dict[Remark, None] = {}
         self.upstream = ex.ONE  # ∂L/∂output
         if graph.output.shape:  # for a layer on its own, it is the G which some later loss sends back
@@ -63,9 +62,9 @@ class Derivation:
             step.paths_out = list(self._paths(step, step.node, step.gradient_symbol))
             for path in reversed(step.paths_out):
                 path.end.paths_in.insert(0, path)
-            if step.paths_out:
-                self.backward.append(step)
-                step.number = len(self.backward)
+        self.backward = [step for step in reversed(self.steps) if step.paths_out]
+        for number, step in enumerate(self.backward, 1):
+            step.number = number
 
     def _paths(self, step: Step, node: Node, grad: Expr) -> Iterator[Path]:
         """Carry `grad` through the ops folded into a step, to each step that it uses."""

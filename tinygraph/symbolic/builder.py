@@ -46,7 +46,7 @@ class Builder:
 
     def __init__(self, dtype: np.dtype[Any], traces_all: bool) -> None:
         self.dtype, self._traces_all = dtype, traces_all
-        self._traces: dict[object, tuple[Template, list[tuple[Any, object]]]] = {}
+        self._traces: dict[object, tuple[Template, list[Node]]] = {}
         self._known: dict[object, Node] = {}
         self.built: dict[Node, None] = {}  # in order
 
@@ -69,15 +69,14 @@ class Builder:
         key = (op_key(op) if op.traceable else op, method)
         if key not in self._traces:
             template = self._template(op, method)
-            order = topological_order(template.results, self._inputs_of)
-            self._traces[key] = template, [(x, op_key(x) if isinstance(x, Op) else None) for x in order]
-        template, steps = self._traces[key]
+            self._traces[key] = template, topological_order(template.results, self._inputs_of)
+        template, order = self._traces[key]
         new: dict[Node, Node] = dict(zip(template.slots, arguments, strict=True))
-        for node, node_key in steps:
+        for node in order:
             if type(node) is Helper:
                 new[node] = new[node.inputs[self.helper_input]]
-            elif node_key:
-                new[node] = self._emit(node, node_key, [new[x] for x in node.inputs])
+            elif isinstance(node, Op):
+                new[node] = self.emit(node.relinked([new[x] for x in node.inputs], {}))
             elif node not in new:
                 new[node] = self.leaf(node)
         return [new[x] for x in template.results]
@@ -101,16 +100,12 @@ class Builder:
 
     def emit(self, op: Op) -> Node:
         """The new graph's node for an op whose inputs are in that graph already."""
-        return self._emit(op, op_key(op), op.inputs)
-
-    def _emit(self, op: Op, key: object, inputs: Sequence[Node]) -> Node:
-        full_key = (key, *inputs)
-        if full_key not in self._known:
-            twin = op.relinked(inputs, {})
-            self._known[full_key] = self.simplified(twin)
-            if self._known[full_key] is twin:
-                self.built[twin] = None
-        return self._known[full_key]
+        key = (op_key(op), *op.inputs)
+        if key not in self._known:
+            self._known[key] = self.simplified(op)
+            if self._known[key] is op:
+                self.built[op] = None
+        return self._known[key]
 
     def simplified(self, op: Op) -> Node:
         """A simpler node of the new graph with the same value, or else the op itself."""
@@ -119,8 +114,6 @@ class Builder:
             inner: Node = first.inputs[0]
             axes = tuple(first.order(inner.shape)[axis] for axis in op.order(first.shape))
             return inner if axes == tuple(sorted(axes)) else self.emit(Transpose(inner, axes=axes))
-        if all(each.shape and type(each) is not Broadcast for each in op.inputs):  # as most are
-            return op
         smaller = [x.inputs[0] if type(x) is Broadcast and x in self.built else x for x in op.inputs]
         is_repeated = any(map(is_not, smaller, op.inputs))
         if type(op) in (Index, Reshape, Broadcast) and not smaller[0].shape:

@@ -1,6 +1,6 @@
 """A graph's two passes as a NumPy function that needs no tinygraph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -45,8 +45,9 @@ def numpy_source(graph: Graph, node_names: Mapping[Node, str]) -> str:
     sources = dict(zip(graph.reached, found, strict=True))
     sources |= {x: listing.filled("np.zeros({op.shape})", x) for x in graph.wrt if x not in sources}
     grads = ", ".join(f"{graph.names[x]!r}: {sources[x]}" for x in graph.wrt)
-    forward = listing.block(x for x in listing.lines if x not in flat.backward_ops)
-    backward = listing.block(x for x in listing.lines if x in flat.backward_ops)
+    text = {x: "".join(f"\n    {tidied(line)}" for line in lines) for x, lines in listing.lines.items()}
+    forward = "".join(text[x] for x in text if x not in flat.backward_ops)
+    backward = "".join(text[x] for x in text if x in flat.backward_ops)
     return listing.module.source(_FUNCTION.format(forward, backward, tidied(f"{{{grads}}}"), tidied(value)))
 
 
@@ -61,9 +62,6 @@ class _Export(Listing):
         given = [x for x in (*flat.leaves, *inputs) if isinstance(x, Input | Parameter | Constant)]
         leaves = list(dict.fromkeys([*given, *flat.leaves]))
         super().__init__(flat, leaves, node_names, Module("arrays", "grads", "value_and_grad"))
-
-    def block(self, nodes: Iterable[Node]) -> str:
-        return "".join(f"\n    {tidied(line)}" for node in nodes for line in self.lines[node])
 
     def expression(self, op: Any) -> str:
         match op:

@@ -143,8 +143,10 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
         arguments = [operand_node(each) for each in arrays]
         keywords = {name: unwrapped(value) for name, value in options.items()}
         from_ops = helper.as_ops(*arguments, **keywords) if helper.as_ops else None
-        is_primitive = isinstance(from_ops, Windows | Fold)  # their code is all strides and loops
-        result = from_ops if is_primitive else operand_node(helper.__wrapped__(*arrays, **options))
+        if isinstance(from_ops, Windows | Fold):  # their code is all strides and loops
+            result: Node = from_ops
+        else:
+            result = operand_node(helper.__wrapped__(*arrays, **options))
         inputs = (result, result if from_ops is None else from_ops, *arguments)
         return Symbol(Helper(*inputs, function=helper, keywords=tuple(keywords.items())), self._floats)
 
