@@ -46,7 +46,7 @@ class Builder:
 
     def __init__(self, dtype: np.dtype[Any], traces_all: bool) -> None:
         self.dtype, self._traces_all = dtype, traces_all
-        self._traces: dict[object, tuple[Template, list[tuple[Any, object]]]] = {}
+        self._traces: dict[object, tuple[Template, list[Node]]] = {}
         self._known: dict[object, Node] = {}
         self.built: dict[Node, None] = {}  # in order
 
@@ -69,15 +69,14 @@ class Builder:
         key = (op_key(op) if op.traceable else op, method)
         if key not in self._traces:
             template = self._template(op, method)
-            order = topological_order(template.results, self._inputs_of)
-            self._traces[key] = template, [(x, op_key(x) if isinstance(x, Op) else None) for x in order]
-        template, steps = self._traces[key]
+            self._traces[key] = template, topological_order(template.results, self._inputs_of)
+        template, order = self._traces[key]
         new: dict[Node, Node] = dict(zip(template.slots, arguments, strict=True))
-        for node, node_key in steps:
+        for node in order:
             if type(node) is Helper:
                 new[node] = new[node.inputs[self.helper_input]]
-            elif node_key:
-                new[node] = self._emit(node, node_key, [new[x] for x in node.inputs])
+            elif isinstance(node, Op):
+                new[node] = self.emit(node.relinked([new[x] for x in node.inputs], {}))
             elif node not in new:
                 new[node] = self.leaf(node)
         return [new[x] for x in template.results]
@@ -101,28 +100,21 @@ class Builder:
 
     def emit(self, op: Op) -> Node:
         """The new graph's node for an op whose inputs are in that graph already."""
-        return self._emit(op, op_key(op), op.inputs)
-
-    def _emit(self, op: Op, key: object, inputs: Sequence[Node]) -> Node:
-        full_key = (key, *inputs)
-        if full_key not in self._known:
-            twin = op.relinked(inputs, {})
-            self._known[full_key] = self.simplified(twin)
-            if self._known[full_key] is twin:
-                self.built[twin] = None
-        return self._known[full_key]
+        key = (op_key(op), *op.inputs)
+        if key not in self._known:
+            self._known[key] = self.simplified(op)
+            if self._known[key] is op:
+                self.built[op] = None
+        return self._known[key]
 
     def simplified(self, op: Op) -> Node:
         """A simpler node of the new graph with the same value, or else the op itself."""
-        x: Node = op.inputs[0]
-        if type(op) is Transpose and type(x) is Transpose and x in self.built:
-            first = x.order(x.inputs[0].shape)
-            axes = tuple(first[axis] for axis in op.order(x.shape))
-            is_undone = axes == tuple(sorted(axes))
-            return x.inputs[0] if is_undone else self.emit(Transpose(x.inputs[0], axes=axes))
-        if all(each.shape and type(each) is not Broadcast for each in op.inputs):  # as most are
-            return op
-        smaller = [self._unbroadcast(each) for each in op.inputs]
+        first: Node = op.inputs[0]
+        if type(op) is Transpose and type(first) is Transpose and first in self.built:
+            inner: Node = first.inputs[0]
+            axes = tuple(first.order(inner.shape)[axis] for axis in op.order(first.shape))
+            return inner if axes == tuple(sorted(axes)) else self.emit(Transpose(inner, axes=axes))
+        smaller = [x.inputs[0] if type(x) is Broadcast and x in self.built else x for x in op.inputs]
         is_repeated = any(map(is_not, smaller, op.inputs))
         if type(op) in (Index, Reshape, Broadcast) and not smaller[0].shape:
             return self._repeated(smaller[0], op) if is_repeated or type(op) is not Broadcast else op
@@ -138,10 +130,7 @@ class Builder:
             return self._repeated(op.inputs[1] if numbers[0] else op.inputs[2], op)
         if type(op) is Mul and numbers[0] == 1:
             return op.inputs[1]  # type: ignore[no-any-return]
-        return x if type(op) in (Mul, Div, Power) and numbers[1] == 1 else op
-
-    def _unbroadcast(self, node: Node) -> Node:
-        return node.inputs[0] if type(node) is Broadcast and node in self.built else node
+        return first if type(op) in (Mul, Div, Power) and numbers[1] == 1 else op
 
     def _repeated(self, node: Node, like: Node) -> Node:
         return node if node.shape == like.shape else self.emit(Broadcast(node, shape=like.shape))

@@ -144,8 +144,9 @@ class Symbol(Symbolic, NDArrayOperatorsMixin):
         keywords = {name: unwrapped(value) for name, value in options.items()}
         from_ops = helper.as_ops(*arguments, **keywords) if helper.as_ops else None
         if isinstance(from_ops, Windows | Fold):  # their code is all strides and loops
-            return Symbol(from_ops, self._floats)
-        result = operand_node(helper.__wrapped__(*arrays, **options))
+            result: Node = from_ops
+        else:
+            result = operand_node(helper.__wrapped__(*arrays, **options))
         inputs = (result, result if from_ops is None else from_ops, *arguments)
         return Symbol(Helper(*inputs, function=helper, keywords=tuple(keywords.items())), self._floats)
 
