@@ -78,3 +78,13 @@ def test_a_size_that_stays_a_name_in_a_run_is_refused():
 
     with pytest.raises(tg.ShapeError, match=r"Vague.*must give numbers.*\(m, 4\)"):
         tg.Graph(tg.Sum(Vague(H))).forward(X=np.ones((4, 4)))
+
+
+@pytest.mark.parametrize("reduce", [tg.Mean, tg.Sum])
+def test_the_graph_of_a_gradient_knows_a_size_that_an_op_made_up(reduce):
+    loss, weights = reduce(EveryOtherRow(H) ** 2), H.inputs[1]
+    rows = np.random.default_rng(0).normal(size=(5, 4))
+    expected = tg.Graph(loss).value_and_grad(X=rows)[1][weights.name]
+    graph = tg.Graph(tg.grad(loss, weights))
+    for each in graph, graph.compile(kernels=False):
+        np.testing.assert_allclose(each.forward(X=rows), expected)

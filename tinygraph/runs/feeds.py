@@ -169,14 +169,21 @@ def _as_integers(array: Any, what: str) -> Any:
 def infer_sizes(order: Sequence[Node], leaf_shapes: Mapping[Any, Shape]) -> dict[str, int]:
     """The number behind each named size. Raises ShapeError if a leaf or an op doesn't fit those numbers."""
     sizes = bind_sizes((leaf, leaf.shape, shape) for leaf, shape in leaf_shapes.items())
-    for node in filter(_depends_on_sizes, order):
-        try:
-            if isinstance(node, SizeValue):
-                evaluate(node.size, sizes)
-            elif isinstance(node, Op):
-                _check_shape(node, sizes)
-        except KeyError as error:
-            raise ShapeError(f"{node} uses the size {error}, which no Input of this graph has") from None
+    waiting = list(filter(_depends_on_sizes, order))
+    while waiting:
+        unknown: dict[Node, KeyError] = {}
+        for node in waiting:
+            try:
+                if isinstance(node, Op):
+                    _check_shape(node, sizes)
+                else:
+                    node.value_at(sizes)
+            except KeyError as error:  # in the graph of a gradient, a later op may make that size up
+                unknown[node] = error
+        if len(unknown) == len(waiting):
+            first = waiting[0]
+            raise ShapeError(f"{first} uses the size {unknown[first]}, which no Input of this graph has")
+        waiting = list(unknown)
     return sizes
 
 
