@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from example_graphs import assert_export_matches
-from scipy import sparse
+from scipy import sparse, special
 
 import tinygraph as tg
 from tinygraph.testing import GradientError, check_graph
@@ -262,3 +262,9 @@ def test_an_op_may_keep_something_of_its_own_called_grad():
     node = tg.Tanh(TABLE)
     node.grad = 1
     assert node.grad == 1
+
+
+@pytest.mark.parametrize(("name", "op"), [("softmax", "tg.Softmax"), ("logsumexp", "tg.LogSumExp")])
+def test_scipy_on_a_node_points_to_the_op(name, op):
+    with pytest.raises(TypeError, match=op):
+        getattr(special, name)(tg.Input("x", (3,)))

@@ -97,8 +97,8 @@ class ArraySpelling(ArrayMethods):
 
     def __array__(self, *args: Any, **options: Any) -> NoReturn:
         raise TypeError(
-            f"{self} is a node, and has no numbers to make an array of. "
-            "Join nodes with tg.Stack or tg.Concat, or compute one with tg.Graph(node).forward(...). "
+            f"{self} is a node, and has no numbers to make an array of. Use ops such as tg.Softmax, join "
+            "nodes with tg.Stack or tg.Concat, or compute one with tg.Graph(node).forward(...). "
             "For `sparse @ node`, make the sparse matrix a tg.Input and feed it"
         )
 

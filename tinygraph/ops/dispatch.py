@@ -50,6 +50,7 @@ _ADVICE = {
     "np.concatenate or np.stack": "hstack vstack append column_stack",
     "tg.SumOfSquares": "norm",
     "tg.Pad": "pad",
+    "tinygraph's ops in place of the SciPy function that called it, such as tg.LogSumExp": "result_type",
     "tg.Gather": "take_along_axis",
 }
 
