@@ -19,7 +19,9 @@ from .runs import Trace
 from .shapes import ShapeError, unbroadcast
 from .shapes.domains import Indices
 from .symbolic import grad
-from .training import SGD, Adam, DivergenceWarning, History, Optimizer, train, train_step
+from .training.descent import DivergenceWarning, train, train_step
+from .training.history import History
+from .training.optimizers import SGD, Adam, Optimizer
 
 __all__ = [
     "SGD", "Adam", "Constant", "DivergenceWarning", "Graph", "History", "Indices", "Input", "Node",

@@ -1,6 +1,6 @@
-"""From a graph as it was written to the plan that runs: with exact losses, and with checks on inputs."""
+"""From a graph as it was written to the plan that runs: cut, in training, with exact losses and checks."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from functools import cache
 from operator import is_
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 
 from ..common.arrays import FLOAT
 from ..common.links import topological_order
-from ..nodes import Node
-from ..op import Op
+from ..nodes import Input, Node, Parameter
+from ..ops import BatchNorm, Op
 from ..ops.checks import Check, checked_input
 from ..ops.dispatch import value_type
 from ..ops.masks import Prefer, StopGradient
@@ -31,6 +31,34 @@ def on_inputs(node: Node, new: dict[Node, Node]) -> Node:
     """The node itself, or its twin if any of its inputs is `new`."""
     inputs = [new[x] for x in node.inputs]
     return node if all(map(is_, inputs, node.inputs)) else node.relinked(inputs, {})
+
+
+def training_form(graph: Any) -> Any:
+    """The graph with each op as it is in training. That is the graph itself, if none differs.
+
+    A BatchNorm whose gain is left out of the training stays as it is, so that a frozen backbone is frozen.
+    """
+    trained = {node for node in graph.reached if isinstance(node, Parameter)}
+    frozen = set(graph.parameters) - trained if trained else set()
+    new: dict[Node, Node] = {}
+    for node in graph.order:
+        twin = on_inputs(node, new)
+        stays = isinstance(node, BatchNorm) and node.inputs[1] in frozen
+        new[node] = twin.in_training() if isinstance(twin, Op) and not stays else twin
+    if new[graph.output] is graph.output:
+        return graph
+    return type(graph)(new[graph.output], [new[node] for node in graph.wrt])
+
+
+def cut_at(output: Node, nodes: Collection[Node]) -> dict[Node, Node]:
+    """What each node becomes when these `nodes` are fed, as Inputs of the same names."""
+    fed: dict[Node, Node] = {}
+    for node in (node for node in nodes if not isinstance(node, Input)):
+        if node.name is None:
+            raise ValueError(f"{node} is in `inputs`, so it needs a name to be fed by: use .named(...)")
+        fed[node] = Input(node.name, node.shape)
+        fed[node].made_in = node.made_in
+    return rewritten([output], lambda node: fed.get(node, node)) if fed else {}
 
 
 def plan_for(outputs: Sequence[Node], wrt: Sequence[Node], dtype: np.dtype[Any]) -> Plan:
