@@ -1,7 +1,7 @@
 """The domains that a run enforces beside Indices, and the op that checks an input and converts its type."""
 
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +15,8 @@ from .arithmetic import Elementwise
 from .selection import OneHot
 
 
-class Labels(NamedTuple):
-    """Numbers from 0 to 1."""
-
-    low: float = 0.0
-    high: float = 1.0
+class Labels(tuple[float, float]):
+    """Numbers from 0 to 1. The checker draws from this (low, high)."""
 
     def contains(self, x: Any) -> Any:
         return (x >= 0.0) & (x <= 1.0)
@@ -28,11 +25,8 @@ class Labels(NamedTuple):
         return f"the labels '{name}' of a cross-entropy must be from 0 to 1"
 
 
-class Probabilities(NamedTuple):
-    """Numbers from 0 to 1, or NaN, as after divergence. The checker draws from `low` to `high` only."""
-
-    low: float
-    high: float
+class Probabilities(tuple[float, float]):
+    """Numbers from 0 to 1, or NaN, as after divergence. The checker draws from this (low, high) only."""
 
     def contains(self, x: Any) -> Any:
         return ~((x < 0) | (x > 1))
@@ -41,14 +35,11 @@ class Probabilities(NamedTuple):
         return f"the probabilities '{name}' of {op} must be from 0 to 1, as Sigmoid or Softmax gives them"
 
 
-class Unrounded(NamedTuple):
+class Unrounded:
     """Numbers between those at which float32 starts to skip whole numbers."""
 
-    low: float = -(2.0**24)
-    high: float = 2.0**24
-
     def contains(self, x: Any) -> Any:
-        return ~((x <= self.low) | (x >= self.high))
+        return ~((x <= -(2.0**24)) | (x >= 2.0**24))
 
     def describe(self, name: str, op: object) -> str:
         return f"'{name}' becomes an index by way of float32, so it must be below 2²⁴ or it would be rounded"
@@ -102,7 +93,7 @@ def checked_input(op: Op, position: int, may_round: Container[Node] = ()) -> Nod
     if isinstance(domain, Indices):
         if is_mask and domain.count == 2:
             return IndexCheck(source)
-        if source in may_round and (isinstance(domain.count, str) or domain.count > _UNROUNDED.high):
+        if source in may_round and (isinstance(domain.count, str) or domain.count > 2**24):
             source = Check(source, role=op.input_name(position), allowed=_UNROUNDED)
         return IndexCheck(source, user=user, role=op.input_name(position), allowed=domain, count=domain.count)
     if isinstance(domain, Labels | Probabilities) and not is_mask:

@@ -24,7 +24,7 @@ class Binary(Elementwise):
     """A loss for each element, from a label that is 0, 1 or in between."""
 
     signature = "(...),(...)->(...) | (...),()->(...)"
-    domain = {"y": Labels()}
+    domain = {"y": Labels((0.0, 1.0))}
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         if shapes[1] not in (shapes[0], ()):
@@ -39,7 +39,7 @@ class BCE(Binary):
     It is linear in y, so ∂L/∂y = g ⊙ (log(1 − p) − log p).
     """
 
-    domain = {"p": Probabilities(1e-6, 1 - 1e-6), "y": Labels()}
+    domain = {"p": Probabilities((1e-6, 1 - 1e-6)), "y": Labels((0.0, 1.0))}
 
     @formula("-y * np.log(p) - (1 - y) * np.log(1 - p)", symbol="BCE")
     def forward(self, p: Array, y: Array) -> Array:
@@ -82,7 +82,7 @@ class OverClasses(AlongAxis):
     """A loss that sums over the classes, which lie along `axis`."""
 
     signature = "(...,k),(...,k)->(...)"
-    domain = {"y": Labels()}
+    domain = {"y": Labels((0.0, 1.0))}
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         if shapes[0] != shapes[1]:
@@ -99,7 +99,7 @@ class CrossEntropy(OverClasses):
     Each pₖ and yₖ is in one term, so ∂L/∂p = −g ⊙ y/p and ∂L/∂y = −g ⊙ log p, with a row's g for all its k.
     """
 
-    domain = {"p": Probabilities(1e-6, 1.0), "y": Labels()}
+    domain = {"p": Probabilities((1e-6, 1.0)), "y": Labels((0.0, 1.0))}
 
     def __init__(self, *inputs: Any, **options: Any) -> None:
         nodes = [as_node(each) for each in inputs]
@@ -109,9 +109,7 @@ class CrossEntropy(OverClasses):
         super().__init__(*nodes, **options)
         p = self.inputs[0]
         if isinstance(p, Softmax) and set(axes_of(p.shape, p.axis)) != set(axes_of(p.shape, self.axis)):
-            raise ShapeError(
-                f"{self} sums along axis={self.axis}, but {p} has axis={p.axis}; give both the same"
-            )
+            raise ShapeError(f"{self} has axis={self.axis}, but {p} has axis={p.axis}; give both the same")
 
     @formula("-(y * np.log(p)).sum(self.axis)", symbol="CE")
     def forward(self, p: Array, y: Array) -> Result:
