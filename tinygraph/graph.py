@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Never, Self
 
 import numpy as np
@@ -13,11 +13,12 @@ from .common.links import topological_order
 from .nodes import Node, Parameter
 from .passes import OnArrays, Values, gradient_nodes
 from .rewrites import Cache, cached_property, cut_at, plan_for, training_form
-from .runs import Feeder, Trace, by_name, checked_seed, find_nodes, leaf_values, name_nodes, results, weights
-from .shapes import ShapeError, Sizes, format_shape
+from .runs import Feeder, Trace, by_name, checked_seed, leaf_values, results, weights
+from .runs.naming import Chosen, find_nodes, name_nodes
+from .shapes import Sizes
+from .shapes.fitting import ShapeError, as_shaped, format_shape
 
 Nodes = tuple[Node, ...]
-Chosen = Iterable[Node | str] | Node | str  # nodes, or their names
 
 
 class Graph:
@@ -56,7 +57,7 @@ class Graph:
     def vjp(self, upstream: ArrayLike, /, **feeds: Any) -> tuple[Any, dict[str, Array]]:
         """The value of any output, and the gradients by name, given `upstream`, which is ∂L/∂output."""
         arrays, sizes = self.feeder.read(feeds, self.seed)
-        grad = self.feeder.upstream(upstream, sizes.of(self.output.shape))
+        grad = as_shaped(upstream, sizes.of(self.output.shape), "the upstream gradient", self.feeder.dtype)
         return by_name(self, self.run((self.output,), self.reached, arrays, sizes, grad), sizes)
 
     def jacobian(self, /, *_: Never, **feeds: Any) -> dict[str, Array]:
@@ -68,7 +69,7 @@ class Graph:
         arrays, sizes = self.feeder.read(feeds, self.seed, _)
         with np.errstate(all="ignore"):  # the trace itself shows where a NaN arises
             found = self._passes((self.output, *self.order), self.grad_nodes, arrays, sizes, None)
-        return Trace.of(self, found)
+        return Trace.of(self, found, sizes)
 
     def run(
         self, outputs: Nodes, wrt: Nodes, arrays: Values, sizes: Sizes, upstream: Any = None
@@ -131,9 +132,8 @@ class Graph:
 
     def require_scalar(self) -> None:
         if self.output.shape:
-            shape = format_shape(self.output.shape)
-            problem = f"a gradient needs a scalar output, but {self.output} has shape {shape}"
-            raise ShapeError(f"{problem}; reduce it with Sum or Mean, or use vjp")
+            found = f"{self.output} has shape {format_shape(self.output.shape)}"
+            raise ShapeError(f"a gradient needs a scalar, but {found}; take its Sum or Mean, or use vjp")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.output}: {len(self.order)} nodes>"

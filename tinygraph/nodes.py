@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .common.arrays import FLOAT, INTEGER, Array, as_numbers, float_type, read_only
+from .common.arrays import FLOAT, INTEGER, Array, as_numbers, read_only
 from .common.blocks import BlockCall, open_blocks
 from .common.links import Linked
 from .common.spelling import ArraySpelling
@@ -87,7 +87,9 @@ class Parameter(Node):
     ) -> None:
         self.named(name)
         self.shape = as_numbers(value, str(self)).shape if shape is None else as_shape(shape, str(self))
-        self.dtype = float_type(dtype, str(self))
+        self.dtype = np.dtype(np.dtype(dtype).type)
+        if self.dtype not in (np.float64, np.float32):
+            raise TypeError(f"{self}: dtype must be np.float64 or np.float32, got {np.dtype(dtype)}")
         self.value = value
 
     @property

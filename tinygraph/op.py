@@ -38,10 +38,8 @@ class Op(Declarations, Node):
         for name, sources in self.differentiable_inputs().items():
             rule, wanted = f"backward_{name}", [x for x in sources if x in needed]
             if wanted and not hasattr(self, rule):
-                raise ValueError(
-                    f"{self} is not differentiable in {name!r}: it has no {rule} rule, "
-                    f"so no gradient reaches {wanted[0]}"
-                )
+                cause = f"it has no {rule} rule, so no gradient reaches {wanted[0]}"
+                raise ValueError(f"{self} is not differentiable in {name!r}: {cause}")
             if wanted:
                 rules.append((rule, [x if x in needed else None for x in sources]))
         return rules

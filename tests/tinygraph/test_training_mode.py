@@ -135,7 +135,7 @@ def test_any_name_can_be_saved(tmp_path):
     [
         ({"a": 5.0}, "lack 'b'"),
         ({"a": 5.0, "b": [1, 2], "c": 1}, "has no 'c'"),
-        ({"a": 5.0, "b": [1, 2, 3]}, r"'b' has shape \(3,\), but the graph's has \(2,\)"),
+        ({"a": 5.0, "b": [1, 2, 3]}, r"'b' has shape \(3,\) but must have \(2,\)"),
         ({"a": 5.0, "b": np.array([1, None])}, "not a .npz file of numbers"),
         ({"a": 5.0, "b": ["x", "y"]}, "'b' must hold real numbers"),
     ],

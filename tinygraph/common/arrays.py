@@ -3,18 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]
 Result = Array | Any  # of a sum or a maximum, which NumPy types as Any since it may be a scalar
 Integers = NDArray[np.intp]
 FLOAT, INTEGER = np.dtype(np.float64), np.dtype(np.intp)
-
-
-def float_type(dtype: DTypeLike, what: str) -> np.dtype[Any]:
-    if np.dtype(dtype) not in (np.float64, np.float32):
-        raise TypeError(f"{what}: dtype must be np.float64 or np.float32, got {np.dtype(dtype)}")
-    return np.dtype(np.dtype(dtype).type)
+_DENSE = (np.ndarray, np.generic)
 
 
 def is_sparse(value: object) -> bool:
@@ -46,11 +41,7 @@ def as_numbers(value: Any, what: str) -> NDArray[Any]:
 
 def read_only(value: Any) -> Any:
     """A read-only view of an array. A sparse matrix is returned as it is."""
-    if isinstance(value, np.ndarray):
-        value = value.view()
-    elif isinstance(value, np.generic):
-        value = np.asarray(value)
-    else:
-        return value
-    value.setflags(False)
+    if isinstance(value, _DENSE):
+        value = np.asarray(value).view()
+        value.setflags(False)
     return value

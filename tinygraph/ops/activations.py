@@ -65,9 +65,7 @@ class GELU(Elementwise):
 
     def infer_shape(self, *shapes: Shape) -> Shape:
         if self.approximate not in (False, True):  # PyTorch's "none" would count as True
-            raise ShapeError(
-                f"approximate must be False, or True for the tanh form, got {self.approximate!r}"
-            )
+            raise ShapeError(f"approximate must be False, or True for tanh, got {self.approximate!r}")
         return shapes[0]
 
     @formula(symbol="GELU")

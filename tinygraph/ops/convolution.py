@@ -32,9 +32,7 @@ class Conv2d(Op):
     def infer_shape(self, *shapes: Shape) -> Shape:
         x, kernel = shapes
         if len(kernel) != 4 or x[1:2] != kernel[1:2]:
-            raise ShapeError(
-                "they must fit (n, channels, height, width) and (filters, channels, height, width)"
-            )
+            raise ShapeError("it takes (n, channels, height, width) and (filters, channels, height, width)")
         *_, height, width = windows_shape(x, size=kernel[2:], **self.geometry())
         return (x[0], kernel[0], height, width)
 
@@ -61,9 +59,7 @@ class ConvTranspose2d(Conv2d):
     def infer_shape(self, *shapes: Shape) -> Shape:
         x, kernel = shapes
         if len(x) != 4 or len(kernel) != 4 or x[1] != kernel[0]:
-            raise ShapeError(
-                "they must fit (n, channels, height, width) and (channels, filters, height, width)"
-            )
+            raise ShapeError("it takes (n, channels, height, width) and (channels, filters, height, width)")
         return self.enlarged(x, kernel)
 
     def enlarged(self, x: Shape, kernel: Shape) -> Shape:

@@ -42,7 +42,8 @@ def score_of(p: Node, depth: int = _DEEPEST) -> Node | None:
     """The z for which p = σ(z), if a Sigmoid gave p."""
     if isinstance(p, Sigmoid):
         return p.inputs[0]  # type: ignore[no-any-return]
-    if depth and isinstance(p, Sub) and _is_one(p.inputs[0]):
+    one = p.inputs[0] if depth and isinstance(p, Sub) else None
+    if isinstance(one, Constant) and one.name is None and np.array_equal(one.value, 1):
         z = score_of(p.inputs[1], depth - 1)
         return None if z is None else Neg(z)  # 1 − σ(z) = σ(−z)
     return _rearranged(p, score_of, depth)
@@ -65,10 +66,6 @@ def _rearranged(p: Node, found_for: Callable[[Node, int], Node | None], depth: i
         if inputs[at] is None:
             return None
     return type(p)(*inputs, **p.options)
-
-
-def _is_one(node: Node) -> bool:
-    return isinstance(node, Constant) and node.name is None and not node.shape and bool(node.value == 1)
 
 
 class LogSigmoid(Elementwise):

@@ -25,9 +25,7 @@ class Mask(Elementwise):
 
     def __bool__(self) -> bool:
         if self._truth is None:
-            raise TypeError(
-                "a comparison of nodes is a mask, not True or False. Choose with np.where(mask, a, b)"
-            )
+            raise TypeError("a comparison of nodes is a mask, not True or False. Use np.where(mask, a, b)")
         return self._truth
 
 

@@ -181,9 +181,7 @@ class Concat(Rearrangement):
         before, after = shapes[0][:axis], shapes[0][axis + 1 :]
         for shape in shapes:
             if len(shape) != len(shapes[0]) or (shape[:axis], shape[axis + 1 :]) != (before, after):
-                raise ShapeError(
-                    f"{format_shape(shape)} may differ from the first along axis={self.axis} only"
-                )
+                raise ShapeError(f"{format_shape(shape)} and the first may differ on axis={self.axis} only")
         return (*before, sum(shape[axis] for shape in shapes), *after)
 
     def forward(self, *xs: Array) -> Array:

@@ -7,7 +7,6 @@ weights         Saved Parameters, and checkpoints.
 """
 
 from .feeds import Feeder, by_name, checked_seed, leaf_values
-from .naming import find_nodes, name_nodes
 from .results import Trace
 
-__all__ = ["Feeder", "Trace", "by_name", "checked_seed", "find_nodes", "leaf_values", "name_nodes"]
+__all__ = ["Feeder", "Trace", "by_name", "checked_seed", "leaf_values"]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -18,7 +18,6 @@ from ..passes import Plan, Values
 from ..rewrites import cached_property
 from ..shapes import Shape, ShapeError, Sizes, bind_sizes, evaluate, evaluate_all, format_shape
 from ..shapes.declarations import op_key
-from ..shapes.fitting import require_shape
 from ..shapes.indexing import basic_index
 from ..shapes.sizes import has_named_size
 
@@ -33,7 +32,11 @@ LARGEST_WHOLE_FEED, LARGEST_WHOLE_ARRAY = 1_000_000, 16_000_000
 class Feeder:
     def __init__(self, names: Mapping[Node, str], dtype: np.dtype[Any] | None = None) -> None:
         self._names = names
-        self.dtype = dtype or _common_type([node for node in names if isinstance(node, Parameter)])
+        by_type = {node.dtype: node for node in names if isinstance(node, Parameter)}
+        if len(by_type) > 1:
+            listed = " and ".join(f"{parameter} is {each}" for each, parameter in by_type.items())
+            raise TypeError(f"a graph computes in one type, but {listed}. Give them all the same dtype")
+        self.dtype = dtype or next(iter(by_type), FLOAT)
         self.one = read_only(np.ones((), self.dtype))  # ∂L/∂L
         self._fed = {name: node for node, name in names.items() if isinstance(node, Input | Parameter)}
         self._types = {x: self.dtype if x.value_type is float else INTEGER for x in self._fed.values()}
@@ -65,12 +68,6 @@ class Feeder:
         for position, node in enumerate(self.derived):
             arrays[node] = node.value_at(sizes, (seed, position))
         return arrays, sizes
-
-    def upstream(self, given: Any, shape: Shape) -> Any:
-        """∂L/∂output, as a caller gives it for an output of this shape."""
-        grad = as_numbers(given, "the upstream gradient").astype(self.dtype, copy=False)
-        require_shape(grad, shape, "the upstream gradient")
-        return read_only(grad)
 
     def convert(self, leaf: Node, value: Any) -> Any:
         """A feed as an array, or as a sparse matrix where every op that uses it takes one."""
@@ -148,14 +145,6 @@ def checked_seed(seed: int | None) -> int:
     if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
         raise ValueError(f"seed must be None or a whole number of at least 0, got {seed!r}")
     return int.from_bytes(os.urandom(8)) if seed is None else seed
-
-
-def _common_type(parameters: Iterable[Parameter]) -> np.dtype[Any]:
-    by_type = {parameter.dtype: parameter for parameter in parameters}
-    if len(by_type) > 1:
-        listed = " and ".join(f"{parameter} is {dtype}" for dtype, parameter in by_type.items())
-        raise TypeError(f"a graph computes in one type, but {listed}. Give them all the same dtype")
-    return next(iter(by_type), FLOAT)
 
 
 def _as_integers(array: Any, what: str) -> Any:

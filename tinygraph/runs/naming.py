@@ -9,6 +9,8 @@ from ..common.text import printable
 from ..nodes import Node
 from ..ops.normalization import Statistic
 
+Chosen = Iterable[Node | str] | Node | str  # nodes, or their names
+
 
 def name_nodes(order: Sequence[Node]) -> dict[Node, str]:
     """Each node's own name or, for one that has none, its kind and position, such as "MatMul_2"."""
@@ -44,9 +46,7 @@ def _given_names(order: Sequence[Node]) -> dict[Node, str]:
     return names
 
 
-def find_nodes(
-    wanted: Iterable[Node | str] | Node | str, output: Node, what: str, moved: Mapping[Node, Node] = {}
-) -> tuple[Node, ...]:
+def find_nodes(wanted: Chosen, output: Node, what: str, moved: Mapping[Node, Node] = {}) -> tuple[Node, ...]:
     """The nodes behind `output` that are given, or named. `moved` has what a rewrite made of each."""
     listed = [wanted] if isinstance(wanted, Node | str) else list(wanted)
     order = topological_order([output]) if listed else []

@@ -13,7 +13,7 @@ from ..nodes import Constant
 from ..passes import Values
 from ..shapes import Sizes, format_shape
 from .faults import first_faults
-from .feeds import ByName, infer_sizes
+from .feeds import ByName
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -28,8 +28,7 @@ def jacobian(graph: "Graph", arrays: Values, sizes: Sizes) -> dict[str, Array]:
     shapes = {graph.names[node]: shape + sizes.of(node.shape) for node in graph.wrt}
     count = sum(map(math.prod, shapes.values()))
     if count > LARGEST_JACOBIAN:
-        limit = f"{LARGEST_JACOBIAN:,}"
-        raise ValueError(f"this Jacobian has {count:,} elements, over the limit of {limit}; use vjp")
+        raise ValueError(f"a Jacobian of {count:,} cells is over the limit of {LARGEST_JACOBIAN:,}; use vjp")
     jacobians = ByName({name: np.zeros(each, dtype) for name, each in shapes.items()})
     for element in np.ndindex(shape):
         upstream = np.zeros(shape, dtype)
@@ -47,19 +46,16 @@ class Trace:
     graph: "Graph"
     values: dict[str, Array]
     grads: dict[str, Array]
+    sizes: dict[str, int]
+    """The number behind each named size, such as {"n": 455}."""
 
     @classmethod
-    def of(cls, graph: "Graph", results: list[Any]) -> Self:
+    def of(cls, graph: "Graph", results: list[Any], sizes: Sizes) -> Self:
         """A trace with copies of a run's output, the values of `order` and the gradients of `grad_nodes`."""
         copies = (x.copy() if is_sparse(x) else np.array(x) for x in results[1:])
         values = ByName({name: next(copies) for name in graph.nodes})
-        return cls(graph, values, ByName({graph.names[node]: next(copies) for node in graph.grad_nodes}))
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        """The number behind each named size, such as {"n": 455}."""
-        leaves = {node: self.values[name].shape for node, name in self.graph.names.items() if not node.inputs}
-        return {str(name): size for name, size in infer_sizes(self.graph.order, leaves).items()}
+        grads = ByName({graph.names[node]: next(copies) for node in graph.grad_nodes})
+        return cls(graph, values, grads, {str(name): size for name, size in sizes.items()})
 
     def __str__(self) -> str:
         """A table of the nodes: shape, range, share of zeros, the gradient's norm, and the first NaN."""

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..common.arrays import Array, as_numbers
+from ..common.arrays import Array
 from ..common.files import replacing
 from ..common.text import printable
 from ..nodes import Node, Parameter
 from ..ops.normalization import Statistic
-from ..shapes import ShapeError, format_shape
+from ..shapes.fitting import as_shaped
 
 Stored = Parameter | Statistic
 _TRAINING = "@training/"  # before the names of what a checkpoint has beside the weights
@@ -43,10 +43,7 @@ def assign(nodes: Mapping[str, Stored], arrays: Mapping[str, Any]) -> None:
         raise ValueError(f"the weights don't fit the graph: {', and '.join(problems)}")
     values = {}
     for name, node in nodes.items():
-        values[node] = as_numbers(arrays[name], f"the weight {name!r}")
-        given, own = format_shape(values[node].shape), format_shape(node.value.shape)
-        if given != own:
-            raise ShapeError(f"the weight {name!r} has shape {given}, but the graph's has {own}")
+        values[node] = as_shaped(arrays[name], node.value.shape, f"the weight {name!r}")
     for node, value in values.items():
         node.value = value
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..common.arrays import INTEGER, Array, as_numbers, is_sparse
+from ..common.arrays import INTEGER, Array, as_numbers, is_sparse, read_only
 from ..common.text import printable
 from .sizes import Size, as_size, evaluate, is_rounded, names_in
 
@@ -30,9 +30,7 @@ def as_shape(sizes: Size | Iterable[Size], what: str) -> Shape:
     shape = tuple(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else (sizes,)
     for size in shape:
         if not (size != "" if isinstance(size, str) else isinstance(size, Integral) and size > 0):
-            raise ShapeError(
-                f"{what}: each size must be a positive integer or a name such as 'n', got {sizes!r}"
-            )
+            raise ShapeError(f"{what}: each size must be a positive integer or a name, got {sizes!r}")
     return tuple(map(as_size, shape))
 
 
@@ -51,12 +49,9 @@ def bind_sizes(declared: Iterable[tuple[object, Shape, Sequence[Any]]]) -> dict[
             sizes[name], set_by[name] = solution, what
         expected = evaluate(size, sizes)
         if expected != value and not is_rounded(expected):
-            causes = [
-                f", and {set_by[name]} makes {name} = {sizes[name]}"
-                for name in names_in(size)
-                if name in sizes
-            ]
-            raise ShapeError(_mismatch(what, shape, actual) + printable("".join(causes)))
+            known = [name for name in names_in(size) if name in sizes]
+            cause = "".join(f", and {set_by[name]} makes {name} = {sizes[name]}" for name in known)
+            raise ShapeError(_mismatch(what, shape, actual) + printable(cause))
     return sizes
 
 
@@ -64,9 +59,12 @@ def _mismatch(what: object, shape: Shape, actual: Sequence[Size]) -> str:
     return f"{what} has shape {format_shape(actual)} but must have {format_shape(shape)}"
 
 
-def require_shape(array: Any, shape: Shape, what: str) -> None:
+def as_shaped(value: Any, shape: Shape, what: str, dtype: np.dtype[Any] | None = None) -> Any:
+    """`value` as a read-only array of this shape, and of `dtype` if that is given."""
+    array = as_numbers(value, what)
     if array.shape != shape:
         raise ShapeError(_mismatch(what, shape, array.shape))
+    return read_only(np.asarray(array, dtype))
 
 
 def _solve(size: Any, value: Any, known: dict[str, Any]) -> dict[str, Any]:
@@ -151,9 +149,7 @@ def checked(result: Any, shape: Shape, dtype: np.dtype[Any], op: Any, method: st
         dtype = INTEGER
     if type(result) is np.ndarray and result.dtype is dtype:
         array: Any = result.view()
-    elif type(result) is dtype.type or (
-        type(result) is np.ndarray and result.dtype.kind in "bif" and result.size
-    ):
+    elif type(result) in (np.ndarray, dtype.type) and result.dtype.kind in "bif" and result.size:
         array = np.array(result, dtype)
     elif result is None:
         raise ValueError(f"{_result_of(op, method)} is None: is a `return` missing?")

@@ -97,7 +97,5 @@ def output_shape(signature: str, shapes: Sequence[Shape], op: object) -> Shape:
         for size in form.output:
             result += sizes[size] if size is LEADING_AXES else [evaluate(size, sizes)]
     except KeyError:
-        raise ShapeError(
-            f"no input in {signature!r} gives the output's sizes; override infer_shape"
-        ) from None
+        raise ShapeError(f"{signature!r} leaves an output size unknown; override infer_shape") from None
     return tuple(result)

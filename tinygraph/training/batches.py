@@ -57,9 +57,7 @@ class Batcher:
         for leaf in (x for x in graph.order if (over or size) and isinstance(x, Input | Parameter)):
             for each in leaf.shape:
                 if rows in names_in(each) and (each != rows or isinstance(leaf, Parameter)):
-                    raise ValueError(
-                        f"{rows!r} can't be cut into batches, since {leaf} has the size {each!r}"
-                    )
+                    raise ValueError(f"{rows!r} can't be cut into batches: {leaf} has the size {each!r}")
 
     def prepare(self, feeds: Feeds) -> Feeds:
         """The feeds as checked arrays."""

@@ -77,11 +77,8 @@ class Descent:
             seed = _first_seed(seed) + self.steps_taken() + 1
 
         loss, *results = self.graph.run(self._outputs, self.parameters, *self.graph.feeder.read(feeds, seed))
-        averages, spoilt = {}, []
-        for statistic in self.statistics:
-            averages[statistic] = results.pop(0)
-            if non_finite(averages[statistic]):
-                spoilt.append(statistic)
+        averages = {statistic: results.pop(0) for statistic in self.statistics}
+        spoilt = [statistic for statistic, average in averages.items() if non_finite(average)]
         grads, stuck, squares = {}, set(), 0.0
         for parameter in self.parameters:
             grads[parameter] = results.pop(0)  # so that it is freed once it is used

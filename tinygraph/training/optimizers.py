@@ -9,12 +9,12 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.arrays import Array, as_numbers
+from ..common.arrays import Array
 from ..common.interrupts import InterruptGuard
 from ..graph import Graph
 from ..nodes import Parameter
 from ..runs.weights import State
-from ..shapes.fitting import require_shape
+from ..shapes.fitting import as_shaped
 
 Gradients = dict[Parameter, Array]
 
@@ -75,10 +75,9 @@ class Optimizer:
             if not isinstance(parameter, Parameter):  # `wrt` may hold Inputs too
                 continue
             what = f"the gradient for {parameter}"
-            grad = own[parameter] = as_numbers(given, what).astype(parameter.dtype)
-            require_shape(grad, parameter.value.shape, what)
+            own[parameter] = as_shaped(given, parameter.value.shape, what).astype(parameter.dtype)
             with np.errstate(all="ignore"):
-                total += squared_norm(grad)
+                total += squared_norm(own[parameter])
             if not math.isfinite(total):
                 raise ValueError(f"{what} is not finite, or its norm isn't, so no step was taken")
         with InterruptGuard() as guard:
@@ -138,7 +137,8 @@ class SGD(Optimizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_shares(momentum=self.momentum)
+        if not 0 <= self.momentum < 1:
+            raise ValueError(f"momentum must be at least 0 and below 1, got {self.momentum}")
 
     @property
     def moments(self) -> tuple[str, ...]:
@@ -164,7 +164,9 @@ class Adam(Optimizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require_shares(beta1=self.beta1, beta2=self.beta2)
+        for name, beta in ("beta1", self.beta1), ("beta2", self.beta2):
+            if not 0 <= beta < 1:
+                raise ValueError(f"{name} must be at least 0 and below 1, got {beta}")
 
     def update(self, g: Array, rate: float, t: int, m: Array, v: Array) -> tuple[Array, ...]:
         m = self.beta1 * m + (1 - self.beta1) * g
@@ -172,9 +174,3 @@ class Adam(Optimizer):
         m_hat = m / (1 - self.beta1**t)  # both start at 0, and this corrects that bias
         v_hat = v / (1 - self.beta2**t)
         return rate * m_hat / (np.sqrt(v_hat) + self.epsilon), m, v
-
-
-def _require_shares(**settings: float) -> None:
-    for name, value in settings.items():
-        if not 0 <= value < 1:
-            raise ValueError(f"{name} must be at least 0 and below 1, got {value}")
