@@ -13,10 +13,10 @@ from ..passes import Values
 from ..rewrites import Cache, ExactForm, cached_property
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
-from .fused import keep
+from .kernels.views import DType
 from .optimizer import move_by_kernels, move_joined
 from .row_blocks import Cut, RowBlocks
-from .runner import Runner
+from .runner import Runner, keep
 from .splitting import find_split
 
 # A layout takes as long as this many runs of straight-line NumPy on tiny arrays,
@@ -53,11 +53,13 @@ class CompiledGraph(Graph):
         for node in self.parameters:
             sizes |= {size: n for size, n in zip(node.shape, node.value.shape, strict=True) if size in sizes}
         source = runner.straight_line.source
-        obstacle = runner.obstacle() if self.kernels and not runner.fused else ""
-        with suppress(ValueError):  # 64 may not fit
-            if runner.fused and not (machine := runner.fused.machine(Sizes(sizes))).is_too_large:
-                return f"{source}\n\n# It runs as these kernels.\n\n\n{machine.listing()}"
-            obstacle = machine.obstacle if runner.fused else obstacle
+        obstacle = runner.obstacle() if self.kernels else ""
+        if runner.fuses:
+            with suppress(ValueError):  # 64 may not fit
+                machine = runner.machine(Sizes(sizes))
+                if not machine.is_too_large:
+                    return f"{source}\n\n# It runs as these kernels.\n\n\n{machine.listing()}"
+                obstacle = machine.obstacle
         return f"{source}\n\n# It runs without kernels: {printable(obstacle)}.\n" if obstacle else source
 
     def run(
@@ -83,9 +85,7 @@ class Routes:
     so it runs every kind but the first until that has come often enough to repay one.
     """
 
-    def __init__(
-        self, outputs: Nodes, wrt: Nodes, dtype: np.dtype[Any], kernels: bool, has_upstream: bool
-    ) -> None:
+    def __init__(self, outputs: Nodes, wrt: Nodes, dtype: DType, kernels: bool, has_upstream: bool) -> None:
         self.whole = Runner(outputs, wrt, dtype, kernels, has_upstream)
         self._shapes = Counter(node.shape for node in (*self.whole.flat.leaves, *self.whole.flat.ops))
         self._cuts: OrderedDict[object, Cut | None] = OrderedDict()  # for the kinds that are laid out
@@ -111,7 +111,7 @@ class Routes:
         return split and RowBlocks(self.whole, split)
 
     def _runs_to_repay(self, sizes: Sizes) -> int:
-        if not (self.whole.fused and self._cuts) or sizes.are_too_large_to_run_whole:
+        if not (self.whole.fuses and self._cuts) or sizes.are_too_large_to_run_whole:
             return 0
         cells = sum(count * math.prod(sizes.of(shape)) for shape, count in self._shapes.items())
         return int(RUNS_FOR_LAYOUT / (1 + cells / self._shapes.total() / _CELLS_FOR_CALL))

@@ -12,8 +12,8 @@ from ..symbolic.symbols import Symbol
 from ..symbolic.tracing import Slot
 from ..training.optimizers import SGD, Adam, Gradients, Optimizer
 from .kernels.loops import Loop, Read, Write
-from .kernels.program import FIRST_INPUT, RESULTS, Program
-from .kernels.views import View
+from .kernels.program import Program
+from .kernels.views import FIRST_INPUT, RESULTS, DType, View
 
 # As they are shipped. A subclass or a replacement may do anything.
 _ELEMENTWISE: dict[type, object] = {kind: (kind.move, kind.update) for kind in (SGD, Adam)}
@@ -55,8 +55,7 @@ def move_by_kernels(optimizer: Optimizer, grads: Gradients, scale: float, rate: 
         return move_joined(optimizer, grads, scale, rate, t)
     program.execute(np.array([scale, rate, t], FLOAT), arrays)
     width = len(arrays) // len(states)
-    for at, parameter in enumerate(grads):
-        state = states[at]
+    for at, (parameter, state) in enumerate(zip(grads, states, strict=True)):
         _, value, *state.moments = arrays[at * width : (at + 1) * width]
         parameter.step_to(value)
         state.t = t
@@ -68,7 +67,7 @@ def _is_elementwise(optimizer: Optimizer) -> bool:
 
 
 @lru_cache(16)
-def _program(kind: Any, settings: Any, dtype: np.dtype[Any], *sizes: int) -> Program:
+def _program(kind: Any, settings: Any, dtype: DType, *sizes: int) -> Program:
     """The scale, the rate and t are float64, as Python has them. In float32, 1 − βᵗ would lose its digits."""
     optimizer = kind()
     vars(optimizer).update(settings)

@@ -5,6 +5,7 @@ The blocks depend on the data alone and come back in order, so no result depends
 
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from .threads import single_threaded_blas, thread_pool
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+Outcome = SimpleQueue[tuple[Any, BaseException | None]]  # of one block. It is much lighter than a Future
 
 BLOCK_CELLS = 500_000  # 4 MB of floats, which stay in cache between the forward and the backward pass
 _in_block = ContextVar("in_block", default=False)
@@ -31,39 +33,26 @@ def map_blocks(work: Callable[[Part], Result], blocks: Sequence[Part]) -> Genera
         return
     context = copy_context()  # carries the caller's np.errstate into the threads
     context.run(_in_block.set, True)
-    unclaimed = deque(enumerate(blocks))
-    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+    outcomes: list[Outcome] = [SimpleQueue() for _ in blocks]
+    unclaimed = deque(zip(blocks, outcomes, strict=True))
 
-    def run_one() -> bool:
-        """Do the first block that no thread has claimed, if there is one."""
-        try:
-            number, block = unclaimed.popleft()
-        except IndexError:
-            return False
-        try:
-            finished.put((number, context.copy().run(work, block), None))
-        except BaseException as error:
-            unclaimed.clear()
-            finished.put((number, None, error))
-        return True
-
-    def run_all() -> None:
-        while run_one():
-            pass
+    def work_until(wanted: Outcome) -> None:
+        with suppress(IndexError):  # every block is claimed
+            while wanted.empty():
+                block, outcome = unclaimed.popleft()
+                try:
+                    outcome.put((context.copy().run(work, block), None))
+                except BaseException as error:
+                    unclaimed.clear()
+                    outcome.put((None, error))
 
     with single_threaded_blas() as threads:
         for _ in range(min(threads, len(blocks)) - 1):
-            thread_pool(threads - 1).submit(run_all)
-        # The caller works too. So it never waits for a thread that a busy machine hasn't started yet.
-        done: dict[int, tuple[Any, BaseException | None]] = {}
+            thread_pool(threads - 1).submit(work_until, outcomes[-1])
         try:
-            for wanted in range(len(blocks)):
-                while wanted not in done:
-                    if finished.empty():
-                        run_one()
-                    number, result, error = finished.get()
-                    done[number] = result, error
-                result, error = done.pop(wanted)
+            for outcome in outcomes:
+                work_until(outcome)  # so it never waits for a thread that a busy machine hasn't started yet
+                result, error = outcome.get()
                 if error:
                     raise error
                 yield result

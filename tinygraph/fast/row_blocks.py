@@ -5,21 +5,23 @@ A total and its gradients add up over the blocks. The chain rule joins them to t
 """
 
 import math
-from collections.abc import Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from ..common.arrays import FLOAT, is_sparse
 from ..common.links import topological_order
+from ..graph import Nodes
 from ..nodes import Node
 from ..op import SizeValue
 from ..passes import Values, gradient_nodes
 from ..rewrites import cached_property, rewritten
 from ..shapes import Sizes
 from ..symbolic.tracing import Slot
-from .kernels.machine import MAX_INNER_ROWS
+from .kernels.program import MAX_INNER_ROWS
 from .kernels.views import THREADED_CYCLES
 from .parallel import BLOCK_CELLS, map_blocks, row_slices
 from .runner import Runner
@@ -31,17 +33,8 @@ _CACHED_BYTES = 512_000
 _MAX_ROWS = 512  # in a tile
 _FLOAT32_TERMS = 48  # tiles, or blocks, that may add up in float32 without losing digits
 _VECTOR = 64  # bytes in the widest registers
-
-
-class Block(NamedTuple):
-    start: int
-    tile: int  # rows in each tile
-    tiles: int
-
-
-class Cut(NamedTuple):
-    blocks: list[Block]
-    on_threads: bool = True
+# The blocks, each as the range of its tiles' first rows, and whether they are worth threads.
+Cut = tuple[list[range], bool]
 
 
 class RowBlocks:
@@ -57,26 +50,26 @@ class RowBlocks:
 
     @cached_property
     def _inner(self) -> Runner:
-        inner = rewritten([self._end], lambda node: self._numbers.get(node, node))[self._end]
-        if inner is self._whole.outputs[0]:
-            return self._whole
-        return self._runner(inner, self._whole.wrt, self._whole.kernels)
+        return self._runner(self._end, self._numbers, self._whole.wrt, self._whole.kernels)
 
     @cached_property
     def _outer(self) -> Runner:
-        (output,), wrt = self._whole.outputs, self._whole.wrt
-        outer = rewritten([output], lambda node: self._total if node is self._end else node)[output]
-        return self._runner(outer, [*wrt, self._total] if self._inner.wrt else wrt, kernels=False)
+        wrt = (*self._whole.wrt, self._total) if self._inner.wrt else self._whole.wrt
+        return self._runner(self._whole.outputs[0], {self._end: self._total}, wrt, kernels=False)
 
-    def _runner(self, output: Node, wrt: Sequence[Node], kernels: bool) -> Runner:
+    def _runner(self, node: Node, slots: dict[Node, Node], wrt: Nodes, kernels: bool) -> Runner:
+        """It computes `node`, with `slots` in place of some of the nodes behind it."""
+        output = rewritten([node], lambda x: slots.get(x, x))[node]
+        if output is self._whole.outputs[0]:
+            return self._whole
         reached = set(gradient_nodes(output, wrt))
-        return Runner([output], [x for x in wrt if x in reached], self._whole.dtype, kernels)
+        return Runner((output,), tuple(x for x in wrt if x in reached), self._whole.dtype, kernels, False)
 
     def cut(self, arrays: Values, sizes: Sizes) -> Cut | None:
         """How to run data like this, or None if it is best run whole."""
         fed = [arrays[x] for x in self._order if x in arrays and self._rows in x.shape]
         gradients = sum(_cells(x, sizes) for x in self._whole.wrt)
-        if self._whole.fused and gradients < 2 * BLOCK_CELLS and not any(map(is_sparse, fed)):  # in cache
+        if self._whole.fuses and gradients < 2 * BLOCK_CELLS and not any(map(is_sparse, fed)):  # in cache
             converts = any(x.dtype not in (self._whole.dtype, np.intp) for x in fed)
             return self._cut_into_tiles(sizes, sum(x[0].size for x in fed), gradients, converts)
         on_rows = (x for x in self._order if self._rows in x.shape)
@@ -84,15 +77,15 @@ class RowBlocks:
         # Each block gives a full set of gradients, so it must be much larger than they are.
         cells = max(BLOCK_CELLS, 8 * gradients)
         slices = row_slices(sizes[self._rows], widest * BLOCK_CELLS // cells)
-        blocks = [Block(part.start, part.stop - part.start, 1) for part in slices]
-        return Cut(blocks) if len(blocks) > 1 else None
+        if len(slices) == 1:
+            return None
+        return [range(part.start, part.stop, part.stop - part.start) for part in slices], True
 
     def _cut_into_tiles(self, sizes: Sizes, row_cells: int, gradients: int, converts: bool) -> Cut | None:
         """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
-        assert self._whole.fused is not None
-        rows = sizes[self._rows]
+        rows, weights = sizes[self._rows], set(self._whole.wrt)
         trial_rows = min(rows, MAX_INNER_ROWS)
-        trial = self._whole.fused.machine(Sizes(sizes | {self._rows: trial_rows}))
+        trial = self._whole.machine(Sizes(sizes | {self._rows: trial_rows}))
         cycles = trial.cycles * rows / trial_rows
         # Each block has gradients of its own. If they are a large part of the work, sharing steps is quicker.
         if rows == trial_rows and cycles <= max(THREADED_CYCLES, 20 * gradients):
@@ -101,7 +94,8 @@ class RowBlocks:
         multiple = 1 if trial.innermost is None else _VECTOR // cell
         ideal = _CACHED_BYTES / (cell * row_cells + trial.scratch_bytes / trial_rows)
         if self._is_total:  # each tile adds to a gradient at every use of its weight, so it can't be small
-            ideal = max(ideal, 20 * self._added_cells(sizes) * rows / cycles)
+            uses = (x for node in self._order for x in node.inputs if x in weights)  # an RNN has one a step
+            ideal = max(ideal, 20 * sum(_cells(x, sizes) for x in uses) * rows / cycles)
         ideal = min(max(ideal, 4 * multiple), _MAX_ROWS)
         pairs = max(1, round(rows / ideal / 2))  # of tiles, so that two threads get equal shares
         tile = multiple * math.ceil(rows / (2 * pairs) / multiple)
@@ -118,35 +112,20 @@ class RowBlocks:
             count = max(count, rows * row_cells // BLOCK_CELLS)
         fewest = 1 if self._whole.dtype == FLOAT else math.ceil(tiles / _FLOAT32_TERMS)
         count = min(max(count, fewest) if cycles > THREADED_CYCLES else fewest, tiles)
-        ends = [tiles * at // max(count, 1) for at in range(count + 1)]
-        blocks = [Block(ends[at] * tile, tile, ends[at + 1] - ends[at]) for at in range(count)]
-        return Cut([*blocks, Block(tiles * tile, rest, 1)] if rest else blocks, cycles > THREADED_CYCLES)
-
-    def _added_cells(self, sizes: Sizes) -> int:
-        """The weights' cells, once for each use. A recurrent network has one at each of its steps."""
-        wrt = set(self._whole.wrt)
-        return sum(_cells(x, sizes) for node in self._order for x in node.inputs if x in wrt)
+        ends = [tile * (tiles * at // max(count, 1)) for at in range(count + 1)]
+        blocks = [range(start, stop, tile) for start, stop in pairwise(ends)]
+        return [*blocks, range(rows - rest, rows, rest)] if rest else blocks, cycles > THREADED_CYCLES
 
     def run(self, cut: Cut, arrays: Values, sizes: Sizes) -> list[Any]:
+        blocks, on_threads = cut
         arrays = arrays | {slot: arrays[leaf] for leaf, slot in self._numbers.items()}
-        data = {x: a.tocsr() if is_sparse(a) else a for x, a in arrays.items() if self._rows in x.shape}
-
-        def run_block(block: Block) -> list[Any]:
-            count = block.tile * block.tiles
-            pieces = arrays | {x: array[block.start : block.start + count] for x, array in data.items()}
-            share = count / sizes[self._rows] if self._is_mean else 1
-            if results := self._in_tiles(block, pieces, sizes, share):
-                return results
-            results = self._inner.run(pieces, Sizes(sizes | {self._rows: count}))
-            return [share * each for each in results] if self._is_mean else results
-
-        each_block = (
-            map_blocks(run_block, cut.blocks) if cut.on_threads else (run_block(x) for x in cut.blocks)
-        )
+        arrays |= {x: a.tocsr() for x, a in arrays.items() if is_sparse(a) and self._rows in x.shape}
+        run_block = partial(self._run_block, arrays, sizes)
+        each_block = map_blocks(run_block, blocks) if on_threads else (run_block(x) for x in blocks)
         with single_threaded_blas(), closing(each_block), np.errstate(all="ignore"):
             if not self._is_total:
                 return [np.concatenate([value for (value,) in each_block])]
-            dtype = FLOAT if len(cut.blocks) > _FLOAT32_TERMS else self._whole.dtype
+            dtype = FLOAT if len(blocks) > _FLOAT32_TERMS else self._whole.dtype
             sums = [np.asarray(each, dtype) for each in next(each_block)]
             for results in each_block:
                 for total, each in zip(sums, results, strict=True):
@@ -154,25 +133,20 @@ class RowBlocks:
             sums = [total.astype(self._whole.dtype, copy=False) for total in sums]
             return sums if self._end is self._whole.outputs[0] else self._join(sums, arrays, sizes)
 
-    def _in_tiles(self, block: Block, arrays: Values, sizes: Sizes, share: float) -> list[Any] | None:
-        """The block's results, or None if kernels can't give them."""
-        if self._inner.fused is None:
-            return None
-        inputs = self._inner.leaf_arrays(arrays, sizes)
-        machine = self._inner.fused.prepare(inputs, Sizes(sizes | {self._rows: block.tile}), tiles=True)
-        if machine is None:
-            return None
-        leaves = zip(self._inner.flat.leaves, inputs, strict=True)
-        steps = [block.tile * array.strides[0] if self._rows in x.shape else 0 for x, array in leaves]
-        results = machine.run(inputs, block.tiles, steps, stacks=not self._is_total)
-        if results[..., 0].any():
-            return None
-        if not self._is_total:
-            place, shape = machine.layout[0]
-            return [results[:, place].reshape(-1, *shape[1:])]
-        if self._is_mean:
-            results *= share / block.tiles
-        return machine.unpack(results)
+    def _run_block(self, arrays: Values, sizes: Sizes, block: range) -> list[Any]:
+        """In tiles if kernels can give its results, and otherwise whole."""
+        inner, count = self._inner, block.stop - block.start
+        arrays = arrays | {x: a[block.start : block.stop] for x, a in arrays.items() if self._rows in x.shape}
+        share = count / sizes[self._rows]
+        inputs = inner.leaf_arrays(arrays, sizes)
+        if machine := inner.prepare(inputs, Sizes(sizes | {self._rows: block.step}), tiles=True):
+            leaves = zip(inner.flat.leaves, inputs, strict=True)
+            steps = [block.step * array.strides[0] if self._rows in x.shape else 0 for x, array in leaves]
+            weight = share / len(block) if self._is_mean else 1
+            if results := machine.run(inputs, len(block), steps, weight if self._is_total else None):
+                return results
+        results = inner.run(arrays, Sizes(sizes | {self._rows: count}))
+        return [share * each for each in results] if self._is_mean else results
 
     def _join(self, sums: list[Any], arrays: Values, sizes: Sizes) -> list[Any]:
         """The output and the gradients, from the total and its gradients over all the rows."""

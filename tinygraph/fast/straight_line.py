@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.arrays import FLOAT, INTEGER, read_only
+from ..common.arrays import FLOAT, read_only
 from ..nodes import Node
 from ..ops import MatMul, Max, Sum, Where
 from ..rewrites import cached_property
@@ -39,11 +39,9 @@ class _Scope(Module):
 class StraightLine(Listing):
     """Its leaves are the function's arguments, and it deletes each array after its last use."""
 
-    def __init__(self, flat: FlatGraph) -> None:
-        leaves = [*flat.leaves, *([] if flat.upstream is None else [flat.upstream])]
-        self._floats, self._scope = flat.dtype, _Scope()
-        self._dtypes = [flat.dtype if leaf.value_type is float else INTEGER for leaf in leaves]
-        super().__init__(flat, leaves, {x: x.name for x in flat.values if x.name}, self._scope)
+    def __init__(self, flat: FlatGraph, leaves: dict[Node, np.dtype[Any]]) -> None:
+        self._floats, self._dtypes, self._scope = flat.dtype, list(leaves.values()), _Scope()
+        super().__init__(flat, list(leaves), {x: x.name for x in flat.values if x.name}, self._scope)
 
         results = [self.value(x) for x in flat.results]
         temporaries = {self.names[x] for x in self.lines if x.inputs and x.shape} - set(results)

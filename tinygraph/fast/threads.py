@@ -14,10 +14,6 @@ _allowed_threads = 1  # what that thread found
 
 # Held while kernels load or compile. A fork waits for it, or the child would find LLVM's locks held.
 compiling = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release
-    )
 
 
 @contextmanager
@@ -40,17 +36,18 @@ def single_threaded_blas() -> Iterator[int]:
         _limit_lock.release()
 
 
+@cache
 def thread_pool(threads: int) -> ThreadPoolExecutor:
     """Pools are kept, since starting threads costs as much as a block. A forked process gets its own."""
-    return _pool(threads, os.getpid())
-
-
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "tinygraph")
 
 
-@cache
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=compiling.acquire, after_in_parent=compiling.release)
+    os.register_at_fork(after_in_child=compiling.release)
+    os.register_at_fork(after_in_child=thread_pool.cache_clear)
+
+
 def load_scipy_blas() -> None:
     """SciPy has a BLAS of its own, which kernels call. It can be limited only once it is loaded."""
     import scipy.linalg  # noqa: F401

@@ -17,9 +17,9 @@ from scipy import sparse, special
 from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
-from tinygraph.fast import compiled as compiled_module
+from tinygraph.fast import row_blocks
 from tinygraph.fast.kernels import program, views
-from tinygraph.fast.kernels.machine import Machine
+from tinygraph.fast.kernels.program import Machine
 
 MORE = int(os.environ.get("TINYGRAPH_MORE_EXAMPLES", "1"))
 SIZES = st.fixed_dictionaries(
@@ -93,8 +93,9 @@ def test_kernels_on_random_graphs(dtype, graph, sizes, data):
     assert "def loop_1" in compiled.source or not graph.output.inputs
     with pytest.MonkeyPatch.context() as patch:
         if data.draw(st.booleans()):  # tiles and threads, even on so few rows
-            patch.setattr(compiled_module, "TILED_CYCLES", 0)
-            patch.setattr(views, "THREADED_CYCLES", 0)
+            patch.setattr(row_blocks, "THREADED_CYCLES", 0)
+            patch.setattr(program, "THREADED_CYCLES", 0)
+            patch.setattr(views, "_PIECE_CYCLES", 1)
         for feeds in varied_feeds(graph, sizes, data):
             assert_same(compiled, graph, feeds)
 

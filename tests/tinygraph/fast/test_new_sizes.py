@@ -8,8 +8,8 @@ import pytest
 from example_graphs import logistic, logistic_feeds
 
 import tinygraph as tg
-from tinygraph.fast import compiled, fused
-from tinygraph.fast.kernels.machine import Machine
+from tinygraph.fast import compiled, runner
+from tinygraph.fast.kernels.program import Machine
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def calls(monkeypatch):
 
     for name in counts:
         monkeypatch.setattr(Machine, name, counted(name, getattr(Machine, name)))
-    fused._machines_of.cache_clear()
+    runner._machines_of.cache_clear()
     return counts
 
 

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tinygraph as tg
-from tinygraph.fast import fused
+from tinygraph.fast import runner
 from tinygraph.fast.kernels import products, program, support, views
 
 LAYOUTS = [
@@ -39,7 +39,7 @@ def dtype(request, monkeypatch):
         monkeypatch.setattr(program, "THREADED_CYCLES", 0)
         monkeypatch.setattr(views, "_PIECE_CYCLES", 1)
         monkeypatch.setattr(views, "_MOST_PIECES", 3)
-    for clear in fused._machines_of.cache_clear, products._offsets.cache_clear:
+    for clear in runner._machines_of.cache_clear, products._offsets.cache_clear:
         clear()
         request.addfinalizer(clear)
     return dtype

@@ -5,7 +5,7 @@ lowering           What each primitive does with views.
 scheduling         Which elementwise ops share a loop.
 loops, products    A loop's source, and the cheapest way to compute a product.
 contraction        The kernel for products that BLAS doesn't suit.
-machine, program   A graph's steps at one set of sizes, and the table of their calls.
+program            A graph's steps at one set of sizes, and the table of their calls.
 runtime            The compiled function that runs the table.
 scalars, cache     What kernels are written in, and where compiled ones are kept.
 support            Whether this process can run kernels.

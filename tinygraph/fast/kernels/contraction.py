@@ -10,9 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from .scalars import integers, pointer
+from .scalars import instruction, integers, pointer
 from .views import PANEL_ROWS
 
 _LANE = ir.IntType(32)
@@ -30,7 +29,7 @@ def contraction(real: Any, height: int, vectors: int, lanes: int) -> Any:
             while run < rows and a_rows[first + run] == a_rows[first] + run:
                 run += 1
             if run == lanes:
-                transpose((panel, a), (first * width, a_rows[first], a_step, count - 1))
+                transpose(panel, a, first * width, a_rows[first], a_step, count - 1)
                 continue
             for row in range(first, first + rows):
                 for at in range(width):
@@ -56,9 +55,9 @@ def contraction(real: Any, height: int, vectors: int, lanes: int) -> Any:
                 for j in range(0, n, height):
                     out_rows, b_rows = integers(parameters[6] + 8 * j), integers(parameters[7] + 8 * j)
                     if out_step == 1 and count == width and j + height <= n:
-                        multiply((out, a, b), (out_rows, a_rows, b_rows, b_steps), depth, adds)
+                        multiply(out, a, b, (out_rows, a_rows, b_rows, b_steps), depth, adds)
                         continue
-                    multiply((spare, a, b), (spare_rows, a_rows, b_rows, b_steps), depth, False)
+                    multiply(spare, a, b, (spare_rows, a_rows, b_rows, b_steps), depth, False)
                     for row in range(min(height, n - j)):
                         for at in range(count):
                             place = out_rows[row] + at * out_step
@@ -70,9 +69,7 @@ def contraction(real: Any, height: int, vectors: int, lanes: int) -> Any:
 def _patch(height: int, vectors: int, lanes: int, cell: int) -> Any:
     """LLVM's code for one patch of `out`. Its loops over rows and vectors are written out."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        arrays, tables, depth, adds = values
-        out, a, b = cgutils.unpack_tuple(builder, arrays)
+    def emit(builder: Any, out: Any, a: Any, b: Any, tables: Any, depth: Any, adds: Any) -> None:
         out_rows, a_rows, b_rows, b_steps = cgutils.unpack_tuple(builder, tables)
         zeros = ir.VectorType(out.type.pointee, lanes)(None)
 
@@ -101,9 +98,7 @@ def _patch(height: int, vectors: int, lanes: int, cell: int) -> Any:
                 add_to(total, builder.load(place, align=cell))
             builder.store(builder.load(total), place, align=cell)
 
-    return intrinsic(
-        lambda context, arrays, tables, k, adds: (types.void(arrays, tables, k, types.boolean), emit)
-    )
+    return instruction(types.void)(emit)
 
 
 def _transposition(width: int, lanes: int, cell: int) -> Any:
@@ -112,10 +107,7 @@ def _transposition(width: int, lanes: int, cell: int) -> Any:
     low = [lane + start for lane in range(half) for start in (0, lanes)]
     shuffles = [ir.VectorType(_LANE, lanes)([lane + shift for lane in low]) for shift in (0, half)]
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        panel, a = cgutils.unpack_tuple(builder, values[0])
-        panel_start, a_start, a_step, last = cgutils.unpack_tuple(builder, values[1])
-
+    def emit(builder: Any, panel: Any, a: Any, panel_at: Any, a_at: Any, a_step: Any, last: Any) -> None:
         def vector_at(array: Any, start: Any, offset: Any) -> Any:
             place = builder.gep(array, [builder.add(start, offset)])
             return builder.bitcast(place, ir.VectorType(a.type.pointee, lanes).as_pointer())
@@ -124,11 +116,11 @@ def _transposition(width: int, lanes: int, cell: int) -> Any:
             rows = []
             for column in map(last.type, range(first, first + lanes)):
                 clamped = builder.select(builder.icmp_signed("<", column, last), column, last)
-                rows.append(builder.load(vector_at(a, a_start, builder.mul(clamped, a_step)), align=cell))
+                rows.append(builder.load(vector_at(a, a_at, builder.mul(clamped, a_step)), align=cell))
             for _ in range(half.bit_length()):
                 pairs = zip(rows[:half], rows[half:], strict=True)
                 rows = [builder.shuffle_vector(*pair, shuffle) for pair in pairs for shuffle in shuffles]
             for at, row in enumerate(rows):
-                builder.store(row, vector_at(panel, panel_start, last.type(at * width + first)), align=cell)
+                builder.store(row, vector_at(panel, panel_at, last.type(at * width + first)), align=cell)
 
-    return intrinsic(lambda context, arrays, numbers: (types.void(arrays, numbers), emit))
+    return instruction(types.void)(emit)

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,47 +15,35 @@ from ...ops.matrix import Broadcast
 from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...symbolic.builder import as_number, elementwise_function
 from ...symbolic.primitives import is_inline
-from .views import Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
+from .views import DType, Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
 
-_ONE_AT_A_TIME = (  # the C library's
-    "sin", "cos", "tan", "sinh", "cosh", "arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh",
-    "expm1", "exp2", "log2", "log10",
-)  # fmt: skip
-# Each primitive on one element. These take and give floats; the functions are in `scalars`.
-ARITHMETIC = {
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "divide": "{0} / {1}",
-    "negative": "-{0}",
-    "power": "{0} ** {1}",
-    **dict.fromkeys(["absolute", "fabs"], "abs({0})"),
-    "heaviside": "where({0} == ZERO, {1}, maximum(sign({0}), ZERO))",
-    **{name: f"np.{name}({{0}}, {{1}})" for name in ("hypot", "arctan2")},
-    "copysign": "math.copysign({0}, {1})",
-    "log_expit": "where({0} < ZERO, {0}, ZERO) - log1p(exp(-abs({0})))",
+_TRIGONOMETRIC = [prefix + name for prefix in ("", "arc") for name in ("sin", "cos", "tan", "sinh", "cosh")]
+_ONE_AT_A_TIME = (*_TRIGONOMETRIC, "arctanh", "expm1", "exp2", "log2", "log10")  # the C library's
+_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
+_ORDERINGS = {"greater": ">", "greater_equal": ">=", "less": "<", "less_equal": "<="}
+_LOGIC = {"logical_and": "{0} & {1}", "logical_or": "{0} | {1}", "logical_not": "~{0}"}  # on booleans
+# Each primitive on one element. The functions are in `scalars`.
+ELEMENTWISE = _LOGIC | {
+    **{name: f"{{0}} {sign} {{1}}" for name, sign in (_OPERATORS | _ORDERINGS).items()},
     **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "rint", "trunc", *_ONE_AT_A_TIME)},
-    "ndtr": "HALF * erfc(-{0} * format_of({0}).sqrt_half)",
+    **{name: f"np.{name}({{0}}, {{1}})" for name in ("hypot", "arctan2")},
     **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "erf", "erfc", "sign")},
     **{name: name + "({0}, {1})" for name in ("maximum", "minimum", "logaddexp")},
-    "copy": "{0}",
-}
-_POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "ONE / {0}"}
-# These take floats and give booleans,
-_COMPARISONS = {
-    "greater": "{0} > {1}",
-    "greater_equal": "{0} >= {1}",
-    "less": "{0} < {1}",
-    "less_equal": "{0} <= {1}",
+    **dict.fromkeys(["absolute", "fabs"], "abs({0})"),
+    "negative": "-{0}",
+    "heaviside": "where({0} == ZERO, {1}, maximum(sign({0}), ZERO))",
+    "copysign": "math.copysign({0}, {1})",
+    "log_expit": "where({0} < ZERO, {0}, ZERO) - log1p(exp(-abs({0})))",
+    "ndtr": "HALF * erfc(-{0} * format_of({0}).sqrt_half)",
     "equal": "{0} == {1}",
     "not_equal": "{0} != {1}",
     "isfinite": "abs({0}) < INF",
     "isinf": "abs({0}) == INF",
     "isnan": "{0} != {0}",
+    "where": "where({0}, {1}, {2})",
+    "copy": "{0}",
 }
-# and these take booleans.
-_LOGIC = {"logical_and": "{0} & {1}", "logical_or": "{0} | {1}", "logical_not": "~{0}"}
-ELEMENTWISE = {*ARITHMETIC, *_COMPARISONS, *_LOGIC, "where"}
+_POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "ONE / {0}"}
 
 _UPDATES = {"sum": "add({0}, {1})", "max": "larger({0}, {1})", "min": "smaller({0}, {1})"}
 IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
@@ -134,13 +122,12 @@ class Loop:
         kinds = [operation(each) for each in self.body.values() if isinstance(each, Node)]
         per_element = sum(_CYCLES.get(kind, 0.06) for kind in kinds)
         per_element += sum(_ACCESS_CYCLES.get(stride, 2.0) for stride in columns.strides)
-        write_strides = columns.strides[len(columns.strides) - len(self.writes) :]
-        reduced = write_strides.count(0)
+        reduced = columns.strides[len(columns.strides) - len(self.writes) :].count(0)
         left_over = columns.size % 8
         per_row = (columns.size + 4 * left_over) * per_element + 2 * len(columns.strides) + 12 * reduced
         return math.prod(axis.size for axis in outer) * (_CALL_CYCLES + rows.size * per_row)
 
-    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: DType) -> Iterator[Instruction]:
         """One for each piece, if it has so many `cycles` to share."""
         operands = self.operands
         written = range(len(operands) - len(self.writes), len(operands))
@@ -154,7 +141,7 @@ class Loop:
             yield Instruction(kernel.source(), operands, kernel.parameters, outer, shifts)
 
 
-def as_bits(number: float, dtype: np.dtype[Any] = FLOAT) -> int:
+def as_bits(number: float, dtype: DType = FLOAT) -> int:
     return int(dtype.type(number).view(f"i{dtype.itemsize}"))
 
 
@@ -164,9 +151,7 @@ class _Kernel:
     It computes in `dtype`. Integers are read as float64, and what comes from float64 alone stays so.
     """
 
-    def __init__(
-        self, rows: LoopAxis, columns: LoopAxis, sizes: dict[str, int], dtype: np.dtype[Any]
-    ) -> None:
+    def __init__(self, rows: LoopAxis, columns: LoopAxis, sizes: dict[str, int], dtype: DType) -> None:
         self._strides = list(zip(rows.strides, columns.strides, strict=True))
         self._sizes, self._dtype, self._columns = sizes, dtype, columns.size
         self.parameters = [rows.size, columns.size]
@@ -230,9 +215,8 @@ class _Kernel:
         if stride:
             index += " + j" if stride == 1 else f" + j * step{at}"
         if rows:
-            self._setup.append(
-                f"size{at}, count{at} = {self._parameter(rows.stride)}, {self._parameter(rows.limit)}"
-            )
+            size, count = self._parameter(rows.stride), self._parameter(rows.limit)
+            self._setup.append(f"size{at}, count{at} = {size}, {count}")
             index += f" + index_below({self._exact(rows.ids)}, count{at}) * size{at}"
         return f"a{at}[{index}]", not stride and not rows
 
@@ -242,13 +226,10 @@ class _Kernel:
         if self._wide.intersection(args) and all(x in self._wide or is_inline(x) for x in args):
             number = self._exact
             self._wide |= set() if op.value_type is bool else {op}
-        if kind in _LOGIC:
-            return _LOGIC[kind].format(*map(self._boolean, args))
-        if kind == "where":
-            return f"where({self._boolean(args[0])}, {number(args[1])}, {number(args[2])})"
         if kind == "power" and (exponent := as_number(args[1])) in _POWERS:
             return _POWERS[exponent].format(number(args[0]))
-        return (_COMPARISONS.get(kind) or ARITHMETIC[kind]).format(*map(number, args))
+        masks = len(args) if kind in _LOGIC else int(kind == "where")
+        return ELEMENTWISE[kind].format(*map(self._boolean, args[:masks]), *map(number, args[masks:]))
 
     def _number(self, operand: Node) -> str:
         text = self._exact(operand)
@@ -276,7 +257,7 @@ class _Kernel:
         return f"parameters[{len(self.parameters) - 1}]"
 
 
-def _literal(value: float, dtype: np.dtype[Any]) -> str:
+def _literal(value: float, dtype: DType) -> str:
     text = repr(value).replace("inf", "np.inf")
     return text if dtype == FLOAT else f"np.float32({text})"
 

@@ -6,7 +6,7 @@ a view, so a gradient with many terms is collected in one buffer.
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,59 +14,57 @@ import numpy as np
 
 from ...common.arrays import FLOAT
 from ...nodes import Constant, Node
-from ...op import Op
 from ...ops import Add, Concat, Index, Max, Reshape, Stack, Sum, Take, Transpose
 from ...ops.dispatch import value_type
 from ...ops.masks import Mask
 from ...ops.selection import Place, SumByIndex
 from ...ops.windows import Fold, Windows, window_view
-from ...shapes import Shape, Sizes, axes_of, evaluate_all
+from ...shapes import Shape, axes_of, evaluate_all
 from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...shapes.indexing import basic_index
-from ...symbolic.primitives import FlatGraph, Require
+from ...symbolic.primitives import Require
 from .loops import ELEMENTWISE, IDENTITIES, LONGEST_LOOP, Loop, Read, RowIndex, Write, operation
-from .products import MatrixProduct, Product, cheapest_product
+from .products import Contraction, Product, cheapest_product
 from .scheduling import Scheduler
-from .views import View
+from .views import RESULTS, SCRATCH, View
 
 Viewing = Transpose | Index | Reshape | Windows
 Summing = Product | Sum | Place | Fold | SumByIndex  # these can add into a view
 
 
 def is_supported(op: Node) -> bool:
-    return operation(op) in ELEMENTWISE or isinstance(
-        op, Viewing | Summing | Max | Concat | Stack | Take | Require
-    )
+    others = Viewing | Summing | Max | Concat | Stack | Take | Require
+    return operation(op) in ELEMENTWISE or isinstance(op, others)
 
 
 class Lowering(Scheduler):
-    """`steps` computes the ops, and adds each result to its view in `totals`, if there are any.
+    def lower(self, places: Sequence[View], adds: bool) -> None:
+        """Make the `steps` that put each result in its place, or else add it to what is there."""
+        ops, results = self.flat.ops, self.flat.results
+        uses = Counter([*results, *(x for op in ops for x in op.inputs)])
+        self._used_once = {op for op in ops if uses[op] == 1}
+        firsts = [self._first_term(x) if adds else None for x in results]
+        self._totals = {first: place for first, place in zip(firsts, places, strict=True) if first}
+        invalid = self.new(())  # counts the elements that fail a check
+        invalid.buffer.base = RESULTS
+        if not adds:
+            self.fill(invalid, 0)
+        self._lower_ops(ops, invalid)
+        for x, first, place in zip(results, firsts, places, strict=True):
+            if not adds:
+                self._set_result(self.view(x), place)
+            elif first is None:
+                self.write(Write(place, x, "sum"))
 
-    `invalid` counts the elements that fail a check.
-    """
+    def _set_result(self, view: View, place: View) -> None:
+        """Move the result's buffer to its place among the results, or else copy it there."""
+        is_whole = view.model.flags.c_contiguous and view.buffer.cells == view.model.size
+        if view.buffer.base == SCRATCH and is_whole and view.dtype == place.dtype:
+            view.buffer.base, view.buffer.start = RESULTS, place.buffer.start
+        else:
+            self.transfer(view, place)
 
-    def __init__(
-        self,
-        flat: FlatGraph,
-        views: Mapping[Node, View],
-        sizes: Sizes,
-        innermost: Any,
-        totals: Sequence[View],
-    ) -> None:
-        super().__init__(views, sizes, innermost, flat.dtype)
-        ops, results = flat.ops, flat.results
-        self._uses = Counter([*results, *(x for op in ops for x in op.inputs)])
-        self.invalid = self.new(())
-        if not totals:
-            self.fill(self.invalid, 0)
-        pairs = [(x, self._first_term(x), total) for x, total in zip(results, totals, strict=False)]
-        self._totals = {first: total for _, first, total in pairs if first}
-        self._lower(ops)
-        for x, first, total in pairs:
-            if first is None:
-                self.write(Write(total, x, "sum"))
-
-    def _lower(self, ops: Sequence[Op]) -> None:
+    def _lower_ops(self, ops: Sequence[Node], invalid: View) -> None:
         absorbed = {*map(self._term_to_add, ops), *map(self._product_inside, ops)}
         waiting: dict[Node, set[Node]] = {}  # each op that waits, with those that it waits for
         for op in ops:
@@ -75,7 +73,7 @@ class Lowering(Scheduler):
             can_wait = isinstance(op, Viewing) or self.is_elementwise(op)
             if isinstance(op, Require):
                 failed = Mask(*op.inputs, function=np.logical_not)
-                self.write(Write(self.invalid, failed, "sum"), after=self.invalid.buffer.last_write)
+                self.write(Write(invalid, failed, "sum"), after=invalid.buffer.last_write)
             elif op in absorbed:
                 continue
             elif can_wait and (len(behind) < LONGEST_LOOP // 2 or op.inputs[0] in absorbed):
@@ -102,17 +100,14 @@ class Lowering(Scheduler):
         if self._is_summing(x) or isinstance(x, Max):
             return self._add_into(out, x, is_empty=True)
         if isinstance(x, Concat | Stack):
-            ends = np.cumsum(
-                [1 if isinstance(x, Stack) else self.numbers(each.shape)[x.axis] for each in x.inputs]
-            )
-            for each, part in zip(x.inputs, np.split(out.model, ends[:-1], x.axis), strict=True):
-                self.write(Write(View(out.buffer, part.reshape(self.numbers(each.shape))), each))
+            lengths = [1 if isinstance(x, Stack) else self.numbers(each.shape)[x.axis] for each in x.inputs]
+            parts = np.split(out.model, np.cumsum(lengths)[:-1], x.axis)
+            for each, part in zip(x.inputs, parts, strict=True):
+                self.write(Write(View(out.buffer, part).reshaped(self.numbers(each.shape)), each))
             return out
         if isinstance(x, Take):
             first_row, rows = self._by_rows(self.view(x.inputs[0]), x.inputs[1], len(x.shape))
-            loop = self.loop_of[x] = self.loop_with(
-                [rows.ids], x.shape, after=first_row.buffer.last_write + 1
-            )
+            loop = self.loop_of[x] = self.loop_with([rows.ids], x.shape, first_row.buffer.last_write + 1)
             loop.body[x] = Read(first_row, rows)
         self.write(Write(out, x))
         return out
@@ -132,11 +127,11 @@ class Lowering(Scheduler):
             return padded.through(window_view, size, op.stride)
         shape = self.numbers(op.shape)
         with suppress(ValueError):
-            return self.view(x).through(_reshaped, shape)
+            return self.view(x).reshaped(shape)
         with suppress(ValueError):  # a copy with the same axis innermost may do
-            self.new(x.shape).through(_reshaped, shape)
-            return self.copied(x, self.order(x.shape)).through(_reshaped, shape)
-        return self.copied(x, tuple(range(len(x.shape)))).through(_reshaped, shape)
+            self.new(x.shape).reshaped(shape)
+            return self.copied(x, self.order(x.shape)).reshaped(shape)
+        return self.copied(x, tuple(range(len(x.shape)))).reshaped(shape)
 
     def _add_into(self, out: View, op: Node, is_empty: bool) -> View:
         """out += op, or the like for a maximum. An empty `out` has no values yet."""
@@ -181,7 +176,7 @@ class Lowering(Scheduler):
     def _multiply(self, out: View, op: Product, is_empty: bool) -> None:
         """out += a product. `out` may have size 1 along axes that are summed too, and may overlap itself."""
         product = cheapest_product(op, [out, *map(self._floats, op.inputs)])
-        if is_empty and isinstance(product, MatrixProduct) and product.writes_once:
+        if is_empty and isinstance(product, Contraction) and product.writes_once:
             product.overwrites = True
         elif is_empty:
             self.fill(out, 0)
@@ -200,16 +195,12 @@ class Lowering(Scheduler):
             return math.prod(self.numbers(op.inputs[1].shape)) > LONGEST_FLOAT32_SUM and terms >= sums
         return isinstance(op, Sum) and terms > LONGEST_FLOAT32_SUM * sums and not self._product_inside(op)
 
-    def _is_only_here(self, x: Node) -> bool:
-        """Whether it is an op that nothing else uses."""
-        return self._uses[x] == 1 and bool(x.inputs)
-
     def _is_summing(self, x: Node) -> bool:
         return isinstance(x, Summing) or self._product_inside(x) is not None
 
     def _term_to_add(self, op: Node) -> Node | None:
         """For old + new: `new`, if it can be added into the memory of `old`."""
-        if type(op) is not Add or not all(x.shape == op.shape and self._is_only_here(x) for x in op.inputs):
+        if type(op) is not Add or not all(x.shape == op.shape and x in self._used_once for x in op.inputs):
             return None
         old, new = op.inputs
         owns_floats = self._is_summing(old) or not (isinstance(old, Viewing) or value_type(old) is int)
@@ -218,12 +209,12 @@ class Lowering(Scheduler):
     def _first_term(self, x: Node) -> Node | None:
         """For a sum of terms that can all be added into a running total: the first of them."""
         terms = []
-        while self._is_only_here(x) and (term := self._term_to_add(x)):
+        while x in self._used_once and (term := self._term_to_add(x)):
             terms.append(term)
             x = x.inputs[0]
         # Other sums add one number at a time, and over many tiles that would lose float32's digits.
         are_products = all(isinstance(each, Product) or self._product_inside(each) for each in (x, *terms))
-        is_summed = self._is_only_here(x) and self._is_summing(x)
+        is_summed = x in self._used_once and self._is_summing(x)
         return x if is_summed and (self.dtype == FLOAT or are_products) else None
 
     def _product_inside(self, op: Node) -> Product | None:
@@ -231,9 +222,9 @@ class Lowering(Scheduler):
         if not (isinstance(op, Sum | Fold) or (isinstance(op, Transpose) and len(op.shape) == 2)):
             return None
         x = op.inputs[0]
-        if self._is_only_here(x) and isinstance(x, Transpose):
+        if x in self._used_once and isinstance(x, Transpose):
             x = x.inputs[0]
-        return x if self._is_only_here(x) and isinstance(x, Product) else None
+        return x if x in self._used_once and isinstance(x, Product) else None
 
     def _padded(self, shape: Shape, padding: tuple[int, int]) -> tuple[View, View]:
         """A new, larger image of zeros, and its middle."""
@@ -251,7 +242,3 @@ class Lowering(Scheduler):
     def _at(self, model: Any, index: Any) -> Any:
         entries = basic_index(evaluate_all(index, self.sizes), model.ndim)
         return model[(*entries, ...)]  # with the dots, even one element is a view
-
-
-def _reshaped(model: Any, shape: Shape) -> Any:
-    return np.reshape(model, shape, copy=False)

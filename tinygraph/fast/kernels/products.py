@@ -1,12 +1,10 @@
 """out += Σ a·b, over any axes and strides: by BLAS, by the kernel in `contraction`, or as a plain loop."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from ...ops.matrix import Tensordot
 from ...symbolic.tracing import Slot
 from .loops import Loop, Read, Write, as_bits
 from .support import blas_address, vector_registers
-from .views import PANEL_ROWS, Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
+from .views import PANEL_ROWS, DType, Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
 
 Product = MatMul | Tensordot
 _TERM = Mul(Slot("a", ()), Slot("b", ()))
@@ -28,7 +26,7 @@ _CYCLES_FOR_VECTORS = {1: 0.75, 2: 1.15, 3: 1.5}  # a row of a patch, for each k
 
 
 @dataclass(eq=False)
-class MatrixProduct(ABC):
+class Contraction:
     """One matrix product (m, k) @ (k, n), repeated over the `outer` axes. n and k may be several axes."""
 
     operands: list[View]
@@ -44,56 +42,12 @@ class MatrixProduct(ABC):
         self.sizes = self.m.size, _count(self.ns), _count(self.ks)
         self.cycles = _count(self.outer) * (_CALL_CYCLES + self.cycles_for_one())
 
-    @abstractmethod
-    def cycles_for_one(self) -> float: ...
-
-    @abstractmethod
-    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
-        """One for each piece, if it has so many `cycles` to share."""
-
     @property
     def writes_once(self) -> bool:
         """Whether one call sets each element of the output. Folded windows overlap."""
         axes = [self.m, *self.ns, *self.outer]
         return all(axis.strides[OUT] for axis in axes) and _count(axes) <= self.operands[OUT].buffer.cells
 
-
-class BlasProduct(MatrixProduct):
-    def cycles_for_one(self) -> float:
-        m, n, k = self.sizes
-        return m * n * k / (1.8 * self.lanes) + (m * k + k * n + m * n) * self.dtype.itemsize / 16
-
-    @property
-    def is_large(self) -> bool:
-        """Whether its blocking for the caches pays, which the estimates of cycles leave out."""
-        return math.prod(self.sizes) > 2**22 and min(self.sizes) >= 64
-
-    @property
-    def may_use_threads(self) -> bool:
-        """By OpenBLAS's thresholds for a matrix times a vector, and times a matrix."""
-        return math.prod(self.sizes) > (100_000 if self.ns == [_UNIT] else 262_144)
-
-    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
-        """BLAS is column-major, and the output's contiguous axis is m. Each piece packs one factor whole."""
-        sides = sorted([self.m, *self.ns], key=lambda axis: -axis.size)
-        alpha, beta = as_bits(1.0, dtype), as_bits(0.0 if self.overwrites else 1.0, dtype)
-        for (*outer, m, n), shifts in pieces_of([*self.outer, *sides], [OUT], cycles):
-            (m, n), (k,) = ((m, n) if m.strides[A] else (n, m)), self.ks
-            flag_a, lead_a = _as_matrix(m, k, A)
-            if n.size == 1:
-                rows, columns = (m.size, k.size) if flag_a == "N" else (k.size, m.size)
-                kernel = "gemv"
-                parameters = [ord(flag_a), rows, columns, lead_a, k.strides[B], m.strides[OUT]]
-            else:
-                flag_b, lead_b = _as_matrix(k, n, B)
-                _, lead_out = _as_matrix(m, n, OUT)
-                kernel = "gemm"
-                parameters = [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
-            routine = blas_address(("d" if dtype == FLOAT else "s") + kernel)
-            yield Instruction(kernel, self.operands, [routine, alpha, beta, *parameters], outer, shifts)
-
-
-class Contraction(MatrixProduct):
     def cycles_for_one(self) -> float:
         return min(self._cycles_with(vectors, self.m.size) for vectors in _CYCLES_FOR_VECTORS)
 
@@ -108,7 +62,8 @@ class Contraction(MatrixProduct):
         patch = height * (k * _CYCLES_FOR_VECTORS[vectors] + 4 * sweeps)
         return panels * patches * patch + _SCALAR_CYCLES * (packed + scattered)
 
-    def instructions(self, cycles: float, sizes: dict[str, int], dtype: Any) -> Iterator[Instruction]:
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: DType) -> Iterator[Instruction]:
+        """One for each piece, if it has so many `cycles` to share."""
         height, depth = vector_registers().rows, len(self.outer)
         # A thread keeps the same part of an array from step to step, if each cuts its slowest axis.
         axes = [*self.outer, *self.ns, self.m]
@@ -123,13 +78,38 @@ class Contraction(MatrixProduct):
             tables = [_offsets(ns, OUT), _offsets(ns, B), *(_offsets(tuple(self.ks), x) for x in (A, B))]
             tables.append(_offsets((LoopAxis(PANEL_ROWS, (width,)),), 0))
             numbers = [m.size, _count(ns), self.sizes[2], m.strides[OUT], m.strides[A], self.overwrites]
-            yield Instruction(
-                f"contraction(np.{dtype}, {height}, {vectors}, {self.lanes})",
-                [*self.operands, spare],
-                [*numbers, *tables],
-                [LoopAxis(size, (*strides, 0)) for size, strides in others[:depth]],
-                shifts and [*shifts, 0],
-            )
+            kernel = f"contraction(np.{dtype}, {height}, {vectors}, {self.lanes})"
+            outer = [LoopAxis(size, (*strides, 0)) for size, strides in others[:depth]]  # the spare stays
+            operands = [*self.operands, spare]
+            yield Instruction(kernel, operands, [*numbers, *tables], outer, shifts and [*shifts, 0])
+
+
+class BlasProduct(Contraction):
+    """One whose strides suit BLAS, which computes it in place of our own kernel."""
+
+    def cycles_for_one(self) -> float:
+        m, n, k = self.sizes
+        return m * n * k / (1.8 * self.lanes) + (m * k + k * n + m * n) * self.dtype.itemsize / 16
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its blocking for the caches pays, which the estimates of cycles leave out."""
+        return math.prod(self.sizes) > 2**22 and min(self.sizes) >= 64
+
+    @property
+    def may_use_threads(self) -> bool:
+        """By OpenBLAS's thresholds for a matrix times a vector, and times a matrix."""
+        return math.prod(self.sizes) > (100_000 if self.ns == [_UNIT] else 262_144)
+
+    def instructions(self, cycles: float, sizes: dict[str, int], dtype: DType) -> Iterator[Instruction]:
+        """BLAS is column-major, and the output's contiguous axis is m. Each piece packs one factor whole."""
+        sides = sorted([self.m, *self.ns], key=lambda axis: -axis.size)
+        alpha, beta = as_bits(1.0, dtype), as_bits(0.0 if self.overwrites else 1.0, dtype)
+        for (*outer, m, n), shifts in pieces_of([*self.outer, *sides], [OUT], cycles):
+            m, n = (m, n) if m.strides[A] else (n, m)
+            kernel, parameters = _as_blas_call(m, n, *self.ks)
+            routine = blas_address(("d" if dtype == FLOAT else "s") + kernel)
+            yield Instruction(kernel, self.operands, [routine, alpha, beta, *parameters], outer, shifts)
 
 
 @lru_cache(256)
@@ -145,33 +125,30 @@ def _count(axes: Sequence[LoopAxis]) -> int:
     return math.prod(axis.size for axis in axes)
 
 
-def cheapest_product(op: Product, views: list[View]) -> MatrixProduct | Loop:
+def cheapest_product(op: Product, views: list[View]) -> Contraction | Loop:
     """How to add the product `op` to a view. `views` are that one and the two factors."""
     nest, (out, a, b) = _as_nest(op, views)
     products = [*_products([out, a, b], nest), *_products([out, b, a], nest)]
-    ways: list[MatrixProduct | Loop] = [x for x in products if isinstance(x, BlasProduct) and x.is_large]
-    if not ways:
-        ways = [*products, _as_loop(out, a, b, nest)]
+    ways: list[Contraction | Loop] = [x for x in products if isinstance(x, BlasProduct) and x.is_large]
+    ways = ways or [*products, _as_loop(out, a, b, nest)]
     return min(ways, key=lambda way: way.cycles)
 
 
 def _as_loop(out: View, a: View, b: View, shape: tuple[int, ...]) -> Loop:
     """For many small products, such as attention's."""
-    contiguous = [
-        sum(view.strides_in(shape)[axis] == 1 for view in (out, a, b)) for axis in range(len(shape))
-    ]
+    strides = zip(*(view.strides_in(shape) for view in (out, a, b)), strict=True)
+    contiguous = [along_axis.count(1) for along_axis in strides]
     left, right = _TERM.inputs
     order = tuple(sorted(range(len(shape)), key=contiguous.__getitem__))
     return Loop(shape, order, -1, {left: Read(a), right: Read(b), _TERM: _TERM}, [Write(out, _TERM, "sum")])
 
 
-def _products(operands: list[View], shape: tuple[int, ...]) -> Iterator[MatrixProduct]:
+def _products(operands: list[View], shape: tuple[int, ...]) -> Iterator[Contraction]:
     groups: dict[tuple[bool, ...], list[LoopAxis]] = {}  # by the operands that move along an axis
     for axis in axes_of_nest(shape, operands, range(len(shape))):
         groups.setdefault(tuple(stride != 0 for stride in axis.strides), []).append(axis)
-    groups = {
-        key: merged(sorted(axes, key=lambda x: x.strides, reverse=True)) for key, axes in groups.items()
-    }
+    for key, axes in groups.items():
+        groups[key] = merged(sorted(axes, key=lambda axis: axis.strides, reverse=True))
     ms = groups.get((True, True, False), [])  # out and a
     ns = groups.get((True, False, True), [])  # out and b
     ks = groups.get((False, True, True), [])  # a and b
@@ -182,18 +159,23 @@ def _products(operands: list[View], shape: tuple[int, ...]) -> Iterator[MatrixPr
         return sorted(others, key=lambda axis: -sum(axis.strides))
 
     for m, n, k in product(ms, [*ns, _UNIT], ks):
-        if _fits_blas(m, n, k):
+        if _as_blas_call(m, n, k)[0]:
             yield BlasProduct(operands, m, [n], [k], beside(m, n, k))
     for m in ms if ns and ks else ():
         yield Contraction(operands, m, ns, ks, beside(m, *ns, *ks))
 
 
-def _fits_blas(m: LoopAxis, n: LoopAxis, k: LoopAxis) -> bool:
-    if not all(0 <= number <= _LARGEST_SIZE for axis in (m, n, k) for number in (axis.size, *axis.strides)):
-        return False
-    if n.size == 1:
-        return bool(_as_matrix(m, k, A)[0])
-    return bool(_as_matrix(m, k, A)[0] and _as_matrix(k, n, B)[0]) and _as_matrix(m, n, OUT)[0] == "N"
+def _as_blas_call(m: LoopAxis, n: LoopAxis, k: LoopAxis) -> tuple[str, list[int]]:
+    """The routine and its whole-number arguments, or "" if BLAS has no form for these strides."""
+    fits = all(0 <= number <= _LARGEST_SIZE for axis in (m, n, k) for number in (axis.size, *axis.strides))
+    (flag_a, lead_a), (flag_b, lead_b) = _as_matrix(m, k, A), _as_matrix(k, n, B)
+    flag_out, lead_out = _as_matrix(m, n, OUT)
+    if fits and flag_a and n.size == 1:
+        rows, columns = (m.size, k.size) if flag_a == "N" else (k.size, m.size)
+        return "gemv", [ord(flag_a), rows, columns, lead_a, k.strides[B], m.strides[OUT]]
+    if fits and flag_a and flag_b and flag_out == "N":
+        return "gemm", [ord(flag_a), ord(flag_b), m.size, n.size, k.size, lead_a, lead_b, lead_out]
+    return "", []
 
 
 def _as_matrix(rows: LoopAxis, columns: LoopAxis, operand: int) -> tuple[str, int]:

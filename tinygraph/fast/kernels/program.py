@@ -5,23 +5,25 @@ import math
 import threading
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from ...nodes import Input, Node
 from ...rewrites import cached_property
-from ...shapes import format_shape
+from ...shapes import Sizes, evaluate, format_shape
+from ...symbolic.primitives import FlatGraph
 from ..parallel import run_together
-from ..threads import single_threaded_blas
+from .lowering import Lowering
 from .products import BlasProduct
 from .scheduling import Step
 from .support import DATA_FIELD
-from .views import MAX_OPERANDS, THREADED_CYCLES, Buffer, Instruction
+from .views import FIRST_INPUT, MAX_OPERANDS, RESULTS, SCRATCH, THREADED_CYCLES, Buffer, Instruction, View
 
-SCRATCH, RESULTS, FIRST_INPUT = range(3)  # the addresses of a run
+MAX_INNER_ROWS = 4096  # with more, turning the data round misses the cache
 LINE = 64  # bytes in a cache line
 _MAX_KERNELS = 120  # each takes about a tenth of a second to compile, once
 _LARGEST_KEPT = 2**28  # bytes of scratch memory that a thread keeps between runs
@@ -41,11 +43,12 @@ class Program:
         self._most_pieces = max(map(len, self._steps), default=1)
         self.instructions = [each for pieces in self._steps for each in pieces]
         self.scratch_bytes = _allocate(self._steps)
-        self._wakes_blas = any(isinstance(step, BlasProduct) and step.may_use_threads for step in steps)
+        # BLAS's own threads could change the result, and are slow on a busy machine. A shared run stops them.
+        wakes_blas = any(isinstance(step, BlasProduct) and step.may_use_threads for step in steps)
+        self._is_shared = self._most_pieces > 1 or wakes_blas
         self.kernels = list(dict.fromkeys(each.kernel for each in self.instructions))
-        self.is_too_large = len(self.kernels) > _MAX_KERNELS or any(
-            len(each.operands) > MAX_OPERANDS for each in self.instructions
-        )
+        most_operands = max((len(each.operands) for each in self.instructions), default=0)
+        self.is_too_large = len(self.kernels) > _MAX_KERNELS or most_operands > MAX_OPERANDS
 
     @cached_property
     def obstacle(self) -> str:
@@ -63,7 +66,7 @@ class Program:
         """`runtime.execute` or `runtime.share`, with its first argument."""
         from .cache import kernel_address, yield_address
 
-        if self._most_pieces == 1:
+        if not self._is_shared:
             name, tables = "execute", [_table(self.instructions, kernel_address)]
         else:
             name, tables, stages = "share", [], [kernel_address("execute"), yield_address()]
@@ -78,18 +81,11 @@ class Program:
 
     def execute(self, results: Any, arrays: Sequence[Any], tiles: int = 1, steps: Sequence[int] = ()) -> None:
         bases = (_scratch_memory(self.scratch_bytes), results, *arrays)
-        numbers = [0] * (1 + 2 * len(bases))  # as `runtime.execute` reads them
-        numbers[0] = tiles
-        numbers[1::2] = [id(each) + DATA_FIELD for each in bases]
-        if steps:
-            numbers[2::2] = steps
-        run = array("q", numbers)
-        if self._most_pieces > 1:
+        addresses = [id(each) + DATA_FIELD for each in bases]
+        run = array("q", [tiles, len(bases), *addresses, *steps])  # as `runtime.execute` reads it
+        if self._is_shared:
             counters = array("q", bytes(LINE * (1 + self._most_pieces)))
             run_together(partial(self._share, run, counters), self._most_pieces)
-        elif self._wakes_blas:  # whose threads could change the result, and are slow on a busy machine
-            with single_threaded_blas():
-                self._compiled(run.buffer_info()[0])
         else:
             self._compiled(run.buffer_info()[0])
 
@@ -104,15 +100,68 @@ class Program:
         arrays: dict[Buffer, str] = {}
         calls = []
         for each in self.instructions:
-            operands = (
-                arrays.setdefault(view.buffer, f"a{len(arrays)}")
-                + format_shape(view.model.shape).replace(",)", ")")
-                for view in each.operands
-            )
+            labels = [(arrays.setdefault(x.buffer, f"a{len(arrays)}"), x.model.shape) for x in each.operands]
+            operands = [label + format_shape(shape).replace(",)", ")") for label, shape in labels]
             name = names.get(each.kernel) or each.kernel.partition("(")[0]
             calls.append(f"#   {name}: {', '.join(operands)}\n")
         sources = (kernel.replace("def kernel", f"def {names[kernel]}") for kernel in loops)
         return "\n\n".join([*sources, "# The calls, each with its arrays:\n" + "".join(calls)])
+
+
+class Machine(Program):
+    """A graph of primitives at these sizes, for leaves with the types and strides of the `inputs`.
+
+    Arrays are in C order or, if that is estimated to be quicker, have the Inputs' rows innermost.
+    That turns a softmax over ten classes, or a 2×2 window, into long and contiguous loops.
+    A machine for `tiles` adds to its results.
+    """
+
+    def __init__(self, flat: FlatGraph, inputs: Mapping[Node, Any], sizes: Sizes, tiles: bool) -> None:
+        self._tiles, self._dtype = tiles, flat.dtype
+        cell = flat.dtype.itemsize
+        self._cells = LINE // cell  # the results share one array, whose first line counts the invalid inputs
+        self._layout: list[tuple[slice, tuple[int, ...]]] = []
+        for shape in (sizes.of(result.shape) for result in flat.results):
+            self._layout.append((slice(self._cells, self._cells + math.prod(shape)), shape))
+            self._cells += _whole_lines(math.prod(shape) * cell) // cell
+
+        def lowered(innermost: Any) -> Lowering:
+            lowering = Lowering(flat, sizes, innermost)
+            for base, (x, given) in enumerate(inputs.items(), FIRST_INPUT):
+                lowering.views[x] = View.given(sizes.of(x.shape), given.strides, base, given.dtype)
+            places = [View.new(shape, range(len(shape)), flat.dtype) for _, shape in self._layout]
+            for place, (part, _) in zip(places, self._layout, strict=True):
+                place.buffer.base, place.buffer.start = RESULTS, part.start * cell
+            lowering.lower(places, adds=tiles)
+            return lowering
+
+        firsts = [leaf.shape[0] for leaf in flat.leaves if isinstance(leaf, Input) and leaf.shape]
+        rows = max(firsts, key=firsts.count, default=1)
+        options = map(lowered, [None, rows] if 1 < evaluate(rows, sizes) <= MAX_INNER_ROWS else [None])
+        best = min(options, key=lambda option: sum(step.cycles for step in option.steps))
+        self.innermost = best.innermost
+        super().__init__(best.steps, sizes, flat.dtype, may_share=not tiles)
+
+    def run(
+        self, arrays: Sequence[Any], tiles: int = 1, steps: Sequence[int] = (), weight: float | None = 1
+    ) -> list[Any] | None:
+        """The results, or None if an input is invalid.
+
+        From tile to tile each array moves on by its step, in bytes. The tiles' results add up, and are
+        multiplied by the `weight`. Without one, they are concatenated.
+        """
+        start = np.zeros if self._tiles else np.empty
+        results = start((tiles, self._cells) if weight is None else self._cells, self._dtype)
+        steps = steps and [0, results.strides[0] if weight is None else 0, *steps]
+        self.execute(results, arrays, tiles, steps)
+        if weight is None:
+            ((part, shape),) = self._layout
+            return None if results[:, 0].any() else [results[:, part].reshape(-1, *shape[1:])]
+        if results[0]:
+            return None
+        if weight != 1:
+            results *= weight
+        return [results[part].reshape(shape) for part, shape in self._layout]
 
 
 def _stages(steps: Sequence[list[Instruction]]) -> Iterator[list[list[Instruction]]]:
@@ -156,7 +205,7 @@ def _allocate(steps: Sequence[list[Instruction]]) -> int:
     free: dict[int, list[int]] = defaultdict(list)
     placed, total = set(), 0
     for at, used in enumerate(uses):
-        sizes = {x: whole_lines(x.cells * x.dtype.itemsize) for x in used if x.base == SCRATCH}
+        sizes = {x: _whole_lines(x.cells * x.dtype.itemsize) for x in used if x.base == SCRATCH}
         for buffer, size in sizes.items():
             if buffer not in placed:
                 buffer.start = free[size].pop() if free[size] else total
@@ -168,5 +217,5 @@ def _allocate(steps: Sequence[list[Instruction]]) -> int:
     return total
 
 
-def whole_lines(size: int) -> int:
+def _whole_lines(size: int) -> int:
     return math.ceil(size / LINE) * LINE

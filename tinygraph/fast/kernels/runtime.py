@@ -7,57 +7,42 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core.cgutils import unpack_tuple, voidptr_t
 
-from .scalars import integers
+from .scalars import instruction, integers
 from .views import MAX_AXES, MAX_OPERANDS
 
 HEADER = 4  # an instruction's kernel, and its numbers of operands, outer axes and parameters
 
 
-def _call(context: Any, address: Any, arguments: Any) -> Any:
+@instruction(lambda address, arguments: types.void(types.int64, types.UniTuple(types.int64, len(arguments))))
+def call(builder: Any, address: Any, arguments: Any) -> None:
     """Call the C function at `address`, with a tuple of addresses."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = ir.IntType(8).as_pointer()
-        kind = ir.FunctionType(ir.VoidType(), [pointer] * len(arguments))
-        function = builder.inttoptr(values[0], kind.as_pointer())
-        items = (builder.extract_value(values[1], at) for at in range(len(arguments)))
-        builder.call(function, [builder.inttoptr(item, pointer) for item in items])
-
-    return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), emit
+    pointers = [builder.inttoptr(each, voidptr_t) for each in unpack_tuple(builder, arguments)]
+    kind = ir.FunctionType(ir.VoidType(), [voidptr_t] * len(pointers))
+    builder.call(builder.inttoptr(address, kind.as_pointer()), pointers)
 
 
-def _location(context: Any, pointer: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ptrtoint(values[0], ir.IntType(64))
-
-    return types.int64(pointer), emit
+@instruction(types.int64)
+def location(builder: Any, pointer: Any) -> Any:
+    return builder.ptrtoint(pointer, ir.IntType(64))
 
 
-def _on_the_stack(context: Any) -> Any:
+@instruction(lambda: types.CPointer(types.int64)())
+def on_the_stack(builder: Any) -> Any:
     """Room for the position along each outer axis, and the address of each operand."""
-    room = MAX_AXES + MAX_OPERANDS
-    return types.CPointer(types.int64)(), lambda context, builder, *_: builder.alloca(ir.IntType(64), room)
+    return builder.alloca(ir.IntType(64), MAX_AXES + MAX_OPERANDS)
 
 
-def _read_shared(context: Any, counter: Any) -> Any:
-    return types.int64(counter), lambda context, builder, _, values: builder.load_atomic(
-        *values, "acquire", 8
-    )
+@instruction(types.int64)
+def read_shared(builder: Any, counter: Any) -> Any:
+    return builder.load_atomic(counter, "acquire", 8)
 
 
-def _exchange(context: Any, counter: Any, old: Any, new: Any) -> Any:
+@instruction(lambda counter, old, new: types.boolean(counter, types.int64, types.int64))
+def exchange(builder: Any, counter: Any, old: Any, new: Any) -> Any:
     """Set a counter that threads share, if it is still `old`. Say whether it was."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.extract_value(builder.cmpxchg(*values, "seq_cst"), 1)
-
-    return types.boolean(counter, types.int64, types.int64), emit
-
-
-call, location, on_the_stack = intrinsic(_call), intrinsic(_location), intrinsic(_on_the_stack)
-read_shared, exchange = intrinsic(_read_shared), intrinsic(_exchange)
+    return builder.extract_value(builder.cmpxchg(counter, old, new, "seq_cst"), 1)
 
 
 def share(stages: Any, caller: Any) -> None:
@@ -97,7 +82,7 @@ def execute(table: Any, run: Any) -> None:
     The table starts with its length. After its header, an instruction has its parameters, the sizes of its
     outer axes, and for each operand its base, its offset and a stride for each outer axis.
 
-    `run` has the number of tiles, and then for each base: where its address is kept, and its step per tile.
+    `run` has the numbers of tiles and of bases, where each base's address is kept, and any steps per tile.
     """
     position = on_the_stack()
     addresses = integers(location(position) + 8 * MAX_AXES)
@@ -109,12 +94,13 @@ def execute(table: Any, run: Any) -> None:
             sizes = at + HEADER + table[at + 3]
             first, width = sizes + depth, 2 + depth
             for operand in range(operands):
-                base = table[first + operand * width]
-                offset = table[first + operand * width + 1]
-                addresses[operand] = integers(run[1 + 2 * base])[0] + tile * run[2 + 2 * base] + offset
+                base, offset = table[first + operand * width], table[first + operand * width + 1]
+                step = run[2 + run[1] + base] if tile else 0
+                addresses[operand] = integers(run[2 + base])[0] + tile * step + offset
             for axis in range(depth):
                 position[axis] = 0
-            while True:
+            axis = 0
+            while axis >= 0:  # until the outermost axis runs out
                 call(kernel, (location(addresses), parameters))
                 axis = depth - 1
                 while axis >= 0:  # count on, as an odometer does
@@ -126,8 +112,6 @@ def execute(table: Any, run: Any) -> None:
                     if not is_last:
                         break
                     axis -= 1
-                if axis < 0:
-                    break
             at = first + operands * width
 
 
@@ -135,19 +119,12 @@ def execute(table: Any, run: Any) -> None:
 
 
 def gemm(addresses: Any, parameters: Any) -> None:
-    p = location(parameters)
-    out = addresses[0]
-    a = addresses[1]
-    b = addresses[2]
-    call(
-        parameters[0],
-        (p + 24, p + 32, p + 40, p + 48, p + 56, p + 8, a, p + 64, b, p + 72, p + 16, out, p + 80),
-    )
+    routine, p = parameters[0], location(parameters)
+    out, a, b = addresses[0], addresses[1], addresses[2]
+    call(routine, (p + 24, p + 32, p + 40, p + 48, p + 56, p + 8, a, p + 64, b, p + 72, p + 16, out, p + 80))
 
 
 def gemv(addresses: Any, parameters: Any) -> None:
-    p = location(parameters)
-    out = addresses[0]
-    a = addresses[1]
-    b = addresses[2]
-    call(parameters[0], (p + 24, p + 32, p + 40, p + 8, a, p + 48, b, p + 56, p + 16, out, p + 64))
+    routine, p = parameters[0], location(parameters)
+    y, a, x = addresses[0], addresses[1], addresses[2]
+    call(routine, (p + 24, p + 32, p + 40, p + 8, a, p + 48, x, p + 56, p + 16, y, p + 64))

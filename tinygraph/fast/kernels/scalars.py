@@ -8,15 +8,18 @@ erf is right to 5, and erfc to about 16 + x².
 import math
 from collections.abc import Callable
 from decimal import Context, Decimal
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import from_dtype, njit, typeof, types
+from numba import njit, typeof, types
+from numba.core.cgutils import unpack_tuple, voidptr_t
 from numba.extending import intrinsic
 from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
+_intrinsic: Callable[[Any], Any] = intrinsic
 _inline: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
 # A float64 would widen the float32 that it meets, and these do no harm to a float64.
 ZERO, HALF, ONE, TWO, INF, NAN = np.array([0, 0.5, 1, 2, np.inf, np.nan], np.float32)
@@ -61,67 +64,71 @@ _FORMATS = {
 }
 
 
-def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
-    """LLVM's code, `emit(builder, *arguments, the result's type)`, for an intrinsic to return."""
-    return signature, lambda context, builder, _, values: emit(
-        builder, *values, context.get_value_type(signature.return_type)
-    )
+def instruction(signature_for: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Decorates `emit(builder, *arguments)`, which writes LLVM's code, so that a kernel can call it.
+
+    `signature_for` gets the arguments' types. The bits of the result are read as the type that it gives.
+    """
+
+    def decorate(emit: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            result = emit(builder, *values)
+            return result and builder.bitcast(result, context.get_value_type(signature.return_type))
+
+        return intrinsic(wraps(emit)(lambda context, *kinds: (signature_for(*kinds), lower)))
+
+    return decorate
 
 
-def _format(context: Any, x: Any) -> Any:
+@_intrinsic
+def format_of(context: Any, x: Any) -> Any:
     kind = typeof(_FORMATS[x])
     return kind(x), lambda context, builder, *_: context.get_constant_generic(builder, kind, _FORMATS[x])
 
 
-def _pointer(context: Any, address: Any, kind: Any) -> Any:
-    signature = types.CPointer(kind.instance_type)(types.int64, kind)
-    return _instruction(signature, lambda b, address, _, result: b.inttoptr(address, result))
+@instruction(lambda address, kind: types.CPointer(kind.instance_type)(types.int64, kind))
+def pointer(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.inttoptr(address, voidptr_t)
 
 
-def _to_bits(context: Any, x: Any) -> Any:
-    return _instruction(from_dtype(np.dtype(f"int{x.bitwidth}"))(x), ir.IRBuilder.bitcast)
+@instruction(lambda x: types.Integer.from_bitwidth(x.bitwidth)(x))
+def to_bits(builder: Any, x: Any) -> Any:
+    return x
 
 
-def _from_bits(context: Any, bits: Any, like: Any) -> Any:
-    signature = like(from_dtype(np.dtype(f"int{like.bitwidth}")), like)
-    return _instruction(signature, lambda b, bits, _, result: b.bitcast(bits, result))
+@instruction(lambda bits, like: like(types.Integer.from_bitwidth(like.bitwidth), like))
+def from_bits(builder: Any, bits: Any, like: Any) -> Any:
+    return bits
 
 
-def _where(context: Any, mask: Any, a: Any, b: Any) -> Any:
-    real = context.unify_types(a, b)
-    return _instruction(real(types.boolean, real, real), lambda b, *values: b.select(*values[:3]))
+@instruction(lambda mask, a, b: max(a, b)(types.boolean, max(a, b), max(a, b)))  # the wider float
+def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
+    return builder.select(mask, a, b)
 
 
-def _polynomial(context: Any, coefficients: Any, x: Any) -> Any:
+@instruction(lambda coefficients, x: x(coefficients, x))
+def polynomial(builder: Any, coefficients: Any, x: Any) -> Any:
     """Horner's rule, written out, since a loop that LLVM doesn't unroll would stop the vectors."""
-
-    def emit(builder: Any, values: Any, x: Any, _: Any) -> Any:
-        total, *others = (builder.extract_value(values, at) for at in range(len(coefficients)))
-        for each in others:
-            total = builder.fadd(builder.fmul(total, x, flags=["contract"]), each, flags=["contract"])
-        return total
-
-    return _instruction(x(coefficients, x), emit)
+    total, *others = unpack_tuple(builder, coefficients)
+    for each in others:
+        total = builder.fadd(builder.fmul(total, x, flags=["contract"]), each, flags=["contract"])
+    return total
 
 
-def _add(context: Any, total: Any, x: Any) -> Any:
+@instruction(lambda a, b: max(a, b)(max(a, b), max(a, b)))
+def add(builder: Any, total: Any, x: Any) -> Any:
     """Only a reduction may be reordered, which lets it use vectors. Other arithmetic stays as written."""
-    real = context.unify_types(total, x)
-    return _instruction(real(real, real), lambda b, total, x, _: b.fadd(total, x, flags=["reassoc"]))
+    return builder.fadd(total, x, flags=["reassoc"])
 
 
 def _extreme(name: str) -> Any:
     """LLVM's own maximum or minimum, which it can reduce with vectors. It keeps NaN."""
 
-    def emit(builder: Any, total: Any, x: Any, result: Any) -> Any:
-        function = builder.module.declare_intrinsic(name, [result], ir.FunctionType(result, [result] * 2))
+    def emit(builder: Any, total: Any, x: Any) -> Any:
+        function = builder.module.declare_intrinsic(name, [x.type], ir.FunctionType(x.type, [x.type] * 2))
         return builder.call(function, [total, x], fastmath=["nsz"])
 
-    return intrinsic(lambda context, total, x: _instruction(total(total, total), emit))
-
-
-format_of, pointer, to_bits, from_bits = map(intrinsic, [_format, _pointer, _to_bits, _from_bits])
-where, polynomial, add = map(intrinsic, [_where, _polynomial, _add])
+    return instruction(lambda total, x: total(total, total))(emit)
 
 
 @_inline

@@ -4,28 +4,25 @@ Elementwise work waits until something needs its result, and then joins the late
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from ...nodes import Constant, Node
 from ...shapes import Shape, Sizes
-from ...symbolic.primitives import is_inline
+from ...symbolic.primitives import FlatGraph, is_inline
 from ...symbolic.tracing import Slot
 from .loops import Loop, Read, Write
-from .products import MatrixProduct
-from .views import View
+from .products import Contraction
+from .views import DType, View
 
-Step = Loop | MatrixProduct
+Step = Loop | Contraction
 
 
 class Scheduler(ABC):
-    """`views` starts with the inputs. An array that has the size `innermost` keeps that axis contiguous."""
+    """`views` must get the inputs. An array that has the size `innermost` keeps that axis contiguous."""
 
-    def __init__(self, views: Mapping[Node, View], sizes: Sizes, innermost: Any, dtype: Any) -> None:
-        self.views, self.dtype = dict(views), dtype
-        self.sizes, self.numbers = sizes, sizes.of
+    def __init__(self, flat: FlatGraph, sizes: Sizes, innermost: Any) -> None:
+        self.flat, self.dtype, self.sizes, self.numbers = flat, flat.dtype, sizes, sizes.of
+        self.views: dict[Node, View] = {}
         self.steps: list[Step] = []
         self.loop_of: dict[Node, Loop] = {}  # the loop that computes a variable
         self.innermost = innermost
@@ -128,5 +125,5 @@ class Scheduler(ABC):
         inner = shape.index(self.innermost) if self.innermost in shape else len(shape)
         return tuple(sorted(range(len(shape)), key=lambda axis: axis == inner))
 
-    def new(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> View:
+    def new(self, shape: Shape, dtype: DType | None = None) -> View:
         return View.new(self.numbers(shape), self.order(shape), self.dtype if dtype is None else dtype)

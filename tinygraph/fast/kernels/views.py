@@ -2,13 +2,15 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+DType = np.dtype[Any]
+SCRATCH, RESULTS, FIRST_INPUT = range(3)  # the addresses of a run
 MAX_AXES, MAX_OPERANDS = 64, 256  # in one instruction
 PANEL_ROWS = 256  # the terms of a product that are added up in one go
 THREADED_CYCLES = 800_000  # below this, waking a thread costs more than it gives
@@ -18,11 +20,11 @@ _MOST_PIECES = min(os.cpu_count() or 1, 16)
 
 @dataclass(eq=False)
 class Buffer:
-    """`cells` numbers in a row, `start` bytes after a run's address number `base`. 0 is scratch memory."""
+    """`cells` numbers in a row, `start` bytes after a run's address number `base`."""
 
     cells: int
-    dtype: np.dtype[Any]
-    base: int = 0
+    dtype: DType
+    base: int = SCRATCH
     start: int = 0
     last_write: int = -1  # the position of the last instruction that writes to it
 
@@ -37,14 +39,14 @@ class View(NamedTuple):
     model: Any
 
     @classmethod
-    def new(cls, shape: Sequence[int], order: Sequence[int], dtype: np.dtype[Any]) -> "View":
+    def new(cls, shape: Sequence[int], order: Sequence[int], dtype: DType) -> "View":
         """A buffer of its own. `order` lists the axes from the slowest to the contiguous one."""
         buffer = Buffer(math.prod(shape), dtype)
         in_order = buffer.model.reshape([shape[axis] for axis in order])
         return cls(buffer, in_order.transpose(sorted(range(len(order)), key=order.__getitem__)))
 
     @classmethod
-    def given(cls, shape: Sequence[int], byte_strides: Sequence[int], base: int, dtype: Any) -> "View":
+    def given(cls, shape: Sequence[int], byte_strides: Sequence[int], base: int, dtype: DType) -> "View":
         """An array of the caller's, whose first element is at the address number `base`."""
         strides = [each // dtype.itemsize for each in byte_strides]
         reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
@@ -53,13 +55,14 @@ class View(NamedTuple):
         return cls(buffer, np.ndarray(shape, np.int8, buffer.model, first, strides))
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return self.buffer.dtype
 
     @property
     def offset(self) -> int:
         """The bytes from its base address to its first element."""
-        return self.buffer.start + self.dtype.itemsize * (_address(self.model) - _address(self.buffer.model))
+        cells: int = self.model.ctypes.data - self.buffer.model.ctypes.data
+        return self.buffer.start + cells * self.dtype.itemsize
 
     @property
     def memory_order(self) -> tuple[int, ...]:
@@ -69,17 +72,14 @@ class View(NamedTuple):
     def through(self, function: Callable[..., Any], *options: Any) -> "View":
         return View(self.buffer, function(self.model, *options))
 
+    def reshaped(self, shape: Sequence[int]) -> "View":
+        return View(self.buffer, np.reshape(self.model, shape, copy=False))
+
     def strides_in(self, shape: Sequence[int]) -> tuple[int, ...]:
         """Its strides when it is broadcast to `shape`."""
-        own = [
-            stride if size > 1 else 0
-            for size, stride in zip(self.model.shape, self.model.strides, strict=True)
-        ]
-        return (0,) * (len(shape) - len(own)) + tuple(own)
-
-
-def _address(array: Any) -> int:
-    return int(array.__array_interface__["data"][0])
+        axes = zip(self.model.shape, self.model.strides, strict=True)
+        own = tuple(stride if size > 1 else 0 for size, stride in axes)
+        return (0,) * (len(shape) - len(own)) + own
 
 
 class LoopAxis(NamedTuple):
@@ -107,10 +107,11 @@ def merged(axes: Sequence[LoopAxis]) -> list[LoopAxis]:
 
 def pieces_of(
     axes: Sequence[LoopAxis], written: Sequence[int], cycles: float, order: Sequence[int] = ()
-) -> list["Piece"]:
+) -> Iterator[tuple[list[LoopAxis], list[int]]]:
     """Parts of a nest for threads to share, if it is large. The sizes and the machine alone decide them.
 
     They cut the first axis, in any `order`, along which no `written` operand comes back to the same memory.
+    Each comes as its axes, and how far in each operand it starts.
     """
     for at in order or range(len(axes)):
         cut = axes[at]
@@ -120,14 +121,11 @@ def pieces_of(
         is_even = count > 1 and (units % count == 0 or units > 3 * count)
         if is_even and all(_is_separate(axes, cut.strides[each], each) for each in written):
             ends = [min(units * part // count * unit, cut.size) for part in range(count + 1)]
-            return [
-                Piece(
-                    [*axes[:at], LoopAxis(stop - start, cut.strides), *axes[at + 1 :]],
-                    [start * stride for stride in cut.strides],
-                )
-                for start, stop in pairwise(ends)
-            ]
-    return [Piece(list(axes), ())]
+            for start, stop in pairwise(ends):
+                part = LoopAxis(stop - start, cut.strides)
+                yield [*axes[:at], part, *axes[at + 1 :]], [start * stride for stride in cut.strides]
+            return
+    yield list(axes), []
 
 
 def _is_separate(axes: Sequence[LoopAxis], cut_stride: int, operand: int) -> bool:
@@ -140,11 +138,6 @@ def _is_separate(axes: Sequence[LoopAxis], cut_stride: int, operand: int) -> boo
     return True
 
 
-class Piece(NamedTuple):
-    axes: list[LoopAxis]
-    shifts: Sequence[int]  # how far in each operand it starts
-
-
 class Instruction(NamedTuple):
     """`kernel(addresses of the operands, parameters)`, called for each position of the `outer` axes."""
 
@@ -152,4 +145,4 @@ class Instruction(NamedTuple):
     operands: Sequence[View]
     parameters: Sequence[Any]  # whole numbers, and arrays that go by their address
     outer: Sequence[LoopAxis]
-    shifts: Sequence[int] = ()  # those of its Piece
+    shifts: Sequence[int]  # how far in each operand it starts, if it is a piece
