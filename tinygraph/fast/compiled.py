@@ -15,9 +15,8 @@ from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
 from .kernels.views import DType
 from .optimizer import move_by_kernels, move_joined
-from .row_blocks import Cut, RowBlocks
 from .runner import Runner, keep
-from .splitting import find_split
+from .splitting import Cut, RowBlocks, find_split
 
 # A layout takes as long as this many runs of straight-line NumPy on tiny arrays,
 RUNS_FOR_LAYOUT = 100

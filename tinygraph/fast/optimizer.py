@@ -13,6 +13,7 @@ from ..symbolic.tracing import Slot
 from ..training.optimizers import SGD, Adam, Gradients, Optimizer
 from .kernels.loops import Loop, Read, Write
 from .kernels.program import Program
+from .kernels.support import why_unavailable
 from .kernels.views import FIRST_INPUT, RESULTS, DType, View
 
 # As they are shipped. A subclass or a replacement may do anything.
@@ -27,13 +28,11 @@ def move_joined(optimizer: Optimizer, grads: Gradients, scale: float, rate: floa
     ends = list(accumulate([grad.size for grad in grads.values()], initial=0))
     if ends[-1] > _LARGEST_JOINED or not _is_elementwise(optimizer):
         return optimizer.move_all(grads, scale, rate, t)
-    states = [optimizer.state[parameter] for parameter in grads]
-    columns: list[Any] = [[parameter.value for parameter in grads], list(grads.values())]
-    columns += zip(*[state.moments for state in states], strict=True)
-    w, g, *moments = [np.concatenate(arrays, axis=None) for arrays in columns]
+    groups = [(x.value, grad, *optimizer.state[x].moments) for x, grad in grads.items()]
+    w, g, *moments = [np.concatenate(arrays, axis=None) for arrays in zip(*groups, strict=True)]
     moved = optimizer.move(w, g, scale, rate, t, *moments)
     for at, parameter in enumerate(grads):
-        state, part = states[at], slice(ends[at], ends[at + 1])
+        state, part = optimizer.state[parameter], slice(ends[at], ends[at + 1])
         value, *state.moments = [array[part].reshape(state.shape) for array in moved]
         parameter.step_to(value)
         state.t = t
@@ -51,7 +50,7 @@ def move_by_kernels(optimizer: Optimizer, grads: Gradients, scale: float, rate: 
     arrays = [np.asarray(array, dtype, "C") for array in arrays]
     kind: Any = type(optimizer)
     program = _program(kind, tuple(settings.items()), dtype, *[array.size for array in arrays])
-    if program.obstacle:
+    if why_unavailable() or program.obstacle:
         return move_joined(optimizer, grads, scale, rate, t)
     program.execute(np.array([scale, rate, t], FLOAT), arrays)
     width = len(arrays) // len(states)

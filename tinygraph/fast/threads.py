@@ -48,10 +48,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=thread_pool.cache_clear)
 
 
-def load_scipy_blas() -> None:
+def notice_scipy_blas() -> None:
     """SciPy has a BLAS of its own, which kernels call. It can be limited only once it is loaded."""
-    import scipy.linalg  # noqa: F401
-
     _blas.cache_clear()
 
 

@@ -17,7 +17,7 @@ from scipy import sparse, special
 from threadpoolctl import threadpool_limits
 
 import tinygraph as tg
-from tinygraph.fast import row_blocks
+from tinygraph.fast import splitting
 from tinygraph.fast.kernels import program, views
 from tinygraph.fast.kernels.program import Machine
 
@@ -93,7 +93,7 @@ def test_kernels_on_random_graphs(dtype, graph, sizes, data):
     assert "def loop_1" in compiled.source or not graph.output.inputs
     with pytest.MonkeyPatch.context() as patch:
         if data.draw(st.booleans()):  # tiles and threads, even on so few rows
-            patch.setattr(row_blocks, "THREADED_CYCLES", 0)
+            patch.setattr(splitting, "THREADED_CYCLES", 0)
             patch.setattr(program, "THREADED_CYCLES", 0)
             patch.setattr(views, "_PIECE_CYCLES", 1)
         for feeds in varied_feeds(graph, sizes, data):

@@ -74,5 +74,7 @@ sys.modules["numba"] = None
 import tinygraph as tg
 graph = tg.Graph(tg.Parameter("w", 3.0) ** 2).compile()
 assert graph.value_and_grad() == (9, {"w": 6}) and "w ** 2" in graph.source and "loop" not in graph.source
+tg.train_step(graph, {}, tg.SGD(0.5))
+assert graph.weights() == {"w": 0}
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,7 +6,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tinygraph as tg
-from tinygraph.fast import row_blocks
+from tinygraph.fast import splitting
 
 RANDOM = np.random.default_rng(0)
 DATA = {"X": RANDOM.normal(size=(40_001, 40)), "y": RANDOM.integers(2, size=40_001)}
@@ -43,8 +43,8 @@ class Centre(tg.Neg):
     ],
 )
 def test_blocks_give_the_answer_of_one_whole_run(loss, splits, monkeypatch):
-    used, original = [], row_blocks.map_blocks
-    monkeypatch.setattr(row_blocks, "map_blocks", lambda *arguments: used.append(1) or original(*arguments))
+    used, original = [], splitting.map_blocks
+    monkeypatch.setattr(splitting, "map_blocks", lambda *arguments: used.append(1) or original(*arguments))
     graph = tg.Graph(loss)
     (value, grads), whole = graph.value_and_grad(**DATA), graph.trace(**DATA)
     assert bool(used) == splits

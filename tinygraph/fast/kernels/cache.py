@@ -23,7 +23,20 @@ from ...common.files import replacing
 from ..threads import compiling
 
 _SOURCES = ("cache.py", "contraction.py", "runtime.py", "scalars.py", "views.py")
+PROCESSOR = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _target() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(*PROCESSOR, opt=3, jit=True)
+
+
+_engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
 _addresses: dict[str, int] = {}
+# The system's function that lets another thread run. The engine has made the process's own symbols known.
+YIELD_ADDRESS = llvm.address_of_symbol("SwitchToThread" if os.name == "nt" else "sched_yield")
 
 
 def kernel_address(source: str) -> int:
@@ -41,9 +54,9 @@ def kernel_address(source: str) -> int:
                 if missing := _missing_symbols(code):
                     raise ImportError(f"Numba's code calls {missing[0]}, which this process lacks")
                 _write(path, code)
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code.partition(b"\n")[2]))
-            _engine().finalize_object()
-            _addresses[source] = _engine().get_function_address(name)
+            _engine.add_object_file(llvm.ObjectFileRef.from_data(code.partition(b"\n")[2]))
+            _engine.finalize_object()
+            _addresses[source] = _engine.get_function_address(name)
         return _addresses[source]
 
 
@@ -73,16 +86,8 @@ def _compile(source: str, name: str) -> bytes:
     return f"{symbols}\n".encode() + bytes(_target().emit_object(module))
 
 
-@cache
-def yield_address() -> int:
-    """The address of the system's function that lets another thread run."""
-    _engine()
-    return int(llvm.address_of_symbol("SwitchToThread" if os.name == "nt" else "sched_yield"))
-
-
 def _missing_symbols(code: bytes) -> list[str]:
     """LLVM aborts the process if it loads code that needs one of these."""
-    _engine()  # which makes the process's own symbols known
     return [name for name in code.partition(b"\n")[0].decode().split() if not llvm.address_of_symbol(name)]
 
 
@@ -107,26 +112,9 @@ def _checksum(path: Path, code: bytes) -> bytes:
 
 
 @cache
-def processor() -> tuple[str, str]:
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-
-
-@cache
 def _dependencies() -> bytes:
     """What a kernel's machine code depends on, beside its source."""
     files = [Path(__file__).with_name(name).read_bytes() for name in _SOURCES]
     versions = [find_spec("numba").origin, version("numba"), llvmlite.__version__, np.__version__]  # type: ignore[union-attr]
     settings = sorted(each for each in os.environ.items() if re.match("NUMBA_(?!NUM_THREADS)", each[0]))
-    return repr([versions, settings, llvm.get_process_triple(), processor(), files]).encode()
-
-
-def _target() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(*processor(), opt=3, jit=True)
-
-
-@cache
-def _engine() -> Any:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+    return repr([versions, settings, llvm.get_process_triple(), PROCESSOR, files]).encode()

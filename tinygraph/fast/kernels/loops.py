@@ -45,7 +45,7 @@ ELEMENTWISE = _LOGIC | {
 }
 _POWERS = {2.0: "{0} * {0}", 3.0: "{0} * {0} * {0}", 0.5: "np.sqrt({0})", -1.0: "ONE / {0}"}
 
-_UPDATES = {"sum": "add({0}, {1})", "max": "larger({0}, {1})", "min": "smaller({0}, {1})"}
+_UPDATES = {None: "{1}", "sum": "add({0}, {1})", "max": "larger({0}, {1})", "min": "smaller({0}, {1})"}
 IDENTITIES = {"sum": 0.0, "max": -math.inf, "min": math.inf}
 LONGEST_LOOP = 72  # variables and writes. Longer loops take long to compile, and run out of registers
 _CALL_CYCLES = 40
@@ -106,8 +106,7 @@ class Loop:
 
     @property
     def operands(self) -> list[View]:
-        reads = [each for each in self.body.values() if isinstance(each, Read)]
-        return [read.view for read in reads] + [write.view for write in self.writes]
+        return [each.view for each in (*self.body.values(), *self.writes) if not isinstance(each, Node)]
 
     @property
     def axes(self) -> list[LoopAxis]:
@@ -166,9 +165,9 @@ class _Kernel:
         self._elements: dict[int, tuple[str, bool]] = {}  # by the id of a view that is read
 
     def source(self) -> str:
-        row = [*self._row_start, "for j in range(columns):", *_indented(self._inner), *self._row_end]
-        lines = [*self._setup, "for i in range(rows):", *_indented(row)]
-        return "\n".join(["def kernel(addresses, parameters):", *_indented(lines)]) + "\n"
+        inner = "\n            ".join(["for j in range(columns):", *self._inner])
+        outer = "\n        ".join(["for i in range(rows):", *self._row_start, inner, *self._row_end])
+        return "\n    ".join(["def kernel(addresses, parameters):", *self._setup, outer]) + "\n"
 
     def define(self, variable: Node, definition: Node | Read) -> None:
         lines = self._inner
@@ -189,17 +188,14 @@ class _Kernel:
     def write(self, write: Write) -> None:
         element, is_same_along_row = self._element(write.view, write.rows)
         value = self._exact(write.value)
-        if write.update is None:
-            self._inner.append(f"{element} = {value}")
-        elif is_same_along_row:  # reduce the row in a register
+        if write.update and is_same_along_row:  # reduce the row in a register
             total = f"total{self._operands - 1}"
             is_long = write.update == "sum" and self._columns > 4 * LONGEST_FLOAT32_SUM  # a vector shares
             start = _literal(IDENTITIES[write.update], FLOAT if is_long else self._dtype)
             self._row_start.append(f"{total} = {start}")
-            self._inner.append(f"{total} = {_UPDATES[write.update].format(total, value)}")
             self._row_end.append(f"{element} = {_UPDATES[write.update].format(element, total)}")
-        else:
-            self._inner.append(f"{element} = {_UPDATES[write.update].format(element, value)}")
+            element = total
+        self._inner.append(f"{element} = {_UPDATES[write.update].format(element, value)}")
 
     def _element(self, view: View, rows: RowIndex | None) -> tuple[str, bool]:
         """The next operand's element (i, j), and whether that is the same for every j."""
@@ -260,7 +256,3 @@ class _Kernel:
 def _literal(value: float, dtype: DType) -> str:
     text = repr(value).replace("inf", "np.inf")
     return text if dtype == FLOAT else f"np.float32({text})"
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in lines]

@@ -197,7 +197,6 @@ def _as_nest(op: Product, views: list[View]) -> tuple[tuple[int, ...], list[View
             out, a = out[..., None, :], a[None]
         out, a, b = out[..., None, :], a[..., None], b[..., None, :, :]
     else:  # the summed axes lead both factors, and an outer product has none
-        summed = op.summed
-        a, b = a[(..., *[None] * (b.ndim - summed))], np.expand_dims(b, tuple(range(summed, a.ndim)))
+        a, b = a[(..., *[None] * (b.ndim - op.summed))], np.expand_dims(b, tuple(range(op.summed, a.ndim)))
     shape = np.broadcast_shapes(out.shape, a.shape, b.shape)
     return shape, [View(view.buffer, model) for view, model in zip(views, (out, a, b), strict=True)]

@@ -64,12 +64,12 @@ class Program:
     @cached_property
     def _compiled(self) -> Callable[[int], None]:
         """`runtime.execute` or `runtime.share`, with its first argument."""
-        from .cache import kernel_address, yield_address
+        from .cache import YIELD_ADDRESS, kernel_address
 
         if not self._is_shared:
             name, tables = "execute", [_table(self.instructions, kernel_address)]
         else:
-            name, tables, stages = "share", [], [kernel_address("execute"), yield_address()]
+            name, tables, stages = "share", [], [kernel_address("execute"), YIELD_ADDRESS]
             for stage in _stages(self._steps):
                 own = [_table(piece, kernel_address) for piece in stage]
                 stages += [len(own), *(table.ctypes.data for table in own)]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..threads import compiling, load_scipy_blas
+from ..threads import compiling, notice_scipy_blas
 
 # An array's address is its first field, which is all that NumPy's PyArray_DATA reads.
 # Asking for it from Python would take a third of a small run's time.
@@ -30,9 +30,9 @@ def why_unavailable() -> str:
         return "this NumPy keeps an array's address in an unknown place"
     try:
         with compiling:
-            load_scipy_blas()
             for routine in "dgemm", "dgemv", "sgemm", "sgemv":
                 blas_address(routine)
+            notice_scipy_blas()
             from .cache import kernel_address  # which loads LLVM
 
             kernel_address("execute")
@@ -63,9 +63,9 @@ class Registers(NamedTuple):
 
 @cache
 def vector_registers() -> Registers:
-    from .cache import processor
+    from .cache import PROCESSOR
 
-    features = processor()[1].split(",")
+    features = PROCESSOR[1].split(",")
     if "+avx512f" in features:
         return Registers(64, 8)
     return Registers(32 if "+avx" in features else 16, 4 if "+sse2" in features else 8)
