@@ -163,11 +163,11 @@ def causes(seeds):
 def own_parts(seeds):
     """What is caught without the parts of the search that aren't plain Hypothesis."""
     no_edge_cases = patch.object(op_check, "edge_cases", lambda space: [])
-    plain_floats = patch.object(strategies, "STYLES", ["any"])
+    plain_floats = patch.object(strategies, "STYLES", ["ordinary"])
     variants = {
         "as it is": [],
         "without edge cases": [no_edge_cases],
-        "with uniform numbers alone": [no_edge_cases, plain_floats],
+        "with ordinary numbers alone": [no_edge_cases, plain_floats],
     }
     for title, patches in variants.items():
         with ExitStack() as stack:

@@ -38,7 +38,7 @@ MISTAKES = {
     "overlapping windows": edited("AveragePool", "backward_x", "+=", "="),
     "overlapping windows, but": edited("Conv2d", "backward_x", "+=", "="),
     "the uses aren't summed": edited("MaxPool", "backward_x", "+=", "="),
-    "must use `correlate`": edited("Conv1d", "backward_x", "grad, w,", "grad, w[::-1],"),
+    "flipped once too often": edited("Conv1d", "backward_x", "grad, w,", "grad, w[::-1],"),
     "the wrong places": edited("AveragePool", "backward_x", "d[:, window]", "d[:, i : i + self.size]"),
     "ties are counted wrongly": edited(
         "MaxPool",

@@ -175,8 +175,8 @@ class Raised(Failure):
     """A method that raises. It may be right to, at a point with no output or no derivative."""
 
 
-class Inconclusive(Exception):
-    """A point that says nothing about the rules, and why."""
+class Inconclusive(ValueError):
+    """Why the rules can't be judged: at one point or, if the op takes no shapes, at any."""
 
 
 def call(case: Case, name: str | None = None) -> Array:

@@ -46,10 +46,7 @@ def compare_forward(case: Case, reference: Callable[..., Any]) -> None:
         raise Inconclusive("the reference refuses the inputs") from None
     if not np.isfinite(expected).all():
         raise Inconclusive("the reference is not finite")
-    try:
-        actual = call(case)
-    except Raised as failure:
-        raise replace(failure, expected=expected) from None
+    actual = call(case)
     if actual.shape == expected.shape:
         excess = (abs(actual - expected) - TOLERANCE * abs(expected)).ravel()
         if (excess <= 0).all():

@@ -145,7 +145,10 @@ def _like(default: Any, name: str = "") -> list[Any]:
     if default is None:
         return PERMUTATIONS if name in ("axes", "dims", "perm", "order") else [1, 2, 3]
     if isinstance(default, Integral):
-        return _integers_like(int(default))
+        count = int(default)
+        if count >= 3:
+            return [1, 2, count // 2, count + 1]
+        return [1, 2, 3] if count >= 0 else [0, 1, count - 1]
     if isinstance(default, Real):
         sign = -1 if float(default) < 0 else 1
         return [sign * float(f"{value:.3g}") for value in _floats_like(abs(float(default)))]
@@ -154,12 +157,6 @@ def _like(default: Any, name: str = "") -> list[Any]:
     if isinstance(default, tuple) and all(isinstance(each, Real) for each in default):
         return _tuples_like(default)
     return ["mean", "sum"] if default in ("mean", "sum") else []
-
-
-def _integers_like(default: int) -> list[int]:
-    if default < 0:
-        return [0, 1, default - 1]
-    return [1, 2, 3] if default < 3 else [1, 2, default // 2, default + 1]
 
 
 def _floats_like(default: float) -> list[float]:

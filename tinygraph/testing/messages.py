@@ -53,13 +53,12 @@ def check_op_call(op: type[ops.Op], options: Mapping[str, Any], reference: Any, 
     return f"check_op({', '.join(filter(None, arguments))})"
 
 
-def point_of(case: Case) -> dict[str, Any] | None:
-    """The `at` of check_op for this case, as lists, if it is short enough to paste."""
+def point_of(case: Case) -> dict[str, Any]:
+    """The `at` of check_op for this case, as lists. It is empty unless they can be pasted."""
     arrays = {**case.inputs, "grad": case.upstream}
-    if any(map(is_sparse, arrays.values())) or sum(map(np.size, arrays.values())) > PASTED:
-        return None
-    if not all(np.isfinite(each).all() for each in arrays.values()):
-        return None
+    is_short = not any(map(is_sparse, arrays.values())) and sum(map(np.size, arrays.values())) <= PASTED
+    if not (is_short and all(np.isfinite(each).all() for each in arrays.values())):
+        return {}
     point: dict[str, Any] = {}
     for label, array in arrays.items():
         if label == name_of(label):

@@ -20,7 +20,7 @@ from .declarations import default_options, has_rule, input_type, numbers_in, pro
 from .example import Example, build
 from .messages import GradientError, check_op_call, gradient_error, point_of
 from .search import check_draws
-from .shapes import NoShapes, Space
+from .shapes import Space
 from .slopes import Outcome
 from .strategies import edge_cases, examples_in
 
@@ -68,7 +68,7 @@ def check_op(
             check.explore(seed, examples or EXAMPLES)
         else:
             check.run(_example_at(op, options, at), is_given=True)
-    except NoShapes as error:
+    except Inconclusive as error:
         advice = "Give it a `signature`, or check one point with `at`."
         raise GradientError(f"{op.__name__} could not be checked: {error}\n  {advice}") from None
     except Failure as failure:
@@ -141,7 +141,7 @@ class _OpCheck:
         options = failure.case.op.options
         for name, default in default_options(self.op).items():
             if name in options and not np.array_equal(options[name], default):
-                with suppress(Failure, GradientError, NoShapes):
+                with suppress(Failure, GradientError, Inconclusive):
                     check = _OpCheck(self.op, options | {name: default}, self.reference)
                     check.explore(seed, EXAMPLES)
                     check.report()
@@ -165,7 +165,7 @@ class _OpCheck:
 def call_at_point(failure: Failure, reference: Any = None) -> str:
     """A call of check_op at the failure's own point, if that can be pasted and fails in the same way."""
     node, point = failure.case.op, point_of(failure.case)
-    if node is None or point is None:
+    if node is None or not point:
         return ""
     op = type(node)
     try:

@@ -1,20 +1,22 @@
 """A wrong rule on fresh, ordinary inputs. A cause must explain every one of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from random import Random
 from typing import Any
 
 import numpy as np
 
 from ..common.arrays import FLOAT, Array, read_only
-from .case import Case, Direction, input_labels, random_weights
+from .case import Case, Direction, Inconclusive, input_labels, random_weights
+from .compare import UPSTREAM_SCALES
 from .differences import central_difference
 from .example import example_of, ordinary_sources
 from .search import draws
-from .shapes import MAX_ELEMENTS, NoShapes, Space, nodes
+from .shapes import MAX_ELEMENTS, Space, nodes
+from .steps import Place, Run
 
 SAMPLES = 5  # of each kind
 STEP = 1e-6
@@ -58,6 +60,26 @@ class Sample:
         """Whether the rule, as it is, gives this slope."""
         return self.agree(self.along(self.actual), slope)
 
+    def scales_as(self, power: int) -> bool:
+        """Whether the rule's result is proportional to this power of the upstream gradient."""
+        scales = (*UPSTREAM_SCALES, 0)
+        return all(are_close(self.result(self.case.upstream * k), self.actual * k**power) for k in scales)
+
+    def is_swapped_with(self, name: str) -> bool:
+        other = Sample(self.case, name)
+        return self.is_right(other.actual) and other.is_right(self.actual)
+
+    @cached_property
+    def forward_run(self) -> Run:
+        return Run(self.case.forward, self.case.inputs, {})
+
+    def slope_change(self, place: Place, edit: Callable[..., Any], *arguments: Any) -> float:
+        """What an edit of the forward pass adds to the slope. It is `Run.held` or `Run.skipped`."""
+        case, edits = self.case, {place: partial(edit, self.forward_run, *arguments)}
+        sides = (case.moved_to(case.step(self.direction, h)).inputs for h in (STEP, -STEP))
+        after, before = (case.weighted_sum(Run(case.forward, x, edits).result.ravel()) for x in sides)
+        return (after - before) / (2 * STEP) - self.slope
+
     @cached_property
     def jacobian(self) -> Array:
         """By central differences, with a row for each output."""
@@ -71,6 +93,28 @@ class Sample:
         one_hots = np.eye(self.case.out.size).reshape(-1, *self.case.upstream.shape)
         return np.array([self.result(each).reshape(self.x.size) for each in one_hots])
 
+    def drops_uses(self) -> bool:
+        """Whether each element that is used keeps some of its uses, or one share of a repeated index."""
+        true, kept = self.jacobian, self.rule_jacobian
+        shares = np.where(kept != 0, np.round(true / kept).clip(1, self.most_repeats()), 0)
+        return are_close(true * kept.any(axis=0), true) and are_close(kept * shares, true * (kept != 0))
+
+    def most_repeats(self) -> int:
+        indices = [each for each in self.case.inputs.values() if each.dtype.kind == "i"]
+        return max((int(np.unique_counts(each).counts.max()) for each in indices), default=1)
+
+
+def are_close(a: Array, b: Array) -> bool:
+    """Equal to six digits of the largest element."""
+    return a.shape == b.shape and bool(np.all(abs(a - b) <= 1e-6 * np.max(abs(b), initial=0)))
+
+
+def are_off_by(samples: list[Sample], errors: Iterable[float]) -> bool:
+    """Whether the rule gives each sample's slope with this error added."""
+    with suppress(ValueError):  # an edit may change the output's shape
+        return all(s.gives(s.slope + error) for s, error in zip(samples, errors, strict=True))
+    return False
+
 
 def holds(test: Callable[..., Any], samples: list[Sample], *arguments: Any) -> bool:
     """Whether `test(sample, *arguments)` is true of every sample. It is false where it makes no sense."""
@@ -83,7 +127,7 @@ def samples_for(case: Case, name: str, fixed: Mapping[str, Any]) -> list[Sample]
     """Samples in other shapes, with this case's options and with others, and then in its own shapes."""
     cases: list[Case] = []
     if case.op:
-        with suppress(NoShapes):
+        with suppress(Inconclusive):
             cases += _in_other_shapes(Space(type(case.op), case.op.options), name, vary=False)
             cases += _in_other_shapes(Space(type(case.op), fixed), name, vary=True)
     rng, centre = np.random.default_rng(0), case.ordinary(0)

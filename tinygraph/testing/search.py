@@ -11,7 +11,7 @@ from random import Random
 from threading import RLock
 from typing import Any, TypeVar
 
-from hypothesis import HealthCheck, Phase, Verbosity, currently_in_test_context, given, settings
+from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis.database import InMemoryExampleDatabase
 from hypothesis.strategies import SearchStrategy
 
@@ -91,7 +91,5 @@ def _as_test(strategy: SearchStrategy[T], check: Check[T]) -> Any:
     def test(value: T) -> None:
         check(value)
 
-    if not currently_in_test_context():
-        return given(strategy)(test)
     with ThreadPoolExecutor(1) as outside:  # `given` refuses to be called inside the caller's own @given
         return outside.submit(lambda: given(strategy)(test)).result()

@@ -28,10 +28,6 @@ LONG_SIZES = [17, 33, 70, 130]
 MAX_ELEMENTS, MAX_WITH_A_LONG_AXIS = 150, 2500  # in an input or the output
 
 
-class NoShapes(ValueError):
-    """An op that refused all the shapes that were tried."""
-
-
 class Layout(NamedTuple):
     """The inputs' shapes in terms of names, a size for each name, and the options that are varied."""
 
@@ -115,7 +111,7 @@ class Space:
             if len(found) == 40 or (found and tries > 1000):
                 found.sort(key=lambda each: (sum(map(len, each.patterns)), _elements(self.shapes(each))))
                 return found
-        raise NoShapes(f"no input shapes were found that {self.op.__name__} takes\n  Mostly, {self._refusal}")
+        raise Inconclusive(f"no input shapes were found for {self.op.__name__}\n  Mostly, {self._refusal}")
 
     def with_room(self, layout: Layout, name: str, size: int) -> int:
         """`size`, or a little more if that lets a kernel slide."""

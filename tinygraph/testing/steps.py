@@ -32,12 +32,11 @@ class Step:
     operands: tuple[Any, ...]
     keywords: Mapping[str, Any]
 
-    def result(self, **changed: Any) -> Any:
-        step = replace(self, **changed)
-        return step.function(*step.operands, **step.keywords)
+    def result(self) -> Any:
+        return self.function(*self.operands, **self.keywords)
 
-    def result_with(self, position: int, operand: Any) -> Any:
-        return self.result(operands=(*self.operands[:position], operand, *self.operands[position + 1 :]))
+    def result_with(self, at: int, operand: Any) -> Any:
+        return self.function(*self.operands[:at], operand, *self.operands[at + 1 :], **self.keywords)
 
     def quote(self, position: int | None = None) -> str:
         """The step, or one of its operands, in the user's own words if the source can be found."""
@@ -91,6 +90,19 @@ class Run:
     def repeats(self) -> int:
         """How many runs like this one a search can afford."""
         return WORK // self.work
+
+    def held(self, position: int, step: Step, moved: "Run") -> Any:
+        """The result of a step of a run at a `moved` input, with one operand held as it is in this run."""
+        return step.result_with(position, self._twin(moved, step.place).operands[position])
+
+    def skipped(self, source: Place, position: int, step: Step, moved: "Run") -> Any:
+        """The result of a step whose derivative with respect to an operand at `source` is taken to be 1."""
+        move = moved.steps[source][-1].operands[position] - self._twin(moved, source).operands[position]
+        return self._twin(moved, step.place).result() + move
+
+    def _twin(self, moved: "Run", place: Place) -> Step:
+        """The latest step of the `moved` run at this place, as it is in this run."""
+        return self.steps[place][len(moved.steps[place]) - 1]
 
     def _watch(self, array: Any) -> Any:
         self.work += 1 + array.size // 1000

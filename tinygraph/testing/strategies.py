@@ -32,9 +32,14 @@ Floats = st.SearchStrategy[float]
 
 ORDINARY = st.integers(-250, 250).map(lambda hundredths: hundredths / 100)
 WEIGHTS = st.sampled_from([sign * tenths / 10 for sign in (1, -1) for tenths in range(20, 4, -1)])
+ELEMENTS = {  # of the styles that don't start from ordinary numbers
+    "positive": st.integers(1, 250).map(lambda hundredths: hundredths / 100),
+    "whole": st.integers(-2, 2).map(float),  # with ties and zeros
+    "large": ORDINARY.map(lambda x: 24 * x),  # where sigmoids saturate
+}
 STYLES = [
     "counting", "counting down", "ordinary", "positive", "whole", "special", "near special", "large",
-    "one scale", "all scales", "any", "positive definite",
+    "any scale", "positive definite",
 ]  # fmt: skip
 
 
@@ -65,11 +70,9 @@ def examples_in(draw: st.DrawFn, space: Space, is_small: bool = False) -> Exampl
     styles = st.sampled_from(STYLES)
     common, is_mixed = draw(styles), draw(st.integers(0, 2)) == 2
     node, drawn = draw(nodes(space, is_small=is_small)), []
-    floats = [abs(x) for x in node.options.values() if isinstance(x, float) and np.isfinite(x)]
-    numbers = sorted({*space.numbers, *floats})
     for at, source in enumerate(node.inputs):
         style = draw(styles) if is_mixed else common
-        drawn.append(draw(_in_style(style, source.shape, node.domain_of(at), numbers, 3 + at)))
+        drawn.append(draw(_in_style(style, source.shape, node.domain_of(at), space.numbers, 3 + at)))
     return example_of(node, drawn, draw(_upstream_gradients(node.shape))) or reject()
 
 
@@ -116,46 +119,19 @@ def _in_style(
         return draw(_filled(shape, indices, is_discrete=True)).astype(INTEGER)
     if style.startswith("counting"):
         return into(limits, _counting(shape, first) * (1 if style == "counting" else -1))
-    is_discrete = style in ("whole", "special", "near special")
-    values = draw(_filled(shape, _elements(style, limits, numbers), is_discrete))
-    if style == "one scale":
-        values = values * draw(_scales(limits))
+    if style.endswith("special"):
+        values = draw(_filled(shape, st.sampled_from(_special_values(limits, numbers)), is_discrete=True))
+    else:
+        values = draw(_filled(shape, ELEMENTS.get(style, ORDINARY), is_discrete=style == "whole"))
+    if style == "near special":
+        offsets = draw(_filled(shape, ORDINARY, is_discrete=False)) / 10 ** draw(st.integers(1, 6))
+        values = values + np.where(values == 0, 1, values) * offsets
+    if style == "any scale":
+        largest = math.floor(math.log10(max(map(abs, limits)) or 1))
+        values = values * 10.0 ** draw(st.integers(min(-11, largest), largest))
     if style == "positive definite" and len(shape) > 1 and shape[-1] == shape[-2]:
         values = values @ values.mT / shape[-1] + np.eye(shape[-1])
     return into(limits, np.where(abs(values) < SMALLEST, 0, values))
-
-
-def _elements(style: str, limits: Limits, numbers: Sequence[float]) -> Floats:
-    match style:
-        case "positive":
-            return st.integers(1, 250).map(lambda hundredths: hundredths / 100)
-        case "whole":  # with ties and zeros
-            return st.integers(-2, 2).map(float)
-        case "special":
-            return st.sampled_from(_special_values(limits, numbers))
-        case "near special":
-            return st.builds(_near, _elements("special", limits, numbers), ORDINARY, st.integers(1, 6))
-        case "large":  # where sigmoids saturate
-            return _between(-60, 60)
-        case "all scales":
-            return st.tuples(WEIGHTS, _scales(limits)).map(math.prod)
-        case "any":
-            return _between(*limits)
-    return ORDINARY
-
-
-def _between(low: float, high: float) -> Floats:
-    """Evenly spread. From random bytes, `st.floats` would give little but tiny numbers and the two ends."""
-    return st.integers(0, 2**32).map(lambda part: low + (high - low) * part / 2**32)
-
-
-def _near(centre: float, offset: float, digits: int) -> float:
-    return centre + (centre or 1) * offset * 10.0**-digits
-
-
-def _scales(limits: Limits) -> Floats:
-    largest = math.floor(math.log10(max(map(abs, limits)) or 1))
-    return st.integers(min(-11, largest), largest).map(lambda exponent: 10.0**exponent)
 
 
 @st.composite

@@ -6,6 +6,7 @@ from checker_cases import binary, unary
 from checker_cases.mistakes import edited, stated_cause
 from checker_cases.wrong import WRONG
 from numpy.linalg import norm
+from scipy.special import expit
 
 import tinygraph as tg
 from tinygraph.testing import GradientError, check_op
@@ -65,6 +66,7 @@ class NewtonRoot(tg.Op):
         (unary("Op", lambda x: x @ x, lambda g, o, x: x.T @ g, "(n,n)->(n,n)"), "`x` in `x @ x` is treated"),
         (unary("Op", lambda x: x @ x, lambda g, o, x: g @ x.T, "(n,n)->(n,n)"), "`x` in `x @ x` is treated"),
         (edited("MaxPool", "backward_x", "+=", "="), "np.add.at"),
+        (unary("Op", expit, lambda g, o, x: g * o), "a factor 1 − `out` is missing"),
         (Pick, "repeated indices aren't summed: use np.add.at"),
     ],
 )
@@ -74,7 +76,7 @@ def test_the_cause_points_at_the_users_code(op, words):
 
 def test_a_rule_with_no_source_and_one_with_greek_names():
     rule = eval("lambda g, out, x: g * (1 + out * out)")
-    assert "a call of `add`" in cause(unary("Op", np.tanh, rule))
+    assert "a call of `multiply`" in cause(unary("Op", np.tanh, rule))
     greek = binary("Op", lambda α, β: α * β / (1 + α**2), lambda g, o, a, b: g * b / (1 + a**2), None)
     assert "`1 + α ** 2` in" in cause(greek)
 

@@ -34,7 +34,7 @@ def test_right_gradients_pass(f, grad_f, x):
         (lambda x: expit(x).sum(), lambda x: -expit(x) * expit(-x), [-13, 14], "the sign is flipped"),
         (softmax, np.zeros_like, [1, 2, 3], "the rule gives zeros"),
         (np.mean, np.ones_like, [1, 2, 3], "3 times too large, and n = 3: a missing 1/n?"),
-        (np.sum, lambda x: np.ones(x.T.shape), MANY, "this is the transpose"),
+        (np.sum, lambda x: np.ones(x.T.shape), MANY, "transpose of the result"),
         (np.sum, lambda x: 1 + (x == MANY[70, 7]), MANY, "x[70, 7]"),
         (rosen, lambda x: 1.0001 * rosen_der(x), [0.5, 2, 3], "0.01% too large"),
         (lambda x: np.exp(300 * x), lambda x: 301 * np.exp(300 * x), 0, "too large"),

@@ -1,14 +1,15 @@
-"""check_graph: each op's rules at the values that it really gets, and then the whole chain."""
+"""check_gradient and check_graph: checks at the caller's values, where check_op draws its own."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import ops
-from ..common.arrays import FLOAT, Array, is_sparse
+from ..common.arrays import FLOAT, Array, as_numbers, is_sparse
 from ..common.links import topological_order
 from ..graph import Graph
 from ..nodes import Input, Node, Parameter
@@ -24,7 +25,7 @@ from .causes import likely_cause
 from .compare import compare, is_conclusive
 from .declarations import input_type
 from .example import Example
-from .messages import GradientError, gradient_error
+from .messages import PASTED, GradientError, gradient_error, source_name
 from .op_check import call_at_point
 from .slopes import Outcome
 
@@ -32,9 +33,47 @@ AGAIN = "check_graph(graph, **feeds)"
 
 
 @np.errstate(all="ignore")
+def check_gradient(f: Callable[[Array], Any], grad_f: Callable[[Array], Any], x: ArrayLike) -> None:
+    """Raise GradientError unless `grad_f(x)` is the gradient of `f` at `x`.
+
+    If `f` gives an array, `grad_f` gives its Jacobian or, for an elementwise `f`, each element's derivative.
+    """
+    __tracebackhide__ = True
+    point = as_numbers(x, "x").astype(FLOAT)
+    shape = as_numbers(f(point.copy()), "the result of f").shape
+    f_name, grad_name = source_name(f, "f"), source_name(grad_f, "grad_f")
+
+    def rule(grad: Array, out: Array, x: Array) -> Any:
+        result = grad_f(x)
+        if result is not None and (not shape or np.shape(result) == shape + x.shape):
+            return np.tensordot(grad, result, len(shape))
+        return grad * result if shape and np.shape(result) == shape == x.shape else result
+
+    # Ones keep a message's numbers the caller's own, but errors in several outputs could cancel under them.
+    upstreams: list[Array] = [np.ones(shape)]
+    if shape:
+        upstreams.append(random_weights(np.random.default_rng(0), shape))
+    for upstream in upstreams:
+        try:
+            outcomes = compare(Case(f, {"x": rule}, {"x": point}, upstream), few=1000)
+        except Failure as failure:
+            call = f"check_gradient({f_name}, {grad_name}, {point.tolist() if point.size <= PASTED else 'x'})"
+            subject = grad_name if failure.name else f_name
+            raise gradient_error(failure, subject, call, likely_cause(failure)) from None
+        except Inconclusive as reason:
+            raise GradientError(f"{grad_name} could not be checked at this x: {reason}") from None
+    if not is_conclusive(outcomes["x"]):
+        raise GradientError(
+            f"{grad_name} could be checked at too few elements of this x: "
+            f"the derivative of {f_name} is lost in rounding there, or has no limit"
+        )
+
+
+@np.errstate(all="ignore")
 def check_graph(graph: Graph, /, **feeds: Any) -> None:
     """Raise GradientError, naming the op and the input, if a rule behind the graph's gradients is wrong.
 
+    Each op is checked at the values that it really gets, and then the whole chain.
     A graph with no `wrt` is checked for its Inputs.
     """
     __tracebackhide__ = True
@@ -123,23 +162,18 @@ def _passes(case: Case) -> bool:
     return False
 
 
-class _Held(StopGradient):
-    """A stopped value is a constant, so it must stay as it is while the differences are taken."""
-
-    value: Any = None
-
-    def forward(self, x: Array) -> Any:
-        return self.value
-
-
 def _check_whole(graph: Graph, feeds: Mapping[str, Any], values: dict[Node, Any]) -> bool:
     """Whether the graph's own gradient could be checked. Right rules can still chain into 0·∞."""
     leaves = [x for x in graph.wrt if isinstance(x, Input | Parameter) and not is_sparse(values[x])]
     if graph.output.shape or not leaves:
         return False
-    plain = Graph(graph.output, leaves)
-    stops = {x: _Held(*x.inputs, value=values[x]) for x in graph.order if isinstance(x, StopGradient)}
-    held = Graph(rewritten([graph.output], lambda node: stops.get(node, node))[graph.output])
+
+    def holding(node: Node) -> Node:
+        """A stopped value is a constant, so it must stay as it is while the differences are taken."""
+        state = {"forward": lambda x: values[node]}
+        return node.relinked(node.inputs, state) if isinstance(node, StopGradient) else node
+
+    plain, held = Graph(graph.output, leaves), Graph(rewritten([graph.output], holding)[graph.output])
     for each in plain, held:
         each.seed, each.feeder = graph.seed, Feeder(each.names, FLOAT)  # differences need float64's digits
     ends = np.cumsum([values[leaf].size for leaf in leaves])
