@@ -113,7 +113,7 @@ def _general_causes(samples: list[Sample], wrong: list[Sample], shown: Case) -> 
     if holds(lambda s: np.isfinite(s.actual).all() and not s.scales_as(1), wrong):
         yield MISUSED
     for other in samples[0].case.rules:
-        if holds(Sample.is_swapped_with, samples, other):
+        if holds(partial(Sample.is_swapped_with, name=other), samples):
             yield f"the rules for {samples[0].name} and {other} are swapped"
     yield from _wrong_factors(samples, np.array([each.slope for each in samples]), shown)
     yield from _forward_edits(samples, shown)
@@ -134,14 +134,14 @@ def _jacobian_causes(wrong: list[Sample]) -> Iterator[str]:
 def _rule_edits(samples: list[Sample]) -> Iterator[str]:
     """Small edits that make the rule right on every sample. The first sample is one where it is wrong."""
 
-    def is_corrected(sample: Sample, steps: list[Step], change: Change) -> bool:
+    def is_corrected(steps: list[Step], change: Change, sample: Sample) -> bool:
         edits: dict[Place, Edit] = {each.place: lambda step, _: change(step, sample) for each in steps}
         return sample.is_right(Run(sample.rule, sample.arguments, edits).result)
 
     run = Run(samples[0].rule, samples[0].arguments, {})
     corrections = _corrections(samples[0], sorted(run.first_steps(), key=lambda step: step.place != RESULT))
     for cause, steps, change in islice(corrections, run.repeats()):
-        if holds(is_corrected, samples, steps, change):
+        if holds(partial(is_corrected, steps, change), samples):
             yield cause
 
 
@@ -179,7 +179,7 @@ def _forward_edits(samples: list[Sample], shown: Case) -> Iterator[str]:
     paths: list[tuple[str, Array]] = []  # each one's name, and its share of each sample's slope
     for step, at in operands[: run.repeats() // len(samples)]:
         shares = -np.array([s.slope_change(step.place, Run.held, at) for s in samples])
-        if not all(s.agree(s.slope, s.slope - share) for s, share in zip(samples, shares, strict=True)):
+        if not holds(lambda s, share: s.agree(s.slope, s.slope - share), samples, shares):
             paths.append((step.quote(at), shares))
     for path, shares in paths:
         if are_off_by(samples, -shares):
@@ -206,7 +206,7 @@ def _wrong_factors(samples: list[Sample], shares: Array, shown: Case) -> Iterato
     quantities = [_quantities(each.case, first.name) for each in samples]
     for (mistake, factor), (n, value) in product(FACTORS.items(), _quantities(shown, first.name).items()):
         factors = factor(np.array([each.get(n, np.nan) for each in quantities]))
-        if 0 < factor(value) < np.inf and are_off_by(samples, (sign * factors - 1) * shares):
+        if value > 0 and 0 < factor(value) < np.inf and are_off_by(samples, (sign * factors - 1) * shares):
             yield f"{prefix}{_times(factor(value))}, and {n} = {value:.4g}: {mistake.format(n)}?"
     if abs(ratio) > 1e-6 and are_off_by(samples, (ratio - 1) * shares):
         yield f"{prefix}{_times(abs(ratio))}: a missing or wrong constant"
@@ -221,15 +221,16 @@ def _times(ratio: float) -> str:
 
 def _quantities(case: Case, name: str) -> dict[str, np.float64]:
     """The options and the counts that a rule might have to divide by, each under its symbol."""
-    terms, sizes = {}, {}
+    terms: dict[str, float] = {}
     for option, value in numeric_options(case.op).items():
         terms |= {option: value, f"{option}²": value**2, f"(1 − {option})": 1 - value}
+    sizes = {}
     if case.op and case.op.signature != "elementwise":
         with suppress(ShapeError):  # its infer_shape may take more than its signature shows
             named = match_signature(case.op.signature, [each.shape for each in case.inputs.values()])[1]
             sizes = {n: size for n, size in named.items() if n.isidentifier()}
     fewer, more = sorted([case.inputs[name].size, case.upstream.size])
-    sizes["N" if "n" in sizes else "n"] = more // fewer  # how many are reduced to one, or made from one
+    sizes["N" if "n" in sizes | terms else "n"] = more // fewer  # how many are summed to one, or copied
     sizes |= {f"{name}.size": case.inputs[name].size, "out.size": case.upstream.size}
     for label, x in case.inputs.items():
         sizes |= {f"{label}.shape[{axis}]": x.shape[axis] for axis in range(-x.ndim, x.ndim)}

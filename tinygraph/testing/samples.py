@@ -111,15 +111,13 @@ def are_close(a: Array, b: Array) -> bool:
 
 def are_off_by(samples: list[Sample], errors: Iterable[float]) -> bool:
     """Whether the rule gives each sample's slope with this error added."""
-    with suppress(ValueError):  # an edit may change the output's shape
-        return all(s.gives(s.slope + error) for s, error in zip(samples, errors, strict=True))
-    return False
+    return holds(lambda s, error: s.gives(s.slope + error), samples, errors)
 
 
-def holds(test: Callable[..., Any], samples: list[Sample], *arguments: Any) -> bool:
-    """Whether `test(sample, *arguments)` is true of every sample. It is false where it makes no sense."""
+def holds(test: Callable[..., Any], samples: list[Sample], *more: Iterable[Any]) -> bool:
+    """Whether `test` is true of each sample and its item of `more`. It is false if it makes no sense."""
     with suppress(Exception):
-        return bool(samples) and all(test(each, *arguments) for each in samples)
+        return bool(samples) and all(map(test, samples, *more))
     return False
 
 
