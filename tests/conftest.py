@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings, strategies
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     """The libraries' objects last. Searching them for garbage would take a tenth of the suite's time."""
+    given(strategies.none())(lambda _: None)()  # Hypothesis's first run warns if it meets frozen objects
     gc.freeze()
     gc.set_threshold(100_000)
 

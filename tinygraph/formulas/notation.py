@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Collection
 from enum import IntEnum
 
-from rich.cells import cell_len
-
 from ..common.text import printable
 from ..shapes import axes_of
 from . import expressions as ex
@@ -27,7 +25,7 @@ class Binding(IntEnum):
 
 
 Written = tuple[str, Binding]
-width = cell_len  # in columns: the hat of X̂ and a control character take none, and 重 takes two
+
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _NAMES = {"absolute": "abs", "maximum": "max", "minimum": "min", "logical_not": "not", "permute": "transpose",
@@ -290,3 +288,11 @@ def _first_part(expr: Expr) -> Expr:
     """The part that a formula starts with."""
     starts_inside = expr.kind in ("power", "transpose", "inv", "matmul", "outer")
     return _first_part(expr.args[0]) if starts_inside else expr
+
+
+def width(text: str) -> int:
+    """How many columns it takes: the hat of X̂ and a control character take none, and 重 takes two."""
+    if text.isascii() and text.isprintable():
+        return len(text)
+    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Cc"))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in spacing)

@@ -145,3 +145,15 @@ def test_users_usual_ops_fuse(name):
     assert "It runs as these kernels" in graph.compile().source
     ours, plain = graph.compile().value_and_grad(), graph.value_and_grad()
     np.testing.assert_allclose([ours[0], *ours[1]["x"]], [plain[0], *plain[1]["x"]], 1e-12, 1e-14)
+
+
+def test_a_numba_that_imports_but_cannot_compile(monkeypatch, request):
+    def fail(*_):
+        raise AttributeError("module 'numpy' has no attribute 'row_stack'")
+
+    monkeypatch.setattr(cache, "kernel_address", fail)
+    support.why_unavailable.cache_clear()
+    request.addfinalizer(support.why_unavailable.cache_clear)
+    graph = tg.Graph(tg.Parameter("w", 3.0) ** 2).compile()
+    assert tg.train_step(graph, {}, tg.SGD(0.25)) == 9 and graph.forward() == 1.5**2
+    assert "without kernels: module 'numpy' has no attribute" in graph.source

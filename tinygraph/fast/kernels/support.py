@@ -36,7 +36,7 @@ def why_unavailable() -> str:
             from .cache import kernel_address  # which loads LLVM
 
             kernel_address("execute")
-    except (ImportError, OSError) as error:  # llvmlite raises OSError if its library doesn't load
+    except Exception as error:  # beside a NumPy that is too new for it, Numba can raise nearly anything
         return str(error)
     return ""
 
