@@ -49,9 +49,10 @@ def read_delimited(content: bytes, options: ReadOptions, names: list[str], lone:
     if joined := data.count(b"\n") - len(lengths):
         notes.append(f"Line breaks inside quoted cells: {joined:,}. Each row counts as one line.")
     lengths[np.asarray(pc.equal(columns[0], BARE))] = 0
+    empty, missing = pa.array(["", None], pa.large_string())  # Arrow is slow to convert them for each column
     for at, column in enumerate(columns):  # one at a time, to save memory
         column = pc.ascii_trim_whitespace(pc.replace_substring(column, BARE, ""))
-        columns[at] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(column, ""), None, column))
+        columns[at] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(column, empty), missing, column))
     return Grid(pd.DataFrame(dict(enumerate(columns)), copy=False), lengths, sep, guessed_encoding)
 
 

@@ -7,7 +7,7 @@ never repeats, and seldom a whole sentence. Each column that can tell gets a vot
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import filterfalse, pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import pandas as pd
 from tinygraph.models.categories import category_key, tidy
 from tinygraph.models.features.cells import name_key
 from tinygraph.models.features.numbers import ParsedCells, parse_number
+from tinygraph.models.inputs import Array
 
 from ..notes import Notes
 
@@ -185,7 +186,7 @@ def _starts_with_units(rows: Rows) -> bool:
 
 def count_names(row: list[str], keys: set[str]) -> int:
     """How many of the names with these keys the row holds."""
-    return len(keys.intersection(cell if _FIGURES.fullmatch(cell) else name_key(cell) for cell in row))
+    return len(keys.intersection([*row, *map(name_key, filterfalse(_FIGURES.fullmatch, row))]))
 
 
 def used_width(rows: Rows) -> int:
@@ -210,9 +211,8 @@ def _counts_up(row: list[str]) -> bool:
     return len(numbers) >= max(3, len(row) - 2) and all(b - a == 1 for a, b in pairwise(numbers))
 
 
-def find_rows(cells: pd.DataFrame, lengths: np.ndarray, header: list[str], notes: Notes) -> np.ndarray:
-    """Which lines below the header are rows. `lengths` counts the cells on each."""
-    filled = cells.notna().to_numpy()
+def find_rows(cells: pd.DataFrame, filled: Array, lengths: Array, header: list[str], notes: Notes) -> Array:
+    """Which lines below the header are rows. `lengths` counts the cells on each, `filled` or not."""
     lines, is_empty = cells.index, ~filled.any(axis=1)
     data, footer = np.flatnonzero(~is_empty), {}
     while len(data) > 1 and (remark := _footer_text(cells.iloc[: data[-1] + 1], lengths[data[-1]])):
@@ -260,7 +260,7 @@ def _adds_up(cells: pd.DataFrame) -> bool:
     return sum(are_sums) > len(are_sums) / 2
 
 
-def _repeated_headers(cells: pd.DataFrame, header: list[str]) -> np.ndarray:
+def _repeated_headers(cells: pd.DataFrame, header: list[str]) -> Array:
     """The places of the rows that are the header again, as where two exports were joined."""
     named = [at for at, name in enumerate(header) if name]
     rows = np.arange(len(cells) if len(named) > 1 else 0)

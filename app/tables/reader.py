@@ -50,8 +50,8 @@ class Table:
     def select(self, names: Iterable[str]) -> pd.DataFrame:
         """These columns, unless they hold a workbook's formulas that were never computed."""
         cells = self.cells[list(names)]
-        for name, column in cells.items():
-            if not self.sep and len(lines := cells.index[column == UNSAVED]):
+        for name in cells:
+            if not self.sep and len(lines := cells.index[cells[name] == UNSAVED]):
                 raise ValueError(
                     f"{self.name}: in the column {name!r}, the cell on line {lines[0]} is a formula with no "
                     "saved value. Open the workbook in a spreadsheet program and save it, or train with "
@@ -87,23 +87,22 @@ def read_table(
         names = _distinct_names(header, notes) if header else _assumed_names(sample, layouts, notes)
         if len(names) == 1 and not layouts:
             raise ValueError("It has only one column. If another character separates its cells, give --sep.")
-        cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1, name="line")).iloc[start:]
-        if (too_long := cells.iloc[:, len(names) :].notna().any(axis=1)).any():
-            problem = f"Line {too_long.idxmax()} has more cells than the table has columns."
+        filled = grid.cells.notna().to_numpy()[start:]
+        if (too_long := filled[:, len(names) :].any(axis=1)).any():
+            problem = f"Line {start + too_long.argmax() + 1} has more cells than the table has columns."
             if all(len(row) == len(header) + 1 for row in sample):
                 problem = "Rows have one cell more than the header. If it is a row's name, add a heading."
             advice = "Put quotes around a cell that holds the separator, or give --sep or --header."
             raise ValueError(f"{problem} {advice}")
 
-    cells = cells.iloc[:, : len(names)].infer_objects().set_axis(names, axis=1)
-    cells = cells[find_rows(cells, grid.lengths[start:], header, notes)]
-    numbers = pd.Series(range(1, len(cells) + 1), cells.index)
-    if not keep_empty:
-        cells = cells.dropna(how="all")
-    notes.add_lines("Empty rows skipped", numbers.index.difference(cells.index))
+    cells = grid.cells.iloc[start:, : len(names)].infer_objects()
+    cells.index, cells.columns = pd.RangeIndex(start + 1, len(grid.cells) + 1, name="line"), names
+    is_row = find_rows(cells, filled, grid.lengths[start:], header, notes)
+    kept = is_row if keep_empty else is_row & filled.any(axis=1)
+    notes.add_lines("Empty rows skipped", cells.index[is_row & ~kept])
     # A table may start in column B.
-    first = next((at for at, name in enumerate(header) if name or cells[names[at]].count()), 0)
-    cells, numbers = cells.iloc[:, first:], numbers[cells.index]
+    first = next((at for at, name in enumerate(header) if name or filled[kept, at].any()), 0)
+    cells, numbers = cells[kept].iloc[:, first:], pd.Series(is_row.cumsum(), cells.index)[kept]
     return Table(path.name, cells, bool(header), numbers, grid.sep, grid.guessed_encoding, notes)
 
 

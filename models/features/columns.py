@@ -68,12 +68,11 @@ class Column:
             return self.codes(cells)
         return self.words.transform(_texts(cells)) if self.words else _texts(cells)
 
-    def parse(self, cells: pd.Series) -> ParsedCells:
+    def with_truth_values(self, parsed: ParsedCells) -> ParsedCells:
         """New cells of a number column. If it held only 0 and 1, those may be written FALSE and TRUE."""
-        parsed = ParsedCells(cells)
         is_yes_no = self.span == (0, 1) and not self.format.fractions
         if is_yes_no and parsed.tally("kind")["word"]:
-            return ParsedCells(cells.map(lambda cell: TRUTH_VALUES.get(category_key(cell), cell)))
+            return ParsedCells(parsed.cells.map(lambda cell: TRUTH_VALUES.get(category_key(cell), cell)))
         return parsed
 
     def codes(self, cells: pd.Series) -> Array:
@@ -101,7 +100,7 @@ class Column:
     def _numbers(self, cells: pd.Series, span: Span | None) -> Array:
         if cells.dtype.kind in "fiub":  # they are not text, and so are taken as they are
             return np.asarray(cells, np.float32 if cells.dtype == np.float32 else float)
-        parsed = self.parse(cells)
+        parsed = self.with_truth_values(ParsedCells(cells))
         parsed.refuse(parsed.where("kind", "word"), "is not a number")
         return self.format.read(parsed, span)
 
