@@ -14,7 +14,7 @@ from tinygraph.models.features.numbers import column_parser
 
 from ..notes import Notes, naming_file
 from ..options import Overrides, ReadOptions
-from ..tables import Table, read_table
+from ..tables.reader import Table, read_table
 from .kinds import sort_columns
 from .labels import check_classes, label_values, read_labels
 from .reading import read_training_numbers
@@ -59,7 +59,7 @@ def load_dataset(
     with naming_file(table.name, "Or give --categorical or --drop with the column's name."):
         for name, parsed in numbers.items():
             formats[name] = NumberFormat.learn(parsed, options.decimal, usual)
-            columns[name] = read_training_numbers(parsed, formats[name], options, notes)
+            columns[name] = read_training_numbers(parsed, formats[name], options.decimal, notes)
     cells = pd.DataFrame({name: columns[name] for name in kinds}, written.index, copy=False)
     cells = cells.reindex(labels.index)
 

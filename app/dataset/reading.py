@@ -8,6 +8,7 @@ from tinygraph.models.categories import BLANK, UNSEEN, tidy
 from tinygraph.models.features.cells import blank_out
 from tinygraph.models.features.formats import NumberFormat
 from tinygraph.models.features.numbers import ParsedCells, column_parser
+from tinygraph.models.inputs import Array
 
 from ..notes import Notes, listed
 from ..options import ReadOptions
@@ -15,14 +16,12 @@ from ..options import ReadOptions
 MANY_WORDS = 10  # a column with this many words and no number is the wrong column
 
 
-def read_training_numbers(
-    parsed: ParsedCells, form: NumberFormat, options: ReadOptions, notes: Notes
-) -> np.ndarray:
-    """A training column's values, in the format that was learnt from it."""
+def read_training_numbers(parsed: ParsedCells, form: NumberFormat, told: str | None, notes: Notes) -> Array:
+    """A training column's values, in the format learnt from it. `told` is the user's decimal mark."""
     values = form.read(parsed)
     _note_odd_numbers(parsed, notes)
     _note_outliers(parsed.cells, values, notes)
-    if not options.decimal and (marks := parsed.unexplained_marks()):
+    if not told and (marks := parsed.unexplained_marks()):
         row = parsed.where("ambiguous", *marks).argmax()
         example = f"{tidy(parsed.cells.iloc[row])!r} in {parsed.cells.name!r} as {values[row]:.10g}"
         notes.add("Read these and their like", [example], "--decimal overrules this.")
@@ -42,9 +41,7 @@ def read_columns(
             _note_odd_numbers(parsed, notes)
             if column.format.unit is None:
                 units = [f"{unit} in {column.name!r}" for unit in parsed.tally("unit")]
-                notes.add(
-                    "This older model file doesn't record units, so check that training had these", units
-                )
+                notes.add("This older model file doesn't record units. Check that training had these", units)
     inputs = pd.DataFrame(values, cells.index, copy=False)
     review(encoder, inputs, notes)
     return inputs
@@ -103,7 +100,7 @@ def _note_odd_numbers(parsed: ParsedCells, notes: Notes) -> None:
     notes.add_cells("A limit counts as its own number", parsed.cells, parsed.where("censored", True))
 
 
-def _note_outliers(cells: pd.Series, values: np.ndarray, notes: Notes) -> None:
+def _note_outliers(cells: pd.Series, values: Array, notes: Notes) -> None:
     """A training column's lowest or highest value if it stands far apart, like the code -999."""
     inner = values[(np.fmin.reduce(values) < values) & (values < np.fmax.reduce(values))]
     if len(inner) >= max(20, len(values) / 2) and np.ptp(inner):
@@ -118,7 +115,5 @@ def _note_far_numbers(column: Column, cells: pd.Series, notes: Notes) -> None:
     values, (low, high) = cells.to_numpy(), column.span
     lowest = max(2 * low - high, low / 20) if low >= 0 else 2 * low - high
     far = (values < lowest) | (values > 2 * high - low)
-    advice = "Are they right, and in the same unit?"
-    notes.add_cells(
-        "Values far outside the training range", cells, far, f" beside {low:g} to {high:g}", advice
-    )
+    remark, advice = f" beside {low:g} to {high:g}", "Are they right, and in the same unit?"
+    notes.add_cells("Values far outside the training range", cells, far, remark, advice)

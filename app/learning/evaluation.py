@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from tinygraph.models import ThresholdPipeline
+from tinygraph.models.inputs import Array
 
 _LONGEST_TEXT = 300
 
@@ -40,9 +40,8 @@ class Evaluation:
         np.add.at(self.confusion, (truth, answers), 1)
         hits = pd.Series(self.confusion.diagonal(), pd.Index(self.classes, name="label"))
         rows, calls = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
-        self.scores = pd.DataFrame(
-            {"precision": hits / calls, "recall": hits / rows, "f1": 2 * hits / (calls + rows), "rows": rows}
-        )
+        f1 = 2 * hits / (calls + rows)
+        self.scores = pd.DataFrame({"precision": hits / calls, "recall": hits / rows, "f1": f1, "rows": rows})
 
         certainty = confidence = self.probabilities[np.arange(len(answers)), answers]
         if self.threshold is not None:
@@ -54,7 +53,7 @@ class Evaluation:
         self.least_certain = table.assign(text=[_text(model, X, at) for at in closest])
 
 
-def classify(model: Any, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def classify(model: Any, X: Any) -> tuple[Array, Array]:
     """`predict` and `predict_proba`, in one pass over the rows."""
     probabilities = model.predict_proba(X)
     if isinstance(model, ThresholdPipeline):
@@ -67,7 +66,7 @@ def records(table: pd.DataFrame) -> Any:
     return table.reset_index().replace({np.nan: None}).to_dict("records")
 
 
-def _score_probabilities(truth: NDArray[Any], shares: NDArray[Any]) -> tuple[float | None, float | None]:
+def _score_probabilities(truth: Array, shares: Array) -> tuple[float | None, float | None]:
     """The area under the ROC curve, averaged over each class against the rest, and the log loss.
 
     `truth` holds columns of `shares`. Rows of other classes have no probability, and are left out.

@@ -18,8 +18,8 @@ from ..dataset.labels import read_labels
 from ..dataset.reading import read_columns
 from ..notes import Notes, naming_file, suggest
 from ..options import ReadOptions
-from ..tables import Table, read_table
 from ..tables.encoding import find_misread, special_words
+from ..tables.reader import Table, read_table
 from .evaluation import classify
 
 BLOCK_ROWS = 30_000  # encoded at a time, to save memory

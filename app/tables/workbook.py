@@ -27,9 +27,16 @@ _FORMULA = re.compile(
 def read_sheet(content: bytes, wanted: str | None, notes: Notes) -> Grid:
     """The named sheet, or else the visible one with the most cells. A cell is a number or text."""
     try:
-        grids = _read_sheets(content, wanted)
+        sources, recalculated = _sheet_xml(content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if wanted:
+            names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
+        grids = {name: _grid(book, name, sources.get(name, b""), recalculated) for name in names}
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise ValueError(f"It is damaged, locked or no workbook ({error}). Save as .xlsx or CSV.") from None
+    if not grids:
+        raise ValueError(f"It has no sheet {wanted!r}. Give --sheet one of {', '.join(book.sheet_names)}.")
     name = max(grids, key=lambda name: np.count_nonzero(grids[name] != ""))
     others = [repr(other) for other in grids if other != name]
     notes.add(f"Read the largest sheet, {name!r}, and skipped", others, "--sheet picks another.")
@@ -39,18 +46,6 @@ def read_sheet(content: bytes, wanted: str | None, notes: Notes) -> Grid:
 
 def _number_or_text(cell: Any) -> float | str:
     return float(cell) if type(cell) in (int, float) else str(cell).strip() or np.nan
-
-
-def _read_sheets(content: bytes, wanted: str | None) -> dict[str, np.ndarray]:
-    sources, recalculated = _sheet_xml(content)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    if wanted:
-        names = [name for name in book.sheet_names if name.casefold() == wanted.casefold()]
-    else:
-        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    if not names:
-        raise ValueError(f"It has no sheet {wanted!r}. Give --sheet one of {', '.join(book.sheet_names)}.")
-    return {name: _grid(book, name, sources.get(name, b""), recalculated) for name in names}
 
 
 def _grid(book: CalamineWorkbook, name: str, xml: bytes, recalculated: bool) -> np.ndarray:

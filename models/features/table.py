@@ -128,9 +128,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             given, decimal = (self.formats or {}).get(name), (self.decimals or {}).get(name, self.decimal)
             return Column(name, kind, format=given or NumberFormat.learn(ParsedCells(cells), decimal))
         is_counted = kind == "text" and not self._keeps_cells
-        if is_counted and (len(self.kinds) == 1 or any(tokenize(tidy(cell)) for cell in cells)):
-            return Column(name, kind, words=clone(self.words or BagOfWords()))
-        return Column(name, kind)
+        has_words = is_counted and (len(self.kinds) == 1 or any(tokenize(tidy(cell)) for cell in cells))
+        return Column(name, kind, words=clone(self.words or BagOfWords()) if has_words else None)
 
     def _examples(self, readings: list[Any], y: Any) -> tuple[list[Any], list[dict[str, Any]]]:
         """A few classes, and a made-up row that is typical of each, for the web form to offer."""

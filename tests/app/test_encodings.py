@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tinygraph.app.tables import read_table
 from tinygraph.app.tables.encoding import find_misread
+from tinygraph.app.tables.reader import read_table
 
 
 def table(words, heading="city", label=True):

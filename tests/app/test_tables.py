@@ -12,7 +12,7 @@ from openpyxl import Workbook
 
 from tinygraph.app.dataset import load_dataset
 from tinygraph.app.options import ReadOptions
-from tinygraph.app.tables import read_table
+from tinygraph.app.tables.reader import read_table
 from tinygraph.models.categories import tidy
 
 HEADER = ["size", "price", "city", "label"]

@@ -7,7 +7,7 @@ from openpyxl.styles import Font
 
 from tinygraph.app.dataset import load_dataset
 from tinygraph.app.options import Overrides
-from tinygraph.app.tables import read_table
+from tinygraph.app.tables.reader import read_table
 
 ROWS = [["x", "y", "label"], *([n / 8, n % 5, "ab"[n % 2]] for n in range(20))]
 
