@@ -16,8 +16,7 @@ from ..notes import Notes, naming_file
 from ..options import Overrides, ReadOptions
 from ..tables.reader import Table, read_table
 from .kinds import sort_columns
-from .labels import check_classes, label_values, read_labels
-from .reading import read_training_numbers
+from .reading import check_classes, label_values, read_labels, read_training_numbers
 from .splitting import find_originals, note_leaks
 
 

@@ -1,6 +1,7 @@
 """The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -14,15 +15,15 @@ from tinygraph.models import TableEncoder, tokenize
 from tinygraph.models.categories import UNSEEN, Categories, tidy
 from tinygraph.models.features.cells import cell_key, match_names
 
-from ..dataset.labels import read_labels
-from ..dataset.reading import read_columns
+from ..dataset.reading import read_columns, read_labels
 from ..notes import Notes, naming_file, suggest
 from ..options import ReadOptions
-from ..tables.encoding import find_misread, special_words
 from ..tables.reader import Table, read_table
 from .evaluation import classify
 
 BLOCK_ROWS = 30_000  # encoded at a time, to save memory
+# With the vowels before them, since Windows-1258 stores a tone apart from its vowel.
+_SPECIAL_LETTERS = re.compile(r"(?:[aeiouyAEIOUY]*[^\0-\x7f])+")
 
 
 def predict_file(
@@ -96,7 +97,7 @@ def _model_inputs(encoder: TableEncoder, table: Table, options: ReadOptions) -> 
                 values = inputs[column.name].drop_duplicates()
                 _refuse_misread(encoder, table, values[column.codes(values) == UNSEEN], column.categories)
             elif column.words and (table.guessed_encoding or encoder.guessed_encoding):
-                words = special_words(" ".join(map(str, inputs[column.name].dropna())))
+                words = _special_words(" ".join(map(str, inputs[column.name].dropna())))
                 if column.words.vocabulary_.keys().isdisjoint(tokenize(" ".join(words))):  # or it reads well
                     _refuse_misread(encoder, table, words, column.words.vocabulary_)
     return inputs
@@ -111,6 +112,27 @@ def _refuse_misread(encoder: TableEncoder, table: Table, new: Iterable[str], tra
             f"It has {twins[0]!r} where the training file had {twins[1]!r}. The encoding {guess} was a "
             f"guess, and may be wrong: {advice}."
         )
+
+
+def _special_words(text: str) -> list[str]:
+    """The different words with both a plain letter and a special one, which may be misread."""
+    words = dict.fromkeys(re.findall(r"[\w\x80-\U0010ffff]+", unicodedata.normalize("NFD", text)))
+    return [word for word in words if not word.isascii() and re.search("[A-Za-z]", word)]
+
+
+def find_misread(unknown: Iterable[object], trained: Iterable[object]) -> tuple[str, str] | None:
+    """An unknown name or value and a trained one that differ only outside ASCII, if there are such."""
+    by_outline = {outline: tidy(value) for value in trained for outline in _outlines(tidy(value))}
+    for value in map(tidy, unknown):
+        for outline in _outlines(value) & by_outline.keys():
+            return value, by_outline[outline]
+    return None
+
+
+def _outlines(text: str) -> set[str]:
+    """The text less its special letters, if it has any. A misread byte may join a letter as its accent."""
+    forms = [] if text.isascii() else [text, unicodedata.normalize("NFD", text)]
+    return {_SPECIAL_LETTERS.sub("\ufffd", form).lower() for form in forms}
 
 
 def to_csv(predictions: pd.DataFrame) -> str:

@@ -15,8 +15,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from tinygraph.models import ThresholdPipeline, WrongVariantWarning
 
 from ..dataset import Dataset
-from ..dataset.labels import find_label, label_values
-from ..dataset.reading import review
+from ..dataset.reading import find_label, label_values, review
 from ..dataset.splitting import hold_out, split_folds
 from ..options import ReadOptions, TrainOptions
 from .adapting import with_label_names

@@ -1,11 +1,14 @@
-"""A text file as a grid of cells, each as it was written. Arrow parses it, once its dialect is known."""
+"""A text file as a grid of cells, each as it was written. Arrow parses it, given its encoding and dialect."""
 
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +19,6 @@ from tinygraph.models.features.cells import name_key
 
 from ..notes import Notes
 from ..options import ReadOptions
-from .encoding import to_utf_8
 from .layout import SAMPLE_ROWS, TOP_ROWS, count_names
 
 SEPARATORS = "\t;,| "  # in a tie the earlier wins: "1,5;2,5" has decimal commas
@@ -25,6 +27,16 @@ BARE = "\x1e"  # marks each empty line, which Arrow would not tell from a row of
 MAX_CELLS = 10**8  # in a sheet, or to fill out a text file's shorter rows
 MAX_ROW_BYTES = 2**24
 SAMPLE_BYTES = 2**20
+
+# Other pages, such as the Central European, Baltic and Hebrew ones, would often be chosen for Western files.
+ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1254", "cp1258"),  # Western, Turkish and Vietnamese
+    *("cp1251", "cp1253", "cp1256", "cp874"),  # Cyrillic, Greek, Arabic and Thai
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
+]
+_detect = partial(chardet.detect, include_encodings=ENCODINGS)
+MAX_LETTERS = 100  # quoted in a note: any alphabet's, but not all of Chinese
 
 _UNPAIRED = 'The quotes on line {} do not pair up. Write a quote inside a cell as "".'
 
@@ -40,7 +52,7 @@ class Grid(NamedTuple):
 
 def read_delimited(content: bytes, options: ReadOptions, names: list[str], lone: bool, notes: Notes) -> Grid:
     """The rows of a CSV or TSV file. `names` are the columns expected; with `lone`, there may be just one."""
-    data, guessed_encoding = to_utf_8(content, options.encoding, notes)
+    data, guessed_encoding = _to_utf_8(content, options.encoding, notes)
     sample = b"".join(io.BytesIO(data).readlines(SAMPLE_BYTES)[:SAMPLE_ROWS])
     sep = options.sep or _find_separator(sample, names, lone)
     width, _ = _commonest_width(sample, sep)
@@ -54,6 +66,32 @@ def read_delimited(content: bytes, options: ReadOptions, names: list[str], lone:
         column = pc.ascii_trim_whitespace(pc.replace_substring(column, BARE, ""))
         columns[at] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(column, empty), missing, column))
     return Grid(pd.DataFrame(dict(enumerate(columns)), copy=False), lengths, sep, guessed_encoding)
+
+
+def _to_utf_8(content: bytes, encoding: str | None, notes: Notes) -> tuple[bytes, str | None]:
+    """The text, with every line ending in a line feed, and its code page if that is a guess."""
+    found = encoding or _detect(content, max_bytes=max(len(content), 1))["encoding"]
+    try:
+        text = content.decode(found or "utf-8")
+    except (LookupError, UnicodeError) as error:
+        problem = f"--encoding {found} doesn't fit it: {error}." if found else "It is not text or a workbook."
+        raise ValueError(problem) from None
+    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    data = text.encode().replace(b"\0", b"")
+    if b"\r" in data:
+        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = data if data.endswith(b"\n") else data + b"\n"
+    if encoding or text.isascii() or str(found).lower().startswith("utf"):
+        return data, None
+
+    words: list[str] = []  # one for each special letter, since a wrong code page may get all but one right
+    for letter in sorted(letter for letter in set(text) if not letter.isascii())[:MAX_LETTERS]:
+        if letter not in "".join(words):
+            at = text.index(letter)
+            words += re.findall(rf"\w*{letter}\w*", text[max(at - 12, 0) : at + 12])[:1]
+    advice = "If any looks wrong, give --encoding, such as cp1250, cp1252 or cp1258."
+    notes.add(f"Read the text as {found}, as in these words", list(map(repr, words)), advice)
+    return data, found
 
 
 def _parse(data: bytes, sep: str, width: int, quoting: bool) -> tuple[Any, list[Any]]:

@@ -9,7 +9,6 @@ except ImportError as error:
         'pip install ".[web]" (or, from anywhere: pip install "gradio>=6.17.3")'
     ) from error
 
-from .server import build_app, example_models, launch, load_models, serve_models
-from .space import export_space
+from .server import build_app, example_models, export_space, launch, load_models, serve_models
 
 __all__ = ["build_app", "example_models", "export_space", "launch", "load_models", "serve_models"]

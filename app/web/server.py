@@ -1,19 +1,25 @@
-"""Putting the tabs together, and starting the server with nothing that reaches outside."""
+"""Putting the tabs together, and serving them: on this computer only, or from a Hugging Face Space."""
 
 import os
+import shutil
 import signal
 import tempfile
 from collections.abc import Iterable, Mapping
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from tinygraph.models import save
+
 from ..examples import SPAM_CAPTION, Tumours, is_spam_example, spam_filter
 from ..learning.adapting import load_model
 from ..reports.pages import render
-from .graph_tab import add_training
-from .model_tab import MAX_MEGABYTES, add_form, add_upload
+from ..terminal import say
+from .tabs import MAX_MEGABYTES, add_form, add_training, add_upload
+
+_NOT_SOURCE = shutil.ignore_patterns("__pycache__", ".*")
 
 
 def serve_models(models: Mapping[str, Any], host: str | None = "127.0.0.1", port: int | None = None) -> None:
@@ -80,3 +86,35 @@ def launch(app: gr.Blocks, host: str | None = "127.0.0.1", port: int | None = No
     if wait:
         app.block_thread()
     return str(address)
+
+
+def export_space(model: Path | None, folder: Path) -> None:
+    """Write the app, the model file (or else the examples) and a copy of this package into `folder`."""
+    # A fresh clone's .git may stay, but a visible file could be overwritten or published by mistake.
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise ValueError(f"{folder} is not empty. Give a new folder, or empty this one first.")
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "space")
+        draft.mkdir()
+        if model:
+            load_models([model])  # a file that can't be served is refused here, not on the server
+            shutil.copyfile(model, draft / f"{model.stem}.tg")
+        else:
+            for title, example in example_models().items():
+                save(example, draft / f"{title}.tg")
+        for name in ("tinygraph", "tinygraph.models", "tinygraph.viz", "tinygraph.app"):
+            source = import_module(name).__path__[0]
+            place = draft.joinpath(*name.split("."))
+            shutil.copytree(source, place, ignore=_NOT_SOURCE, dirs_exist_ok=True)
+        needs = [need for need in metadata.requires("tinygraph") or () if "extra ==" not in need]
+        gradio_version = metadata.version("gradio")
+        texts = {
+            "app.py": render("space_app.py.txt"),
+            "README.md": render("space_readme.md.txt", gradio_version=gradio_version),
+            "requirements.txt": "\n".join([*needs, f"gradio=={gradio_version}"]),
+            "packages.txt": "graphviz",
+        }
+        for name, text in texts.items():  # the host is Linux, where "graphviz\r" is no package
+            (draft / name).write_text(text + "\n", encoding="utf-8", newline="\n")
+        shutil.copytree(draft, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    say(f"Wrote the Space to {folder}. Upload all of it to a new Gradio Space, or run app.py there.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tinygraph.app.tables.encoding import find_misread
+from tinygraph.app.learning.predicting import find_misread
 from tinygraph.app.tables.reader import read_table
 
 
@@ -64,7 +64,7 @@ def test_a_lone_accent_that_is_misread_never_changes_a_prediction(words, old, ne
     def detect(content, max_bytes):  # chardet has given each of these for such a file
         return {"encoding": guess if b"\xec" in content else "utf-8"}
 
-    monkeypatch.setattr("tinygraph.app.tables.encoding._detect", detect)
+    monkeypatch.setattr("tinygraph.app.tables.delimited._detect", detect)
     Path("old.csv").write_bytes(table(words).encode(old))
     Path("new.csv").write_bytes(table(words, label=False).encode(new))
     run("train old.csv --target y --drop age --out m.tg")

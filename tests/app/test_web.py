@@ -19,7 +19,7 @@ import httpx
 from playwright.sync_api import expect
 
 from tinygraph.app import web
-from tinygraph.app.web import model_tab
+from tinygraph.app.web import tabs
 
 MARKUP = "<img src=x onerror=window.ran=1>${window.ran=1}{{ran}}"
 PATIENCE = 20_000  # milliseconds
@@ -75,7 +75,7 @@ def open_tab(page, name):
 def test_the_server_is_private(server):
     assert server.local_url.startswith("http://127.0.0.1:")
     assert not (server.share or server.analytics_enabled)
-    assert server.max_file_size == model_tab.MAX_MEGABYTES * 2**20
+    assert server.max_file_size == tabs.MAX_MEGABYTES * 2**20
 
 
 def test_an_example_fills_the_form_and_predicts(page):
@@ -218,7 +218,7 @@ def test_a_refused_file_shows_why_and_can_be_mended(phone, tmp_path):
         tab.locator("div.upload").evaluate("area => area.scrollIntoView({block: 'end'})")
         chooser.value.set_files(tmp_path / "rows.csv")
 
-    choose("1" * (model_tab.MAX_MEGABYTES * 2**20 + 1))
+    choose("1" * (tabs.MAX_MEGABYTES * 2**20 + 1))
     expect(phone.get_by_text("maximum allowed size")).to_be_visible()
     expect(tab.get_by_text("Error", exact=True)).to_be_hidden()
     expect(tab.get_by_text("too large")).to_be_in_viewport(ratio=1)
@@ -234,8 +234,8 @@ def test_a_refused_file_shows_why_and_can_be_mended(phone, tmp_path):
 
 def test_only_columns_are_said_to_be_in_standard_deviations(model_file):
     data = load_dataset(model_file.with_name("data.csv"), "label")
-    assert "standard deviations" in model_tab.predict_row(train(data).pipeline, 1, "red")[2]
-    working = model_tab.predict_row(train(data, "mlp").pipeline, 1, "red")[2]
+    assert "standard deviations" in tabs.predict_row(train(data).pipeline, 1, "red")[2]
+    working = tabs.predict_row(train(data, "mlp").pipeline, 1, "red")[2]
     assert "hidden unit" in working and "standard deviations" not in working
 
 
@@ -278,24 +278,24 @@ def test_no_training_row_reaches_the_page(server):
 
 def test_the_threshold_decides_and_says_so(model_file):
     model = web.load_models([model_file])["own"]
-    verdict, probabilities, _ = model_tab.predict_row(model, 1.5, "red")
+    verdict, probabilities, _ = tabs.predict_row(model, 1.5, "red")
     assert max(probabilities, key=probabilities.get) == "small"
     assert "onerror" in verdict and "threshold decides" in verdict
 
 
 def test_mistakes_get_a_message(model_file, tmp_path):
     model = web.load_models([model_file])["own"]
-    assert "holds numbers" in model_tab.predict_row(model, "big", "red")[0]
+    assert "holds numbers" in tabs.predict_row(model, "big", "red")[0]
     (tmp_path / "other.csv").write_text("height,width\n1,2\n")
-    result, message = model_tab.predict_file(model, str(tmp_path / "other.csv"), *[""] * 5)
+    result, message = tabs.predict_file(model, str(tmp_path / "other.csv"), *[""] * 5)
     assert result is None and "lacks columns" in message and "size" in message
-    assert "expired" in model_tab.predict_file(model, str(tmp_path / "deleted.csv"))[1]
+    assert "expired" in tabs.predict_file(model, str(tmp_path / "deleted.csv"))[1]
 
 
 def test_examples_are_named_by_their_class_not_their_prediction():
     rows = pd.DataFrame({"x": np.arange(50) % 10})
     encoder = TableEncoder({"x": "number"}).fit(rows, ["common"] * 40 + ["rare"] * 10)
-    assert model_tab._example_names(encoder) == ["Typical common", "Typical rare"]
+    assert tabs._example_names(encoder) == ["Typical common", "Typical rare"]
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
