@@ -105,7 +105,8 @@ def _parse_plain(texts: Any) -> tuple[Array, Array]:
     if ambiguous.any():
         matches = pc.match_substring_regex(texts.filter(ambiguous), r"^[+-]?[1-9]\d?\d?\.\d{3}$")
         ambiguous[ambiguous] = np.asarray(matches)
-    return np.array(numbers), (point >= 0) * (np.uint8(1) + ambiguous + np.uint8(2) * has_comma)
+    values = np.require(numbers, requirements="W")  # Arrow may lend its own memory, even to np.array
+    return values, (point >= 0) * (np.uint8(1) + ambiguous + np.uint8(2) * has_comma)
 
 
 class ParsedCells:

@@ -160,6 +160,11 @@ def test_columns_parse_together_as_they_do_alone():
         assert parse(name).counts == ParsedCells(cells).counts
 
 
+def test_joined_columns_may_hold_an_infinity():
+    table = pd.DataFrame({"a": ["1", "inf"], "b": ["2", "3"]}, dtype="string[pyarrow]")
+    np.testing.assert_equal(column_parser(dict(table.items()))("a").values, [1, np.nan])
+
+
 def test_a_column_that_differs_by_rounding_is_constant():
     features = TableEncoder({"x": "number"}).fit_transform([0.3] * 9 + [0.1 + 0.2])
     assert abs(features).max() < 1e-15
