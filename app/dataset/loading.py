@@ -10,14 +10,13 @@ import pandas as pd
 from tinygraph.models import TableEncoder
 from tinygraph.models.features.cells import blank_out
 from tinygraph.models.features.formats import NumberFormat, usual_decimal
-from tinygraph.models.features.numbers import ParsedCells
+from tinygraph.models.features.numbers import column_parser
 
 from ..notes import Notes, naming_file
 from ..options import Overrides, ReadOptions
-from ..tables import Table, read_table
+from ..tables.reader import Table, read_table
 from .kinds import sort_columns
-from .labels import check_classes, label_values, read_labels
-from .reading import read_training_numbers
+from .reading import check_classes, label_values, read_labels, read_training_numbers
 from .splitting import find_originals, note_leaks
 
 
@@ -50,7 +49,7 @@ def load_dataset(
     check_classes(labels)
 
     columns = {name: blank_out(table.cells[name], options.missing) for name in table.cells if name != target}
-    parse = cache(lambda name: ParsedCells(columns[name]))
+    parse = cache(column_parser(columns))
     kinds, left_out = sort_columns(columns, given_roles, parse, labels, table.has_header)
     numbers = {name: parse(name) for name, kind in kinds.items() if kind == "number"}
     # A comma-separated file or a workbook has a decimal point by custom.
@@ -59,7 +58,7 @@ def load_dataset(
     with naming_file(table.name, "Or give --categorical or --drop with the column's name."):
         for name, parsed in numbers.items():
             formats[name] = NumberFormat.learn(parsed, options.decimal, usual)
-            columns[name] = read_training_numbers(parsed, formats[name], options, notes)
+            columns[name] = read_training_numbers(parsed, formats[name], options.decimal, notes)
     cells = pd.DataFrame({name: columns[name] for name in kinds}, written.index, copy=False)
     cells = cells.reindex(labels.index)
 
