@@ -30,6 +30,7 @@ from .threads import single_threaded_blas
 _BLOCK_CYCLES, _MAX_BLOCKS = 4_000_000, 64
 _CACHED_BYTES = 512_000
 _MAX_ROWS = 512  # in a tile
+_TRIAL_CELLS = 4_000_000  # in an array of the layout that tiles are sized by, which takes memory of its own
 _FLOAT32_TERMS = 48  # tiles, or blocks, that may add up in float32 without losing digits
 _VECTOR = 64  # bytes in the widest registers
 # The blocks, each as the range of its tiles' first rows, and whether they are worth threads.
@@ -115,7 +116,8 @@ class RowBlocks:
     def _cut_into_tiles(self, sizes: Sizes, row_cells: int, gradients: int, converts: bool) -> Cut | None:
         """Blocks of whole tiles, and then the rest as one tile. Data to be converted gets small blocks."""
         rows, weights = sizes[self._rows], set(self._whole.wrt)
-        trial_rows = min(rows, MAX_INNER_ROWS)
+        widest = max(_cells(x, sizes) for x in self._order if self._rows in x.shape)
+        trial_rows = min(rows, MAX_INNER_ROWS, max(64, rows * _TRIAL_CELLS // widest))
         trial = self._whole.machine(Sizes(sizes | {self._rows: trial_rows}))
         cycles = trial.cycles * rows / trial_rows
         # Each block has gradients of its own. If they are a large part of the work, sharing steps is quicker.

@@ -356,3 +356,18 @@ def test_a_program_keeps_its_tables_when_two_threads_make_them(monkeypatch):
     first = program.Program([], {}, np.dtype(float), may_share=False)._compiled  # its Program is gone
     gc.collect()
     assert first and tables and all(table() is not None for table in tables)
+
+
+def test_many_large_images_are_never_laid_out_whole(monkeypatch):
+    laid_out, start = [], Machine.__init__
+
+    def watched(self, flat, inputs, sizes, tiles):
+        laid_out.append(sizes["n"])
+        start(self, flat, inputs, sizes, tiles)
+
+    monkeypatch.setattr(Machine, "__init__", watched)
+    kernel = tg.Parameter("K", np.ones((4, 1, 3, 3)))
+    graph = tg.Graph(tg.Mean(tg.Conv2d(tg.Input("X", ("n", 1, 130, 130)), kernel)))
+    value, grads = graph.compile().value_and_grad(X=np.ones((500, 1, 130, 130), np.uint8))
+    np.testing.assert_allclose([value, *grads["K"].flat], [9, *[0.25] * 36])
+    assert max(laid_out) <= 64

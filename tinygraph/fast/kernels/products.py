@@ -112,7 +112,7 @@ class BlasProduct(Contraction):
             yield Instruction(kernel, self.operands, [routine, alpha, beta, *parameters], outer, shifts)
 
 
-@lru_cache(256)
+@lru_cache(32)
 def _offsets(axes: tuple[LoopAxis, ...], operand: int) -> Integers:
     """Where the operand is at each position of these axes, and then some zeros to fill the last patch."""
     offsets = np.zeros(1, np.intp)
