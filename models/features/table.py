@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..categories import BLANK, tidy
-from ..inputs import Array, check_choice
+from ..inputs import Array, as_dense, check_choice
 from .cells import blank_out, match_names
 from .columns import Column, Kind, blanks_predict
 from .formats import NumberFormat
@@ -192,6 +192,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         features = np.empty((len(index), len(self.get_feature_names_out())), order="F")
         start = 0
         for part in parts:  # one at a time, which halves the memory
-            features[:, start : start + part.shape[1]] = part.toarray() if sparse.issparse(part) else part
+            features[:, start : start + part.shape[1]] = as_dense(part)
             start += part.shape[1]
         return features

@@ -1,6 +1,5 @@
 """Tall data in a few passes: gradients from all the rows, and curvature from a sample of them."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ from tinygraph.fast.parallel import BLOCK_CELLS
 
 from ..inputs import Array, as_dense
 from ..rows import Block, stack
-from .hessian import COLLINEAR, Hessian
+from .hessian import COLLINEAR, Hessian, Solver
 from .newton import Search
 from .objective import Batch, Objective
 
@@ -80,7 +79,7 @@ def _moves_a_score(steps: Array, batch: Batch) -> bool:
     return bool((abs(batch.scores(steps)) > 10 * COLLINEAR * magnitudes).any())
 
 
-def _bfgs(inverse: Callable[[Array], Array], pairs: list[tuple[Array, Array]], grad: Array) -> Array:
+def _bfgs(inverse: Solver, pairs: list[tuple[Array, Array]], grad: Array) -> Array:
     """H⁻¹g, with H corrected (by BFGS) to agree with each pair of a step and its change in the gradient."""
     if not pairs:
         return inverse(grad)

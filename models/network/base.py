@@ -79,15 +79,10 @@ class MiniBatchClassifier(Classifier):
             return waited > self.n_iter_no_change
 
         is_small = batches.size * sum(parameter.value.size for parameter in loss.parameters) < SMALL_STEP
+        epochs, progress = self.max_iter, bool(self.verbose)
         with single_threaded_blas() if is_small or kernels else nullcontext():  # kernels bring threads
             history = tg.train(
-                loss,
-                lambda epoch: batches.epoch(self.shuffle),
-                optimizer,
-                self.max_iter,
-                seed=seed,
-                after_epoch=has_settled,
-                progress=bool(self.verbose),
+                loss, batches.epoch, optimizer, epochs, seed=seed, after_epoch=has_settled, progress=progress
             )
         if best_weights:
             loss.set_weights(best_weights)
@@ -108,7 +103,7 @@ class Batches:
         self, model: MiniBatchClassifier, rows: Rows, transform: Callable[[Matrix], Matrix], random: Generator
     ) -> None:
         size = 200 if model.batch_size == "auto" else check_count("batch_size", model.batch_size)
-        self._rows, self._transform, self._random = rows, transform, random
+        self._rows, self._transform, self._random, self._shuffle = rows, transform, random, model.shuffle
         self._held_out, self._training = _split(rows, model, random)
         self.n_rows = len(self._training)
         self.cells = rows.n_rows * rows.n_features
@@ -116,8 +111,8 @@ class Batches:
         self.mean_weight = float(rows.class_totals.sum() / (len(self._held_out) + len(self._training)))
         self._all = self._read(np.arange(rows.n_rows)) if rows.is_compact else None
 
-    def epoch(self, shuffle: bool) -> Iterator[Feeds]:
-        return self._cut(self._random.permutation(self._training) if shuffle else self._training)
+    def epoch(self, number: int) -> Iterator[Feeds]:
+        return self._cut(self._random.permutation(self._training) if self._shuffle else self._training)
 
     def held_out_loss(self, forward: Callable[..., float]) -> float:
         losses = [forward(**feeds) * feeds["X"].shape[0] for feeds in self._cut(self._held_out)]

@@ -13,6 +13,7 @@ from ..passes import Values
 from ..rewrites import Cache, ExactForm, cached_property
 from ..runs.feeds import SIZES_KEPT
 from ..shapes import Sizes, names_in
+from ..symbolic.listing import tidied
 from .kernels.views import DType
 from .optimizer import move_by_kernels, move_joined
 from .runner import Runner, keep
@@ -51,7 +52,7 @@ class CompiledGraph(Graph):
         sizes = {name: 64 for node in self.order for size in node.shape for name in names_in(size)}
         for node in self.parameters:
             sizes |= {size: n for size, n in zip(node.shape, node.value.shape, strict=True) if size in sizes}
-        source = runner.straight_line.source
+        source = tidied(runner.straight_line.source) + "\n"
         obstacle = runner.obstacle() if self.kernels else ""
         if runner.fuses:
             with suppress(ValueError):  # 64 may not fit

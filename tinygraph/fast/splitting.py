@@ -107,8 +107,7 @@ class RowBlocks:
         on_rows = (x for x in self._order if self._rows in x.shape)
         widest = max(arrays[x].nnz if is_sparse(arrays.get(x)) else _cells(x, sizes) for x in on_rows)
         # Each block gives a full set of gradients, so it must be much larger than they are.
-        cells = max(BLOCK_CELLS, 8 * gradients)
-        slices = row_slices(sizes[self._rows], widest * BLOCK_CELLS // cells)
+        slices = row_slices(sizes[self._rows], widest, at_least=8 * gradients)
         if len(slices) == 1:
             return None
         return [range(part.start, part.stop, part.stop - part.start) for part in slices], True

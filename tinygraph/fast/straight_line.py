@@ -16,7 +16,7 @@ from ..shapes.fitting import LONGEST_FLOAT32_SUM, axes_of, long_sum
 from ..symbolic.builder import as_number
 from ..symbolic.calls import MethodCall
 from ..symbolic.copying import Module
-from ..symbolic.listing import Listing, tidied
+from ..symbolic.listing import Listing
 from ..symbolic.primitives import FlatGraph, Require
 
 _VARIABLE = re.compile(r"(?<![\w.])\w+")
@@ -52,15 +52,11 @@ class StraightLine(Listing):
                 temporaries -= done
             body.append(line)
         parameters = ", ".join(["sizes", *map(self.value, leaves)])
-        self._text = "\n    ".join([f"def run({parameters}):", *reversed(body)])
-
-    @property
-    def source(self) -> str:
-        return tidied(self._text) + "\n"
+        self.source = "\n    ".join([f"def run({parameters}):", *reversed(body)])
 
     @cached_property
     def _function(self) -> Any:
-        exec(compile(self._text, "<compiled graph>", "exec"), self._scope.values)
+        exec(compile(self.source, "<compiled graph>", "exec"), self._scope.values)
         return np.errstate(all="ignore")(self._scope.values["run"])
 
     def run(self, arrays: list[Any], sizes: Sizes) -> list[Any] | None:

@@ -23,7 +23,7 @@ from .primitives import HELPERS, FlatGraph, is_inline, template_of
 
 _LONGEST_INLINE = 16  # parts in an expression that is written where it is used
 _NUMBER = object  # the type of one of Python's own numbers, which takes on that of the array that it meets
-_OPERATORS = {
+OPERATORS: dict[np.ufunc, str] = {
     np.add: "+", np.subtract: "-", np.multiply: "*", np.divide: "/", np.power: "**", np.greater: ">",
     np.greater_equal: ">=", np.less: "<", np.less_equal: "<=", np.equal: "==", np.not_equal: "!=",
 }  # fmt: skip
@@ -128,8 +128,8 @@ class Listing(Formatter):
             if not converted and float not in map(self.type_of, operands):
                 converted = {operands[0]}
         args = [self.as_floats(x) if x in converted else self.value(x) for x in op.inputs]
-        if function in _OPERATORS:
-            return f"({args[0]} {_OPERATORS[function]} {args[1]})"
+        if function in OPERATORS:
+            return f"({args[0]} {OPERATORS[function]} {args[1]})"
         return f"(-{args[0]})" if function is np.negative else f"{self.function(function)}({', '.join(args)})"
 
     def filled(self, template: str, op: Node) -> str:

@@ -14,17 +14,16 @@ from ...ops.checks import IndexCheck
 from ...ops.matrix import Broadcast
 from ...shapes.fitting import LONGEST_FLOAT32_SUM
 from ...symbolic.builder import as_number, elementwise_function
+from ...symbolic.listing import OPERATORS
 from ...symbolic.primitives import is_inline
 from .views import DType, Instruction, LoopAxis, View, axes_of_nest, merged, pieces_of
 
 _TRIGONOMETRIC = [prefix + name for prefix in ("", "arc") for name in ("sin", "cos", "tan", "sinh", "cosh")]
 _ONE_AT_A_TIME = (*_TRIGONOMETRIC, "arctanh", "expm1", "exp2", "log2", "log10")  # the C library's
-_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
-_ORDERINGS = {"greater": ">", "greater_equal": ">=", "less": "<", "less_equal": "<="}
 _LOGIC = {"logical_and": "{0} & {1}", "logical_or": "{0} | {1}", "logical_not": "~{0}"}  # on booleans
 # Each primitive on one element. The functions are in `scalars`.
 ELEMENTWISE = _LOGIC | {
-    **{name: f"{{0}} {sign} {{1}}" for name, sign in (_OPERATORS | _ORDERINGS).items()},
+    **{ufunc.__name__: f"{{0}} {sign} {{1}}" for ufunc, sign in OPERATORS.items()},
     **{name: f"np.{name}({{0}})" for name in ("floor", "ceil", "rint", "trunc", *_ONE_AT_A_TIME)},
     **{name: f"np.{name}({{0}}, {{1}})" for name in ("hypot", "arctan2")},
     **{name: name + "({0})" for name in ("exp", "log", "log1p", "tanh", "erf", "erfc", "sign")},
@@ -35,8 +34,6 @@ ELEMENTWISE = _LOGIC | {
     "copysign": "math.copysign({0}, {1})",
     "log_expit": "where({0} < ZERO, {0}, ZERO) - log1p(exp(-abs({0})))",
     "ndtr": "HALF * erfc(-{0} * format_of({0}).sqrt_half)",
-    "equal": "{0} == {1}",
-    "not_equal": "{0} != {1}",
     "isfinite": "abs({0}) < INF",
     "isinf": "abs({0}) == INF",
     "isnan": "{0} != {0}",
