@@ -50,9 +50,9 @@ print(int("numba" not in sys.modules))
 """
 
 
-def is_served_from_cache(folder):
+def is_served_from_cache(folder, script=SCRIPT):
     environment = os.environ | {"XDG_CACHE_HOME": str(folder)}
-    return int(subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment))
+    return int(subprocess.check_output([sys.executable, "-c", script], env=environment))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it moves the cache folder as Linux does")
@@ -65,6 +65,23 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path):
     assert is_served_from_cache(tmp_path) == 0
     (tmp_path / "a file").touch()
     assert is_served_from_cache(tmp_path / "a file") == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it moves the cache folder as Linux does")
+@pytest.mark.slow
+def test_every_kind_of_kernel_is_served_from_the_cache(tmp_path):
+    script = """
+import sys, numpy as np, tinygraph as tg
+images = tg.Conv2d(np.ones((32, 4, 9, 9)), tg.Parameter("K", np.ones((16, 4, 3, 3))))
+hidden = tg.GELU(images.reshape(32, -1) @ tg.Parameter("W", np.ones((784, 256))))
+scores = np.concatenate([hidden] * 8) @ tg.Parameter("V", np.ones((256, 256)))
+graph = tg.Graph(tg.Mean(np.sin(tg.Softmax(scores)))).compile()
+tg.train_step(graph, {}, tg.Adam())
+is_cached = "numba" not in sys.modules
+assert "contraction" in graph.source and "gemm" in graph.source
+print(int(is_cached))
+"""
+    assert [is_served_from_cache(tmp_path, script) for _ in range(2)] == [0, 1]
 
 
 def test_without_numba_it_is_straight_line_numpy():

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 
-from .scalars import instruction, integers, pointer
+from .scalars import inline, instruction, integers, minimum, pointer
 from .views import PANEL_ROWS
 
 _LANE = ir.IntType(32)
@@ -22,10 +22,11 @@ def contraction(real: Any, height: int, vectors: int, lanes: int) -> Any:
     width, cell = vectors * lanes, np.dtype(real).itemsize
     multiply, transpose = _patch(height, vectors, lanes, cell), _transposition(width, lanes, cell)
 
+    @inline
     def pack(panel: Any, a: Any, a_rows: Any, a_step: int, depth: int, count: int) -> None:
         """Copy `count` columns of a into whole, contiguous rows. The last one fills what is left."""
         for first in range(0, depth, lanes):
-            rows, run = min(lanes, depth - first), 1
+            rows, run = minimum(lanes, depth - first), 1
             while run < rows and a_rows[first + run] == a_rows[first] + run:
                 run += 1
             if run == lanes:
@@ -33,24 +34,22 @@ def contraction(real: Any, height: int, vectors: int, lanes: int) -> Any:
                 continue
             for row in range(first, first + rows):
                 for at in range(width):
-                    panel[row * width + at] = a[a_rows[row] + min(at, count - 1) * a_step]
-
-    pack_panel = njit(pack, error_model="numpy")
+                    panel[row * width + at] = a[a_rows[row] + minimum(at, count - 1) * a_step]
 
     def kernel(addresses: Any, parameters: Any) -> None:
         m, n, k, out_step, a_step = parameters[0], parameters[1], parameters[2], parameters[3], parameters[4]
         b, spare = pointer(addresses[2], real), pointer(addresses[3], real)
         panel, spare_rows = pointer(addresses[3] + cell * height * width, real), integers(parameters[10])
         for first in range(0, k, PANEL_ROWS):
-            depth, adds = min(PANEL_ROWS, k - first), first > 0 or not parameters[5]
+            depth, adds = minimum(PANEL_ROWS, k - first), first > 0 or not parameters[5]
             b_steps = integers(parameters[9] + 8 * first)
             for i in range(0, m, width):
-                count = min(width, m - i)
+                count = minimum(width, m - i)
                 out = pointer(addresses[0] + cell * i * out_step, real)
                 a = pointer(addresses[1] + cell * i * a_step, real)
                 a_rows = integers(parameters[8] + 8 * first)
                 if a_step != 1 or count < width:
-                    pack_panel(panel, a, a_rows, a_step, depth, count)
+                    pack(panel, a, a_rows, a_step, depth, count)
                     a, a_rows = panel, spare_rows
                 for j in range(0, n, height):
                     out_rows, b_rows = integers(parameters[6] + 8 * j), integers(parameters[7] + 8 * j)
@@ -58,7 +57,7 @@ def contraction(real: Any, height: int, vectors: int, lanes: int) -> Any:
                         multiply(out, a, b, (out_rows, a_rows, b_rows, b_steps), depth, adds)
                         continue
                     multiply(spare, a, b, (spare_rows, a_rows, b_rows, b_steps), depth, False)
-                    for row in range(min(height, n - j)):
+                    for row in range(minimum(height, n - j)):
                         for at in range(count):
                             place = out_rows[row] + at * out_step
                             out[place] = spare[row * width + at] + (out[place] if adds else real(0))

@@ -20,7 +20,8 @@ from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
 _intrinsic: Callable[[Any], Any] = intrinsic
-_inline: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
+# A call that is left in, even of `min`, might raise. That takes Numba's runtime, so it can't be cached.
+inline: Callable[[Any], Any] = njit(forceinline=True, error_model="numpy")
 # A float64 would widen the float32 that it meets, and these do no harm to a float64.
 ZERO, HALF, ONE, TWO, INF, NAN = np.array([0, 0.5, 1, 2, np.inf, np.nan], np.float32)
 
@@ -131,22 +132,22 @@ def _extreme(name: str) -> Any:
     return instruction(lambda total, x: total(total, total))(emit)
 
 
-@_inline
+@inline
 def integers(address: int) -> Any:
     return pointer(address, np.int64)
 
 
-@_inline
+@inline
 def multiply_add(a: Any, b: Any, c: Any) -> Any:
     return polynomial((a, c), b)
 
 
-@_inline
+@inline
 def maximum(a: float, b: float) -> Any:
     return where((a > b) | (a != a), a, b)
 
 
-@_inline
+@inline
 def minimum(a: float, b: float) -> Any:
     return where((a < b) | (a != a), a, b)
 
@@ -156,18 +157,18 @@ _is_recent = binding.llvm_version_info >= (17,)
 larger, smaller = (_extreme("llvm.maximum"), _extreme("llvm.minimum")) if _is_recent else (maximum, minimum)
 
 
-@_inline
+@inline
 def sign(x: float) -> Any:
     return where(x > 0, ONE, where(x < 0, -ONE, x))
 
 
-@_inline
+@inline
 def index_below(x: float, count: int) -> Any:
     """An index that is safe to use even if it is invalid. A check elsewhere then discards the run."""
     return int(where((x >= 0) & (x < count), x, ZERO))
 
 
-@_inline
+@inline
 def _split_exponent(x: float) -> Any:
     """k and eʳ − 1, where x = k·ln 2 + r."""
     f = format_of(x)
@@ -176,13 +177,13 @@ def _split_exponent(x: float) -> Any:
     return k, multiply_add(r * r, polynomial(f.exp_series, r), r)
 
 
-@_inline
+@inline
 def _two_to_the(k: float) -> Any:
     f = format_of(k)
     return from_bits(to_bits(k + (f.rounder + f.bias)) << f.digits, k)
 
 
-@_inline
+@inline
 def exp(x: float) -> Any:
     f = format_of(x)
     is_zero = x < -f.exp_limit  # an underflow takes some processors 100 cycles, and masks are full of −∞
@@ -191,7 +192,7 @@ def exp(x: float) -> Any:
     return where(is_zero, ZERO, (ONE + minus_one) * _two_to_the(half) * _two_to_the(k - half))
 
 
-@_inline
+@inline
 def tanh(x: Any) -> Any:
     k, minus_one = _split_exponent(TWO * where(abs(x) > 20, np.float32(20), abs(x)))
     scale = _two_to_the(k)
@@ -199,7 +200,7 @@ def tanh(x: Any) -> Any:
     return math.copysign(grown / (grown + TWO), x)
 
 
-@_inline
+@inline
 def log(x: Any) -> Any:
     """With x = 2ᵏ·m and m near 1, log m = 2·artanh s, where s = (m − 1)/(m + 1)."""
     f = format_of(x)
@@ -214,19 +215,19 @@ def log(x: Any) -> Any:
     return where((x > 0) & (x < INF), result, where(x == 0, -INF, where(x < 0, NAN, x)))
 
 
-@_inline
+@inline
 def log1p(x: Any) -> Any:
     rounded = ONE + x
     lost = (x - (rounded - ONE)) / rounded
     return log(rounded) + where((rounded > 0) & (rounded < INF), lost, ZERO)
 
 
-@_inline
+@inline
 def logaddexp(a: Any, b: Any) -> Any:
     return maximum(a, b) + log1p(exp(where(a == b, ZERO, -abs(a - b))))  # ∞ − ∞ would be NaN
 
 
-@_inline
+@inline
 def erfc(x: Any) -> Any:
     three = ONE + TWO
     share = ONE / (abs(x) + three)
@@ -234,7 +235,7 @@ def erfc(x: Any) -> Any:
     return where(x < 0, TWO - tail, tail)
 
 
-@_inline
+@inline
 def erf(x: Any) -> Any:
     near_zero = x * polynomial(format_of(x).erf_series, x * x)
     return where(abs(x) < 0.625, near_zero, math.copysign(ONE - erfc(abs(x)), x))
