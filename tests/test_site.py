@@ -94,6 +94,7 @@ def test_the_api_reference_has_inherited_methods_and_real_defaults(tab):
         assert tab.locator(f"[id$='{name}']").count() == 1, name
     text = tab.locator("article").inner_text()
     assert "plot_loss" in text and "<factory>" not in text and " at 0x" not in text
+    assert "forward(**feeds)" in text and "*_" not in text
     assert tab.locator("article p :not(code, a, em, strong)").count() == 0, (
         "a docstring's <tag> needs backticks"
     )
