@@ -7,7 +7,7 @@ from pathlib import Path
 
 import generate
 import pytest
-from examples import has_examples, run_page
+from examples import blocks, has_examples, run_page
 
 import tinygraph as tg
 
@@ -84,3 +84,8 @@ def test_model_files_have_one_ending():
     named = r'(?:(?<![.\w])save\(\w+, "|(?<![.\w])load\("|tinygraph (?:serve|predict|explain) )[\w-]+(\.\w+)'
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     assert set(re.findall(named, text)) == {".tg"}
+
+
+def test_no_lesson_has_a_shell_block_which_its_notebook_would_run():
+    lessons = [page for page in PAGES if page.read_text(encoding="utf-8").startswith("---\njupyter:")]
+    assert {block.language for page in lessons for block in blocks(page)} == {"python", "text", "console"}
