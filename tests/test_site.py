@@ -7,6 +7,8 @@ from urllib.request import url2pathname
 import pytest
 from examples import blocks
 
+from tinygraph import viz
+
 pytestmark = pytest.mark.site
 ROOT = Path(__file__).parents[1]
 SITE = ROOT / "site"
@@ -92,8 +94,10 @@ def test_the_api_reference_has_inherited_methods_and_real_defaults(tab):
     visit(tab, "api.html")
     for name in ["Graph.vjp", "tinygraph.train", "testing.check_op", "viz.draw", "MultinomialNB.partial_fit"]:
         assert tab.locator(f"[id$='{name}']").count() == 1, name
+    for name in dir(viz):
+        assert tab.locator(f"[id^='viz.'][id$='.{name}']").count() == 1, name
     text = tab.locator("article").inner_text()
-    assert "plot_loss" in text and "<factory>" not in text and " at 0x" not in text
+    assert "<factory>" not in text and " at 0x" not in text
     assert "forward(**feeds)" in text and "*_" not in text
     assert tab.locator("article p :not(code, a, em, strong)").count() == 0, (
         "a docstring's <tag> needs backticks"
