@@ -16,7 +16,7 @@ from ..learning.training import TrainingResult
 from .text import column_roles, tabulate, written
 
 MAX_CLASSES = 30  # in a picture with a part for each class
-_WIDEST_DIAGRAM = 680  # points. On A4, its smallest text is then 9 pt
+_WIDEST_DIAGRAM = 700  # points. On A4, its smallest text is then over 8 pt
 _SIZES = {"n": "the number of rows", "d": "the number of columns of X", "k": "the number of classes"}
 
 

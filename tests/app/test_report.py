@@ -42,6 +42,7 @@ def test_a_graph_model_gets_its_diagram_and_derivation_and_names_stay_text(repor
     page, plots = report([MARKUP, "$\\x$"] * 20, positive=MARKUP, threshold=0.25)
     assert MARKUP not in page and "&lt;img src=x" in page
     assert "<svg" in page and "<math" in page
+    assert "② g ⊙ p(1 − p)" in page  # the diagram has the backward rules
     assert re.search("Confusion.*wrong at 0.25.*ROC.*Precision.*Loss.*telling", plots)
 
 
