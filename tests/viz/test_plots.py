@@ -165,6 +165,11 @@ def test_a_diverging_or_resting_path_leaves_the_surface_in_view():
         assert 1 < np.ptp(viz.plot_loss_surface(bowl(), resolution=9, **settings).get_xlim()) < 100
 
 
+def test_the_path_ends_where_the_gradient_is_infinite():
+    graph = tg.Graph(tg.Sum(tg.Parameter("w", [0.0, 1.0]) ** 0.5))
+    assert viz.plot_loss_surface(graph, resolution=9).lines[0].get_xydata().tolist() == [[0, 1]]
+
+
 def test_confusion_rows_are_actual_and_columns_predicted():
     ax = viz.plot_confusion_matrix(["a", "a", "a", "b"], ["a", "b", "b", "b"])
     assert ax.images[0].get_array().tolist() == [[1, 2], [0, 1]]
@@ -217,6 +222,7 @@ def test_telling_words(model):
         (lambda: viz.plot_op(tg.Softmax), "elementwise"),
         (lambda: viz.plot_loss_surface(bowl(), over=["_a", "w"]), "no Parameter 'w'"),
         (lambda: viz.plot_loss_surface(bowl(), over=["_a", "_a"]), "two different"),
+        (lambda: viz.plot_loss_surface(bowl(), {}, tg.SGD(lambda step: 0.1 - step)), "learning_rate"),
         (lambda: viz.plot_roc(y, P, positive="b"), "the classes are"),
         (lambda: viz.plot_roc([0, 1, 2], [0.1, 0.2, 0.3]), "which of the 3"),
         (lambda: viz.plot_roc(y, P[:3]), "don't fit"),

@@ -199,10 +199,10 @@ class _Plane:
                 break
             path.append(point.value)
             losses.append(loss)
-            try:
-                optimizer.apply(moving, {"point": [grads[name][index] for name, index in self.axes]})
-            except ValueError:  # the gradient is not finite
+            gradient = [grads[name][index] for name, index in self.axes]
+            if not np.isfinite(np.linalg.norm(gradient)):
                 break
+            optimizer.apply(moving, {"point": gradient})
         if not path:
             raise ValueError(f"the loss is not finite at the start, {point.value.tolist()}")
         return np.array(path), np.array(losses)
