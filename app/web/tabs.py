@@ -77,9 +77,10 @@ def add_form(model: Any) -> None:
     gr.on(
         edits, answer, fields, outputs, api_name="predict", show_progress="hidden", trigger_mode="always_last"
     )
+    names = [f"Typical {(encoder.label_names or {}).get(each, each)}" for each in encoder.example_classes_]
     if examples:
-        with top:
-            gr.Examples(examples, fields, example_labels=_example_names(encoder))
+        with top:  # examples with no recorded class show their values
+            gr.Examples(examples, fields, example_labels=names or None)
 
 
 def predict_row(model: Any, *values: Any) -> tuple[str, dict[str, float] | None, str]:
@@ -130,14 +131,6 @@ def _as_text(column: Column, value: Any) -> str:
         return str(value)
     digits = 3 - int(f"{column.scale:e}".split("e")[1])
     return column.format.write(round(value, max(digits, 0)) if column.low < column.high else value)
-
-
-def _example_names(encoder: TableEncoder) -> list[str] | None:
-    """Their classes. Examples with no recorded class show their one text, or else a number."""
-    if encoder.example_classes_:
-        return [f"Typical {(encoder.label_names or {}).get(each, each)}" for each in encoder.example_classes_]
-    numbered = [f"Example {number + 1}" for number in range(len(encoder.examples_))]
-    return numbered if len(encoder.columns_) > 1 else None
 
 
 def add_upload(model: Any) -> None:

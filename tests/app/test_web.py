@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
 from tinygraph.app.dataset import load_dataset
 from tinygraph.app.learning.training import train
-from tinygraph.models import TableEncoder, save
+from tinygraph.models import GaussianNB, TableEncoder, save
 
 pytest.importorskip("gradio")
 
+import gradio as gr
 import httpx
 from playwright.sync_api import expect
 
@@ -297,8 +299,27 @@ def test_mistakes_get_a_message(model_file, tmp_path):
 
 def test_examples_are_named_by_their_class_not_their_prediction():
     rows = pd.DataFrame({"x": np.arange(50) % 10})
-    encoder = TableEncoder({"x": "number"}).fit(rows, ["common"] * 40 + ["rare"] * 10)
-    assert tabs._example_names(encoder) == ["Typical common", "Typical rare"]
+    encoder, labels = TableEncoder({"x": "number"}), ["common"] * 40 + ["rare"] * 10
+    with gr.Blocks() as form:
+        tabs.add_form(make_pipeline(encoder, GaussianNB()).fit(rows, labels))
+    assert "['Typical common', 'Typical rare']" in str(form.get_config_file())
+
+
+def test_examples_with_no_recorded_class_show_their_values_as_text(browser, model_file):
+    model = web.load_models([model_file])["own"]
+    model[0].example_classes_ = []  # as in a version 1 file
+    model[0].examples_ = [{"size": 4.5, MARKUP: MARKUP}]
+    app, page = web.build_app({"old": model}), browser.new_page()
+    try:
+        page.goto(web.launch(app, wait=False))
+        examples = page.locator("table:not(.plain)")  # the working is a table too
+        expect(examples.locator("th")).to_have_text(["size", MARKUP], timeout=PATIENCE)
+        examples.locator("td", has_text=MARKUP).click()
+        expect(page.get_by_label("size")).to_have_value("4.5", timeout=PATIENCE)
+        assert page.evaluate("window.ran") is None
+    finally:
+        page.close()
+        app.close()
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
