@@ -10,7 +10,7 @@ import pandas as pd
 from tinygraph.models import TableEncoder
 from tinygraph.models.features.cells import blank_out
 from tinygraph.models.features.formats import NumberFormat, usual_decimal
-from tinygraph.models.features.numbers import column_parser
+from tinygraph.models.features.numbers import ParsedCells
 
 from ..notes import Notes, naming_file
 from ..options import Overrides, ReadOptions
@@ -49,7 +49,7 @@ def load_dataset(
     check_classes(labels)
 
     columns = {name: blank_out(table.cells[name], options.missing) for name in table.cells if name != target}
-    parse = cache(column_parser(columns))
+    parse = cache(lambda name: ParsedCells(columns[name]))
     kinds, left_out = sort_columns(columns, given_roles, parse, labels, table.has_header)
     numbers = {name: parse(name) for name, kind in kinds.items() if kind == "number"}
     # A comma-separated file or a workbook has a decimal point by custom.

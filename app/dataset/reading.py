@@ -11,7 +11,7 @@ from tinygraph.models import Column, TableEncoder
 from tinygraph.models.categories import BLANK, UNSEEN, Categories, category_key, find_categories, tidy
 from tinygraph.models.features.cells import DASHES, NO_LABEL, blank_out, na_is_a_code
 from tinygraph.models.features.formats import NumberFormat
-from tinygraph.models.features.numbers import ParsedCells, column_parser
+from tinygraph.models.features.numbers import ParsedCells
 from tinygraph.models.inputs import Array
 
 from ..notes import Notes, listed, suggest
@@ -112,10 +112,9 @@ def read_columns(
 ) -> pd.DataFrame:
     """New cells, of a file or of the web form, read as in training unless the options say otherwise."""
     values = {name: blank_out(each, [*encoder.missing, *options.missing]) for name, each in cells.items()}
-    parse = column_parser(values)
     for column in encoder.columns_:
         if column.kind == "number":
-            parsed = column.with_truth_values(parse(column.name))
+            parsed = column.with_truth_values(ParsedCells(values[column.name]))
             values[column.name] = column.format.read(parsed, column.span, options.decimal)
             _note_odd_numbers(parsed, notes)
             if column.format.unit is None:

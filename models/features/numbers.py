@@ -6,7 +6,6 @@ This says what each cell could mean. A column's `NumberFormat` decides what it d
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,11 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tinygraph.fast.parallel import map_blocks, row_slices
+
 from ..categories import tidy
 from ..inputs import Array
 from .cells import BLANK_OR_ZERO, NO_NUMBER, CellError, quote_cell
 
-SHORT, BATCH = 1000, 256  # a short column's rows, and how many such columns are parsed at once
+CELLS_PER_TEXT = 8  # about what parsing one takes
 OTHER_MARK = {".": ",", ",": "."}
 _SYMBOLS = "$£¥฿\u20a0-\u20c0"  # the range has €, ₫, ₹ and the other currency signs
 CURRENCY = rf"[A-Z]{{0,3}}[{_SYMBOLS}]|USD|VND|EUR|GBP|JPY|INR|CHF|AUD|CAD|CNY|SGD|Rs|Rp|RM|kr|zł|Kč"
@@ -105,19 +106,20 @@ def _parse_plain(texts: Any) -> tuple[Array, Array]:
     if ambiguous.any():
         matches = pc.match_substring_regex(texts.filter(ambiguous), r"^[+-]?[1-9]\d?\d?\.\d{3}$")
         ambiguous[ambiguous] = np.asarray(matches)
-    values = np.require(numbers, requirements="W")  # Arrow may lend its own memory, even to np.array
-    return values, (point >= 0) * (np.uint8(1) + ambiguous + np.uint8(2) * has_comma)
+    return np.asarray(numbers), (point >= 0) * (np.uint8(1) + ambiguous + np.uint8(2) * has_comma)
 
 
 class ParsedCells:
     """What `parse_number` says of each cell of a column. Plain numbers are parsed together."""
 
-    def __init__(self, cells: pd.Series, plain: tuple[Array, Array] | None = None) -> None:
+    def __init__(self, cells: pd.Series) -> None:
         values, codes = np.full(len(cells), np.nan), np.zeros(len(cells), np.uint8)
         if cells.dtype.kind in "fiub":
             values = cells.to_numpy(float, copy=True, na_value=np.nan)
         elif isinstance(cells.dtype, pd.StringDtype):
-            values, codes = plain or _parse_plain(pa.array(cells.array))
+            texts = pa.array(cells.array)
+            blocks = [texts[rows] for rows in row_slices(len(cells), CELLS_PER_TEXT * len(cells))]
+            values, codes = map(np.concatenate, zip(*map_blocks(_parse_plain, blocks), strict=True))
         code_of = {spelling: code for code, spelling in enumerate(_PLAIN)}
         if len(others := np.flatnonzero(~np.isfinite(values))):
             places, distinct = pd.factorize(cells.iloc[others], use_na_sentinel=False)
@@ -156,15 +158,3 @@ class ParsedCells:
     def unexplained_marks(self) -> set[str]:
         """The marks that occur only in cells such as 1.234."""
         return self.tally("ambiguous").keys() - self.tally("decimal").keys() - self.tally("thousands").keys()
-
-
-def column_parser(columns: Mapping[str, pd.Series]) -> Callable[[str], ParsedCells]:
-    """A function that parses a column by name. Short columns are joined, since each call of Arrow is slow."""
-    short = [name for name, cells in columns.items() if len(cells) < SHORT and cells.dtype == "string"]
-    plain: dict[str, tuple[Array, Array]] = {}
-    for start in range(0, len(short), BATCH):
-        names = short[start : start + BATCH]
-        joined = pd.concat([columns[name] for name in names], ignore_index=True)
-        values, codes = (each.reshape(len(names), -1) for each in _parse_plain(pa.array(joined.array)))
-        plain |= {name: (values[at], codes[at]) for at, name in enumerate(names)}
-    return lambda name: ParsedCells(columns[name], plain.pop(name, None))  # which fills in those arrays

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from tinygraph.models import CategoricalNB, LogisticRegression, TableEncoder, ThresholdPipeline, explain
 from tinygraph.models.features.cells import cell_key, match_names
 from tinygraph.models.features.formats import NumberFormat
-from tinygraph.models.features.numbers import BATCH, ParsedCells, column_parser, parse_number
+from tinygraph.models.features.numbers import ParsedCells, parse_number
 
 KINDS = {"age": "number", "sex": "category"}
 PEOPLE = pd.DataFrame({"age": [10, 20, None, 60], "sex": ["male", " Male", "female", None], "id": range(4)})
@@ -150,19 +150,13 @@ def test_cells_parse_together_as_they_do_alone(cells):
         np.testing.assert_equal((value, list(together.code_of)[code]), parse_number(cell))
 
 
-def test_columns_parse_together_as_they_do_alone():
-    spellings = ["12", "+1.234", "1,234", "-0,5", "1.5e3", ".5", "inf", "3 kg", "n/a", None]
-    table = pd.DataFrame(np.random.default_rng(0).choice(spellings, (2, BATCH + 5)), dtype="string")
-    columns = dict(table.add_prefix("x").assign(floats=[1.5, np.nan]).items())
-    parse = column_parser(columns)
-    for name, cells in columns.items():
-        np.testing.assert_equal(parse(name).values, ParsedCells(cells).values)
-        assert parse(name).counts == ParsedCells(cells).counts
-
-
-def test_joined_columns_may_hold_an_infinity():
-    table = pd.DataFrame({"a": ["1", "inf"], "b": ["2", "3"]}, dtype="string[pyarrow]")
-    np.testing.assert_equal(column_parser(dict(table.items()))("a").values, [1, np.nan])
+def test_a_long_column_parses_alike_in_blocks_with_and_without_odd_cells():
+    odd = ["+1.234", "1,234", "-0,5", "1.5e3", ".5", "inf", "3 kg", "n/a", None]
+    cells = [*["12", "+1.234", ".5", "inf", None] * 30_000, *odd]
+    parsed = ParsedCells(pd.Series(cells, dtype="string"))
+    spellings = list(parsed.code_of)
+    for at in range(-20, 20):
+        np.testing.assert_equal((parsed.values[at], spellings[parsed.codes[at]]), parse_number(cells[at]))
 
 
 def test_a_column_that_differs_by_rounding_is_constant():
