@@ -30,9 +30,9 @@ class SigmoidCurvature:
         return self._root[rows, None]
 
     def gram(self, rows: slice, X: Array) -> Array:
-        """Σ D ⊗ xxᵀ over some rows, whose cells are X."""
-        weighted = self._root[rows] * X
-        product: Array = weighted.T @ weighted
+        """Σ D ⊗ xxᵀ over some rows, whose cells are X. X may be modified."""
+        X *= self._root[rows]
+        product: Array = X.T @ X
         return product
 
 

@@ -65,7 +65,7 @@ class Hessian:
             return None  # a column varies by rounding alone, which the pivots would not show
         if n_scores > 1:
             matrix = self._on_contrasts(self._on_contrasts(matrix).T)
-        matrix.flat[:: len(matrix) + 1] += np.tile(self._penalty, n_contrasts)
+        matrix.flat[:: len(matrix) + 1] += np.concatenate([self._penalty] * n_contrasts)
         if self._flat is not None:  # curvature along the flat directions makes H invertible
             matrix += self._for_each_contrast(self._flat.T @ self._flat)
         if not 1e-280 < matrix.diagonal().min() <= matrix.diagonal().max() < 1e280:

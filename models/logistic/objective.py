@@ -6,7 +6,7 @@ single score.
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Batch:
         self.block, self.X, self.share = block, block.X, share
         self._last_curvature: tuple[Array, Curvature] | None = None
 
-    @property
+    @cached_property
     def weights(self) -> Array:
         """(rows, 1): what each row's loss is multiplied by in the objective."""
         return self.block.row_weights[:, None] * (self.share / len(self.block.y))
@@ -57,10 +57,10 @@ class Batch:
     def loss_and_gradient(self, theta: Array, strength: float) -> tuple[float, Array]:
         """The batch's share of both."""
         W, b = split(theta, self.X.shape[1])
-        feeds = training_feeds(self.block) | ({"λ": strength} if strength else {})
+        feeds = training_feeds(self.block) | ({"λ": np.asarray(strength)} if strength else {})
         graph = _loss_graph(len(b) == 1, self.block.weights is not None, bool(strength))
         loss, grads = graph.value_and_grad(W0=W, b0=b, **feeds)
-        return self.share * loss, self.share * np.vstack([grads["W0"], grads["b0"]])[: len(theta)]
+        return self.share * loss, self.share * np.concatenate([grads["W0"], grads["b0"][None]])[: len(theta)]
 
     def curvature(self, theta: Array) -> Curvature:
         """The rows' curvature at θ. The last one is kept, since conjugate gradients ask for it many times."""
