@@ -101,8 +101,7 @@ class Categories:
     def codes(self, cells: Any) -> Array:
         """Return each cell's place among the categories, or BLANK or UNSEEN."""
         places, values = cells if isinstance(cells, Distinct) else distinct_values(cells)
-        codes: Array = np.array([*map(self.code, values), BLANK], np.intp)[places]
-        return codes
+        return np.array([*map(self.code, values), BLANK], np.intp)[places]
 
     def code(self, cell: Any) -> int:
         """Return one cell's place among the categories, or BLANK or UNSEEN."""

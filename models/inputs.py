@@ -188,8 +188,7 @@ def subtract(X: Matrix, shift: Array) -> Matrix:
 
 
 def stored_values(X: Matrix) -> Array:
-    values: Array = X if isinstance(X, np.ndarray) else X.data
-    return values
+    return X if isinstance(X, np.ndarray) else X.data
 
 
 def refuse_cells(X: Matrix, marked: Array, start: int, names: Any, message: str = "X contains {}.") -> None:

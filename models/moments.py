@@ -50,8 +50,7 @@ class Moments:
 def is_constant(mean: Array, deviation: Array, is_float32: Array | bool) -> Array:
     """Whether columns vary by no more than rounding, as one that holds 0.3 and 0.1 + 0.2 does."""
     coarse = np.minimum(FLOAT32_ROUNDING * abs(mean), 1e-3)  # whole numbers in the millions are still exact
-    constant: Array = (deviation <= ROUNDING * abs(mean)) | (is_float32 & (deviation <= coarse))
-    return constant
+    return (deviation <= ROUNDING * abs(mean)) | (is_float32 & (deviation <= coarse))
 
 
 def column_moments(X: Matrix, weights: Array) -> Moments:
@@ -103,8 +102,7 @@ def class_sums(X: Matrix, y: Array, weights: Array | None, n_classes: int) -> Ar
 
 def ratio(numerator: Array, denominator: Array) -> Array:
     """numerator / denominator, and 0 where the denominator is 0."""
-    result: Array = np.divide(numerator, denominator, out=np.zeros(numerator.shape), where=denominator > 0)
-    return result
+    return np.divide(numerator, denominator, out=np.zeros(numerator.shape), where=denominator > 0)
 
 
 class Scaling(NamedTuple):

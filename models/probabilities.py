@@ -29,8 +29,7 @@ def check_scores(scores: Array, start: int) -> Array:
             f"Row {start + top.argmin()} of X is impossible in every class, so it has no probabilities. "
             "Either smoothing is switched off, or its values are so large that the scores overflow."
         )
-    capped: Array = np.minimum(scores, np.finfo(np.float64).max)
-    return capped
+    return np.minimum(scores, np.finfo(np.float64).max)
 
 
 def softmax(scores: Array) -> Array:

@@ -32,8 +32,7 @@ class SigmoidCurvature:
     def gram(self, rows: slice, X: Array) -> Array:
         """Σ D ⊗ xxᵀ over some rows, whose cells are X. X may be modified."""
         X *= self._root[rows]
-        product: Array = X.T @ X
-        return product
+        return X.T @ X
 
 
 class SoftmaxCurvature:

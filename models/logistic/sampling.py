@@ -82,5 +82,4 @@ def _bfgs(inverse: Solver, pairs: list[tuple[Array, Array]], grad: Array) -> Arr
         return _bfgs(inverse, pairs[:-1], grad)
     along = np.vdot(step, grad) / curvature
     rest = _bfgs(inverse, pairs[:-1], grad - along * change)
-    result: Array = rest + (along - np.vdot(change, rest) / curvature) * step
-    return result
+    return rest + (along - np.vdot(change, rest) / curvature) * step

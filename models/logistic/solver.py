@@ -108,8 +108,7 @@ class _Loss(tg.Op):
         return self.point.loss
 
     def backward_theta(self, grad: Array, out: Array, theta: Array) -> Array:
-        theta_grad: Array = grad * self.point.grad
-        return theta_grad
+        return grad * self.point.grad
 
 
 def descend(objective: Objective, learning_rate: float, steps: int) -> tuple[Array, tg.History]:

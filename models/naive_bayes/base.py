@@ -179,8 +179,7 @@ def log_share(counts: Array, totals: Array, outcomes: int | Array) -> Array:
         counts = np.where(totals, counts, 1.0)
         totals = np.where(totals, totals, outcomes)
     shares = counts / totals
-    logs: Array = np.log(shares, out=shares)
-    return logs
+    return np.log(shares, out=shares)
 
 
 def fraction(count: float, total: float) -> str:

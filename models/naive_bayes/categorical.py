@@ -170,8 +170,7 @@ class CategoricalNB(CategoryNB):
         return np.arange(counts.shape[1], dtype=np.float64), counts
 
     def _scores(self, X: Matrix, relative: bool = True) -> Array:
-        joint: Array = self._sum_of_logs(self._codes(X)) + self.class_log_prior_
-        return joint
+        return self._sum_of_logs(self._codes(X)) + self.class_log_prior_
 
     def _counts_so_far(self) -> CategoryCounts:
         shape = len(self.classes_), self.n_features_in_
