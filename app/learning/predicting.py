@@ -1,5 +1,7 @@
 """The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
+import csv
+import io
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -137,9 +139,15 @@ def _outlines(text: str) -> set[str]:
 
 def to_csv(predictions: pd.DataFrame) -> str:
     """Predictions as CSV text that is safe to open in a spreadsheet."""
-    escape = cache(_escape_formula)
-    safe = predictions.apply(lambda cells: cells if cells.dtype == float else cells.astype(str).map(escape))
-    return str(safe.rename(columns=escape).to_csv(index=False, float_format="%.10g", lineterminator="\n"))
+    escape, text = cache(_escape_formula), io.StringIO()
+    columns = [
+        map("{:.10g}".format, cells.tolist()) if cells.dtype == float else map(escape, map(str, cells))
+        for _, cells in predictions.items()
+    ]
+    writer = csv.writer(text, lineterminator="\n")  # pandas' own takes twice as long
+    writer.writerow(map(escape, predictions.columns))
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue()
 
 
 def _escape_formula(text: str) -> str:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from tinygraph.fast.parallel import map_blocks
 from tinygraph.models.features.cells import name_key
 
 from ..notes import Notes
@@ -62,22 +63,27 @@ def read_delimited(content: bytes, options: ReadOptions, names: list[str], lone:
         notes.append(f"Line breaks inside quoted cells: {joined:,}. Each row counts as one line.")
     lengths[np.asarray(pc.equal(columns[0], BARE))] = 0
     empty, missing = pa.array(["", None], pa.large_string())  # Arrow is slow to convert them for each column
-    for at, column in enumerate(columns):  # one at a time, to save memory
-        column = pc.ascii_trim_whitespace(pc.replace_substring(column, BARE, ""))
+
+    def trim(at: int) -> None:  # in place, to save memory
+        column = pc.replace_substring(columns[at], BARE, "") if joined or at == 0 else columns[at]
+        column = pc.ascii_trim_whitespace(column)
         columns[at] = pd.arrays.ArrowStringArray(pc.if_else(pc.equal(column, empty), missing, column))
+
+    list(map_blocks(trim, range(len(columns))))
     return Grid(pd.DataFrame(dict(enumerate(columns)), copy=False), lengths, sep, guessed_encoding)
 
 
 def _to_utf_8(content: bytes, encoding: str | None, notes: Notes) -> tuple[bytes, str | None]:
     """The text, with every line ending in a line feed, and its code page if that is a guess."""
-    found = encoding or _detect(content, max_bytes=max(len(content), 1))["encoding"]
+    telling = SAMPLE_BYTES if content.isascii() else len(content)  # the only special letter may come last
+    found = encoding or _detect(content, max_bytes=telling)["encoding"]
     try:
         text = content.decode(found or "utf-8")
     except (LookupError, UnicodeError) as error:
         problem = f"--encoding {found} doesn't fit it: {error}." if found else "It is not text or a workbook."
         raise ValueError(problem) from None
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
-    data = text.encode().replace(b"\0", b"")
+    data = (content if found == "ascii" else text.encode()).replace(b"\0", b"")
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = data if data.endswith(b"\n") else data + b"\n"
@@ -139,12 +145,13 @@ def _parse_ragged(data: bytes, sep: str, width: int, quoting: bool) -> tuple[lis
 
 def _without_padding(data: bytes, sep: str) -> bytes:
     """The data without spaces that align columns or hide an opening quote, and with empty lines marked."""
-    data = b"\n" + data
+    data = data.lstrip(b" ")
     if sep == " ":
         data = re.sub(rb"  +", b" ", data).replace(b" \n", b"\n").replace(b"\n ", b"\n")
     elif b'"' in data:  # two quotes before a letter are inside a cell
         data = re.sub(rb' (?<=[%b\n] ) *(?="(?!"\w))' % re.escape(sep.encode()), b"", data)
-    return re.sub(rb"\n *(?=\n)", f"\n{BARE}".encode(), data)[1:]
+    data = re.sub(rb"\n *(?=\n)", f"\n{BARE}".encode(), data)
+    return BARE.encode() + data if data.startswith(b"\n") else data
 
 
 def _commonest_width(sample: bytes, sep: str) -> tuple[int, float]:
