@@ -82,9 +82,9 @@ def sort_columns(
 
 def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
     """Are the other cells slips or odd spellings among numbers, rather than categories such as "3+"?"""
-    counts, limits = parsed.tally("kind"), parsed.where("censored", True)
+    counts, limits = parsed.tally["kind"], parsed.where("censored", True)
     numbers, filled = counts["number"], counts.total() - counts["blank"]
-    odd_units = parsed.where("unit", *parsed.tally("unit").keys() - {main_unit(parsed)})
+    odd_units = parsed.where("unit", *parsed.tally["unit"].keys() - {main_unit(parsed)})
     others = filled - numbers + int(np.count_nonzero(limits | odd_units))
     if not others or not numbers:
         return numbers > 0
@@ -99,7 +99,7 @@ def _holds_numbers(name: str, parsed: ParsedCells) -> bool:
         return (rare and distinct == 1) if few_values else (rare or distinct <= 3)
     # Some odd cells have digits. Among measurements they are read or refused, and never make a category.
     codes = sum(tidy(cell)[0].isupper() for cell in parsed.cells[parsed.where("kind", "unreadable")])
-    has_codes = codes > 0.05 * filled or len(parsed.tally("unit")) > 5 or _ID_NAME.fullmatch(name)
+    has_codes = codes > 0.05 * filled or len(parsed.tally["unit"]) > 5 or _ID_NAME.fullmatch(name)
     return not (few_values or has_codes) and numbers >= 0.2 * filled > counts["word"]
 
 
@@ -107,7 +107,7 @@ def _are_codes(name: str, parsed: ParsedCells) -> bool:
     """Do these numbers repeat, and stand for categories, as 007 and 012 do, or 3.1 beside 3.10?"""
     known = ~np.isnan(parsed.values)
     distinct = len(np.unique(parsed.values[known]))
-    if distinct > known.sum() / 2 or parsed.tally("unit") or parsed.tally("thousands"):
+    if distinct > known.sum() / 2 or parsed.tally["unit"] or parsed.tally["thousands"]:
         return False
     counts = parsed.cells[known].value_counts()
     padded = sum(count for cell, count in counts.items() if _LEADING_ZERO.fullmatch(str(cell)))

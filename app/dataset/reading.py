@@ -118,7 +118,7 @@ def read_columns(
             values[column.name] = column.format.read(parsed, column.span, options.decimal)
             _note_odd_numbers(parsed, notes)
             if column.format.unit is None:
-                units = [f"{unit} in {column.name!r}" for unit in parsed.tally("unit")]
+                units = [f"{unit} in {column.name!r}" for unit in parsed.tally["unit"]]
                 notes.add("This older model file doesn't record units. Check that training had these", units)
     inputs = pd.DataFrame(values, cells.index, copy=False)
     review(encoder, inputs, notes)

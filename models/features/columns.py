@@ -71,7 +71,7 @@ class Column:
     def with_truth_values(self, parsed: ParsedCells) -> ParsedCells:
         """New cells of a number column. If it held only 0 and 1, those may be written FALSE and TRUE."""
         is_yes_no = self.span == (0, 1) and not self.format.fractions
-        if is_yes_no and parsed.tally("kind")["word"]:
+        if is_yes_no and parsed.tally["kind"]["word"]:
             return ParsedCells(parsed.cells.map(lambda cell: TRUTH_VALUES.get(category_key(cell), cell)))
         return parsed
 

@@ -40,12 +40,12 @@ class NumberFormat:
         decimal = _learn_decimal(parsed, told, usual)
         values = parsed.with_thousands(parsed.where("ambiguous", OTHER_MARK[decimal]))
         values = values[abs(values) < 1e15]  # no blanks, and nothing too large to round
-        settled = set(parsed.tally("ambiguous")) | (parsed.tally("thousands").keys() - {decimal})
+        settled = set(parsed.tally["ambiguous"]) | (parsed.tally["thousands"].keys() - {decimal})
         # Beside 12.50 and 980.25, a later 1.250 would be a new spelling. Beside 0.3125 it is not.
         if decimal == told or (values.round(2) != values).any():
             settled.add(decimal)
         fractions = bool((values.round() != values).any())
-        placeholders = tuple(sorted(parsed.tally("placeholder")))
+        placeholders = tuple(sorted(parsed.tally["placeholder"]))
         return cls(decimal, "".join(sorted(settled)), fractions, main_unit(parsed), placeholders)
 
     def read(self, parsed: ParsedCells, span: Span | None = None, told: str | None = None) -> Array:
@@ -56,15 +56,15 @@ class NumberFormat:
         unit = main_unit(parsed) if self.unit is None else self.unit
         parsed.refuse(parsed.where("kind", "unreadable"), "is not a number")
         problem = f"is not in the column's unit, {unit}" if unit else "has a unit, but the column has none"
-        parsed.refuse(parsed.where("unit", *parsed.tally("unit").keys() - {unit}), problem)
+        parsed.refuse(parsed.where("unit", *parsed.tally["unit"].keys() - {unit}), problem)
         if span and self.placeholders is not None:
-            unseen = parsed.tally("placeholder").keys() - self.placeholders
+            unseen = parsed.tally["placeholder"].keys() - self.placeholders
             problem = "could mean 0 or any other value: the column holds numbers, and training never saw it"
             parsed.refuse(parsed.where("placeholder", *unseen), problem)
 
         scale, other = 100 if unit == "%" else 1, OTHER_MARK[self.decimal]
         thousands = parsed.where("ambiguous", other)
-        if span and (parsed.tally("ambiguous") or parsed.tally("decimal")[other]):
+        if span and (parsed.tally["ambiguous"] or parsed.tally["decimal"][other]):
             thousands = self._new_thousands(parsed, span[0] * scale, span[1] * scale, told)
         values = parsed.with_thousands(thousands)
         if not unit or _is_currency(unit):
@@ -109,8 +109,8 @@ class NumberFormat:
 
 def main_unit(parsed: ParsedCells) -> str:
     """The unit on most of the numbers, or a currency on any."""
-    unit, count = (parsed.tally("unit").most_common(1) or [("", 0)])[0]
-    return unit if _is_currency(unit) or count > parsed.tally("kind")["number"] / 2 else ""
+    unit, count = (parsed.tally["unit"].most_common(1) or [("", 0)])[0]
+    return unit if _is_currency(unit) or count > parsed.tally["kind"]["number"] / 2 else ""
 
 
 def usual_decimal(columns: Iterable[ParsedCells]) -> str | None:
@@ -122,8 +122,8 @@ def usual_decimal(columns: Iterable[ParsedCells]) -> str | None:
 def _learn_decimal(parsed: ParsedCells, told: str | None, usual: str | None) -> str:
     """A training column's decimal mark. If it has cells such as 1.234, all the signs must agree."""
     signs, firm = _decimals_shown(parsed), _decimals_shown(parsed, RARE)
-    if not parsed.tally("ambiguous"):
-        return max(signs, key=parsed.tally("decimal").__getitem__, default=told or ".")
+    if not parsed.tally["ambiguous"]:
+        return max(signs, key=parsed.tally["decimal"].__getitem__, default=told or ".")
     unexplained = parsed.unexplained_marks()
     if told:
         return firm[0] if len(firm) == 1 and not unexplained else told
@@ -139,15 +139,15 @@ def _learn_decimal(parsed: ParsedCells, told: str | None, usual: str | None) -> 
         if marked := [spelling for spelling in parsed.counts if spelling.decimal or spelling.thousands]:
             rarest = parsed.code_of[min(reversed(marked), key=parsed.counts.__getitem__)]
             problem += f", given {quote_cell(parsed.cells, np.argmax(parsed.codes == rarest))}"
-        doubtful = unexplained or parsed.tally("ambiguous")
+        doubtful = unexplained or parsed.tally["ambiguous"]
         parsed.refuse(parsed.where("ambiguous", *doubtful), problem, ambiguous=True)
     return signs[0]
 
 
 def _decimals_shown(parsed: ParsedCells, share: float = 0.0) -> list[str]:
     """The decimal marks that some cells put beyond doubt. Fractions, easy to mistype, need this share."""
-    decimals, thousands = parsed.tally("decimal"), parsed.tally("thousands")
-    least = share * parsed.tally("kind")["number"]
+    decimals, thousands = parsed.tally["decimal"], parsed.tally["thousands"]
+    least = share * parsed.tally["kind"]["number"]
     return [mark for mark, other in OTHER_MARK.items() if decimals[mark] > least or thousands[other]]
 
 

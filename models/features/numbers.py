@@ -5,7 +5,7 @@ This says what each cell could mean. A column's `NumberFormat` decides what it d
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -130,14 +130,12 @@ class ParsedCells:
         self.cells, self.values, self.codes, self.code_of = cells, values, codes, code_of
         counts = zip(code_of, np.bincount(codes).tolist(), strict=False)
         self.counts = {spelling: count for spelling, count in counts if count}
-
-    def tally(self, part: str) -> Counter[Any]:
-        """The number of cells of each "kind", or with each "unit", or another part of a Spelling."""
-        found: Counter[Any] = Counter()
+        # The number of cells of each "kind", or with each "unit", or another part of a Spelling.
+        self.tally: dict[str, Counter[Any]] = defaultdict(Counter)
         for spelling, count in self.counts.items():
-            if value := getattr(spelling, part):
-                found[value] += count
-        return found
+            for part, value in spelling._asdict().items():
+                if value:
+                    self.tally[part][value] += count
 
     def where(self, part: str, *wanted: object) -> Array:
         """Which cells have one of the `wanted` values as this part of their Spelling?"""
@@ -157,4 +155,4 @@ class ParsedCells:
 
     def unexplained_marks(self) -> set[str]:
         """The marks that occur only in cells such as 1.234."""
-        return self.tally("ambiguous").keys() - self.tally("decimal").keys() - self.tally("thousands").keys()
+        return self.tally["ambiguous"].keys() - self.tally["decimal"].keys() - self.tally["thousands"].keys()
