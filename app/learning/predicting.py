@@ -1,7 +1,5 @@
 """The `predict` and `explain` commands: a Pipeline that starts with a TableEncoder meets a new table."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -139,19 +137,15 @@ def _outlines(text: str) -> set[str]:
 
 def to_csv(predictions: pd.DataFrame) -> str:
     """Predictions as CSV text that is safe to open in a spreadsheet."""
-    escape, text = cache(_escape_formula), io.StringIO()
-    columns = [
-        map("{:.10g}".format, cells.tolist()) if cells.dtype == float else map(escape, map(str, cells))
-        for _, cells in predictions.items()
-    ]
-    writer = csv.writer(text, lineterminator="\n")  # pandas' own takes twice as long
-    writer.writerow(map(escape, predictions.columns))
-    writer.writerows(zip(*columns, strict=True))
-    return text.getvalue()
+    escape = cache(_escape_formula)
+    # Formatting the floats here is quicker than to_csv's float_format.
+    texts = predictions.apply(lambda cells: cells.map("{:.10g}".format if cells.dtype == float else escape))
+    return str(texts.rename(columns=escape).to_csv(index=False, lineterminator="\n"))
 
 
-def _escape_formula(text: str) -> str:
+def _escape_formula(cell: object) -> str:
     """An apostrophe stops a formula. It is needed after ";" too, where some locales split the cells."""
+    text = str(cell)
     if re.fullmatch(r"[+-]?[0-9.,]*", text):
         return text
     return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", text)
