@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from tinygraph.fast.parallel import row_slices
+from tinygraph.fast.parallel import BLOCK_CELLS
 
 from ..inputs import Array, as_dense
 from ..rows import Block, stack
@@ -23,8 +23,15 @@ def draw_sample(objective: Objective, chances: Array, at_least: float) -> Object
     if n_rows < at_least:
         return None
     mean_weight = sum(pick.row_weights.sum() for pick in picks) / n_rows
-    blocks = (stack(picks[some]) for some in row_slices(len(picks), 2 * n_rows * max(objective.shape)))
-    return objective.on([block._replace(weights=block.row_weights / mean_weight) for block in blocks])
+    # The picks are joined into blocks, and let go as they are.
+    blocks = []
+    n_blocks = max(1, 2 * n_rows * max(objective.shape) // BLOCK_CELLS)
+    per_block = max(1, len(picks) // n_blocks)
+    while picks:
+        block = stack(picks[:per_block])
+        blocks.append(block._replace(weights=block.row_weights / mean_weight))
+        del picks[:per_block]
+    return objective.on(blocks)
 
 
 def _pick(chances: Array, batch: Batch) -> list[Block]:
