@@ -88,22 +88,8 @@ class Explanation:
         return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str, style: str = "") -> str:
-            sides = ["left"] + ["right"] * (len(cells) - 1)
-            boxes = (
-                f'<{tag} style="text-align:{side};padding:.2em .7em;{style}">{html.escape(cell)}</{tag}>'
-                for cell, side in zip(cells, sides, strict=True)
-            )
-            return f"<tr>{''.join(boxes)}</tr>"
-
-        styles = dict.fromkeys([0, len(self.terms)], "border-top:1px solid #888")
-        body = "".join(line(cells, "td", styles.get(at, "")) for at, cells in enumerate(self.rows))
-        return (
-            f'<div class="explanation"><p>{html.escape(self.formula)}</p>'
-            '<table style="border-collapse:collapse;font-variant-numeric:tabular-nums">'
-            f"<thead>{line(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
-            f"<p><b>{html.escape(self.verdict)}</b></p></div>"
-        )
+        table = pd.DataFrame(self.rows, columns=self.header).to_html(index=False, border=0)
+        return f"<p>{html.escape(self.formula)}</p>{table}<p><b>{html.escape(self.verdict)}</b></p>"
 
 
 def explain(model: Any, row: Any, *, max_terms: int | None = MAX_TERMS) -> Explanation:
