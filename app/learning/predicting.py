@@ -138,12 +138,14 @@ def _outlines(text: str) -> set[str]:
 def to_csv(predictions: pd.DataFrame) -> str:
     """Predictions as CSV text that is safe to open in a spreadsheet."""
     escape = cache(_escape_formula)
-    safe = predictions.apply(lambda cells: cells if cells.dtype == float else cells.astype(str).map(escape))
-    return str(safe.rename(columns=escape).to_csv(index=False, float_format="%.10g", lineterminator="\n"))
+    # Formatting the floats here is quicker than to_csv's float_format.
+    texts = predictions.apply(lambda cells: cells.map("{:.10g}".format if cells.dtype == float else escape))
+    return str(texts.rename(columns=escape).to_csv(index=False, lineterminator="\n"))
 
 
-def _escape_formula(text: str) -> str:
+def _escape_formula(cell: object) -> str:
     """An apostrophe stops a formula. It is needed after ";" too, where some locales split the cells."""
+    text = str(cell)
     if re.fullmatch(r"[+-]?[0-9.,]*", text):
         return text
     return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", text)
