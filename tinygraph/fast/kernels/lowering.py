@@ -43,18 +43,16 @@ class Lowering(Scheduler):
         ops, results = self.flat.ops, self.flat.results
         uses = Counter([*results, *(x for op in ops for x in op.inputs)])
         self._used_once = {op for op in ops if uses[op] == 1}
-        firsts = [self._first_term(x) if adds else None for x in results]
-        self._totals = {first: place for first, place in zip(firsts, places, strict=True) if first}
         invalid = self.new(())  # counts the elements that fail a check
         invalid.buffer.base = RESULTS
         if not adds:
             self.fill(invalid, 0)
         self._lower_ops(ops, invalid)
-        for x, first, place in zip(results, firsts, places, strict=True):
-            if not adds:
-                self._set_result(self.view(x), place)
-            elif first is None:
+        for x, place in zip(results, places, strict=True):
+            if adds:
                 self.write(Write(place, x, "sum"))
+            else:
+                self._set_result(self.view(x), place)
 
     def _set_result(self, view: View, place: View) -> None:
         """Move the result's buffer to its place among the results, or else copy it there."""
@@ -94,8 +92,6 @@ class Lowering(Scheduler):
             return self._view_of(x)
         if term := self._term_to_add(x):
             return self._add_into(self.view(x.inputs[0]), term, is_empty=False)
-        if x in self._totals:
-            return self._add_into(self._totals[x], x, is_empty=False)
         out = self.new(x.shape, FLOAT if isinstance(x, Take) and value_type(x) is int else self.dtype)
         if self._is_summing(x) or isinstance(x, Max):
             return self._add_into(out, x, is_empty=True)
@@ -205,17 +201,6 @@ class Lowering(Scheduler):
         old, new = op.inputs
         owns_floats = self._is_summing(old) or not (isinstance(old, Viewing) or value_type(old) is int)
         return new if owns_floats and self._is_summing(new) else None
-
-    def _first_term(self, x: Node) -> Node | None:
-        """For a sum of terms that can all be added into a running total: the first of them."""
-        terms = []
-        while x in self._used_once and (term := self._term_to_add(x)):
-            terms.append(term)
-            x = x.inputs[0]
-        # Other sums add one number at a time, and over many tiles that would lose float32's digits.
-        are_products = all(isinstance(each, Product) or self._product_inside(each) for each in (x, *terms))
-        is_summed = x in self._used_once and self._is_summing(x)
-        return x if is_summed and (self.dtype == FLOAT or are_products) else None
 
     def _product_inside(self, op: Node) -> Product | None:
         """For a sum, fold or transpose of a product: that product, which needs no memory of its own."""
