@@ -6,7 +6,6 @@ from .activations import GELU, Exp, ReLU, Sigmoid, Softmax, Tanh
 from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
 from .convolution import Conv2d, ConvTranspose2d, MaxPool2d
 from .dropout import Dropout
-from .functions import Cos, Log1p, Sin
 from .logarithms import Log
 from .losses import BCE, CrossEntropy
 from .masks import Maximum, Minimum, StopGradient, Where
@@ -16,9 +15,8 @@ from .reductions import LogSumExp, Max, Mean, Min, Sum, SumOfSquares
 from .selection import Gather, Index, Pad, Take
 
 __all__ = [
-    "BCE", "GELU", "Abs", "Add", "BatchNorm", "Concat", "Conv2d", "ConvTranspose2d", "Cos", "CrossEntropy",
-    "Div", "Dropout", "Exp", "Gather", "Index", "LayerNorm", "Log", "Log1p", "LogSumExp", "MatMul", "Max",
-    "MaxPool2d", "Maximum", "Mean", "Min", "Minimum", "Mul", "Neg", "Op", "Pad", "Power", "ReLU", "Reshape",
-    "Sigmoid", "Sin", "Softmax", "Stack", "StopGradient", "Sub", "Sum", "SumOfSquares", "Take", "Tanh",
-    "Transpose", "Where",
+    "BCE", "GELU", "Abs", "Add", "BatchNorm", "Concat", "Conv2d", "ConvTranspose2d", "CrossEntropy", "Div",
+    "Dropout", "Exp", "Gather", "Index", "LayerNorm", "Log", "LogSumExp", "MatMul", "Max", "MaxPool2d",
+    "Maximum", "Mean", "Min", "Minimum", "Mul", "Neg", "Op", "Pad", "Power", "ReLU", "Reshape", "Sigmoid",
+    "Softmax", "Stack", "StopGradient", "Sub", "Sum", "SumOfSquares", "Take", "Tanh", "Transpose", "Where",
 ]  # fmt: skip

@@ -17,7 +17,7 @@ from ..shapes import ShapeError, as_size, axes_of, format_shape
 from ..shapes.indexing import ALL, basic_index
 from .activations import Exp, Sigmoid, Tanh
 from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
-from .functions import Cos, Function, Log1p, Sin
+from .functions import Function
 from .linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
 from .logarithms import Log
 from .masks import Mask, Maximum, Minimum, Where, compare
@@ -37,10 +37,7 @@ UFUNCS: dict[np.ufunc, type[Op]] = {
     np.minimum: Minimum,
     np.exp: Exp,
     np.log: Log,
-    np.log1p: Log1p,
     np.tanh: Tanh,
-    np.sin: Sin,
-    np.cos: Cos,
 }
 
 # What to write instead of a NumPy function that has no op.

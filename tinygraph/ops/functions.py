@@ -11,41 +11,10 @@ from ..shapes import unbroadcast
 from .activations import sigmoid
 from .arithmetic import Elementwise
 
-
-class Sin(Elementwise):
-    """out = sin x. Its derivative is cos x, so ∂L/∂x = g ⊙ cos x."""
-
-    def forward(self, x: Array) -> Array:
-        return np.sin(x)
-
-    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad * np.cos(x)
-
-
-class Cos(Elementwise):
-    """out = cos x. Its derivative is −sin x, so ∂L/∂x = −g ⊙ sin x."""
-
-    def forward(self, x: Array) -> Array:
-        return np.cos(x)
-
-    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
-        return -grad * np.sin(x)
-
-
-class Log1p(Elementwise):
-    """out = log(1 + x), exact for a small x. Its derivative is 1/(1 + x), so ∂L/∂x = g/(1 + x)."""
-
-    domain = {"x": (-0.999, 1000.0)}
-
-    def forward(self, x: Array) -> Array:
-        return np.log1p(x)
-
-    def backward_x(self, grad: Array, out: Array, x: Array) -> Array:
-        return grad / (1 + x)
-
-
-# For each of the rarer functions, by name: its derivatives, from its result and its arguments.
+# For each function, by name: its derivatives, from its result and its arguments.
 DERIVATIVES: dict[str, Callable[..., list[Any]]] = {
+    "sin": lambda out, x: [np.cos(x)],
+    "cos": lambda out, x: [-np.sin(x)],
     "tan": lambda out, x: [1 + out**2],
     "sinh": lambda out, x: [np.cosh(x)],
     "cosh": lambda out, x: [np.sinh(x)],
@@ -57,6 +26,7 @@ DERIVATIVES: dict[str, Callable[..., list[Any]]] = {
     "arctanh": lambda out, x: [1 / (1 - x**2)],
     "expm1": lambda out, x: [np.exp(x)],
     "exp2": lambda out, x: [out * math.log(2)],
+    "log1p": lambda out, x: [1 / (1 + x)],
     "log2": lambda out, x: [1 / (x * math.log(2))],
     "log10": lambda out, x: [1 / (x * math.log(10))],
     "cbrt": lambda out, x: [1 / (3 * out**2)],

@@ -69,7 +69,7 @@ def assert_right_everywhere(loss, x):
     graph = tg.Graph(loss)
     assert "backward_" not in str(tg.explain(graph)) + tg.explain(graph).latex()
     assert_export_matches(graph)
-    second = tg.Graph(tg.Sum(tg.Sin(tg.grad(loss, x))))
+    second = tg.Graph(tg.Sum(np.sin(tg.grad(loss, x))))
     check_graph(second)
     for each in graph, second:
         np.testing.assert_allclose(
@@ -80,7 +80,7 @@ def assert_right_everywhere(loss, x):
 @pytest.mark.parametrize("rule", RULES)
 def test_a_rule_reads_as_on_the_board(rule):
     A = matrix("A")
-    loss = tg.Sum(tg.Sin(RULES[rule](A, name="h")))
+    loss = tg.Sum(np.sin(RULES[rule](A, name="h")))
     line = next(line for line in str(tg.explain(tg.Graph(loss))).splitlines() if "∂L/∂A = " in line)
     assert re.sub(r"(?<!\w)\(∂L/∂h\)|∂L/∂h", "g", line.split(" = ")[1].split("   ")[0]) == rule
     assert_right_everywhere(loss, A)
@@ -99,7 +99,7 @@ def test_a_rule_reads_as_on_the_board(rule):
 def test_the_same_functions_take_nodes(build):
     A = matrix("A", 3)
     np.testing.assert_allclose(tg.Graph(build(A)).forward(), build(A.value))
-    loss = tg.Sum(tg.Sin(build(A) / 10))
+    loss = tg.Sum(np.sin(build(A) / 10))
     assert_right_everywhere(loss, A)
     assert_formulas_hold(tg.Graph(loss).trace())
 
@@ -107,7 +107,7 @@ def test_the_same_functions_take_nodes(build):
 @pytest.mark.parametrize("size", ["t", 3])
 def test_attention_as_one_op(size):
     Q, K, V = (matrix(name, size, seed) for seed, name in enumerate("QKV"))
-    assert_right_everywhere(tg.Sum(tg.Sin(Attention(Q, K, V))), Q)
+    assert_right_everywhere(tg.Sum(np.sin(Attention(Q, K, V))), Q)
 
 
 def test_attention_reads_as_on_the_board():
