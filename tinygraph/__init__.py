@@ -15,10 +15,9 @@ from .graph import Graph
 from .nodes import Constant, Input, Node, Parameter
 from .ops import *  # noqa: F403 (so that a new op is listed in one place)
 from .ops.notation import formula
-from .runs import Trace
-from .shapes import ShapeError, unbroadcast
-from .shapes.domains import Indices
-from .symbolic import grad
+from .runs.results import Trace
+from .shapes import Indices, ShapeError, unbroadcast
+from .symbolic.gradients import grad
 from .training.descent import DivergenceWarning, train, train_step
 from .training.history import History
 from .training.optimizers import SGD, Adam, Optimizer

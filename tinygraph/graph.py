@@ -13,8 +13,10 @@ from .common.links import topological_order
 from .nodes import Node, Parameter
 from .passes import OnArrays, Values, gradient_nodes
 from .rewrites import Cache, cached_property, cut_at, plan_for, training_form
-from .runs import Feeder, Trace, by_name, checked_seed, leaf_values, results, weights
+from .runs import weights
+from .runs.feeds import Feeder, by_name, checked_seed, leaf_values
 from .runs.naming import Chosen, find_nodes, name_nodes
+from .runs.results import Trace, jacobian
 from .shapes import Sizes
 from .shapes.fitting import ShapeError, as_shaped, format_shape
 
@@ -62,7 +64,7 @@ class Graph:
 
     def jacobian(self, /, *_: Never, **feeds: Any) -> dict[str, Array]:
         """∂output/∂x by name, shaped output + x. It takes one run for each element of the output."""
-        return results.jacobian(self, *self.feeder.read(feeds, self.seed, _))
+        return jacobian(self, *self.feeder.read(feeds, self.seed, _))
 
     def trace(self, /, *_: Never, **feeds: Any) -> Trace:
         """Every value and, if the output is a scalar, every gradient on the way to `wrt`."""

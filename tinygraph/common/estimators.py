@@ -13,8 +13,3 @@ def unwrap(model: Any) -> tuple[list[Any], Any]:
         else:
             model = model.best_estimator_
     return transformers, model
-
-
-def final_estimator(model: Any) -> Any:
-    """The model at the end of any Pipelines and searches. Anything else is returned as it is."""
-    return unwrap(model)[1]

@@ -12,7 +12,7 @@ from ..graph import Nodes
 from ..op import SizeValue
 from ..passes import OnArrays, Values
 from ..rewrites import cached_property, plan_for
-from ..runs import leaf_values
+from ..runs.feeds import leaf_values
 from ..shapes import Sizes
 from ..shapes.declarations import own_state
 from ..symbolic.builder import as_number

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..common.estimators import final_estimator
+from ..common.estimators import unwrap
 from ..graph import Graph
 from ..nodes import Constant, Input, Node
 from ..ops import Op
 from ..passes import gradient_nodes
-from ..runs import Trace
+from ..runs.results import Trace
 from . import expressions as ex
 from .algebra import add, cancelled, factorised, gathered, simplify
 from .composites import Composite, find_composites
@@ -150,7 +150,7 @@ class Derivation:
 
 def _graph_or_trace(source: Any) -> Graph | Trace:
     """`source` itself, or the graph of a fitted model, which may be inside a pipeline or a search."""
-    source = final_estimator(source)
+    _, source = unwrap(source)
     found = getattr(source, "graph_", source)
     if isinstance(found, Graph | Trace):
         return found

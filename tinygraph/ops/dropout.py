@@ -9,8 +9,7 @@ import numpy as np
 from ..common.arrays import Array
 from ..nodes import Node
 from ..op import Op
-from ..shapes.fitting import Shape, ShapeError
-from ..shapes.sizes import evaluate_all
+from ..shapes import Shape, ShapeError, evaluate_all
 from .arithmetic import Elementwise
 from .notation import formula
 

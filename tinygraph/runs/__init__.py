@@ -5,8 +5,3 @@ results         Jacobians and traces.
 faults          Where a run's first NaN arose, and where its gradients stop.
 weights         Saved Parameters, and checkpoints.
 """
-
-from .feeds import Feeder, by_name, checked_seed, leaf_values
-from .results import Trace
-
-__all__ = ["Feeder", "Trace", "by_name", "checked_seed", "leaf_values"]

@@ -6,11 +6,12 @@ signatures, domains  "(n,k),(k)->(n)", and what an input may hold.
 declarations         All that an op's class says about itself.
 """
 
-from .domains import Indices
+from .domains import Domain, Indices
 from .fitting import Shape, ShapeError, as_shape, axes_of, bind_sizes, broadcast, format_shape, unbroadcast
 from .sizes import NamedSize, Size, Sizes, as_size, evaluate, evaluate_all, names_in
 
 __all__ = [
-    "Indices", "NamedSize", "Shape", "ShapeError", "Size", "Sizes", "as_shape", "as_size", "axes_of",
-    "bind_sizes", "broadcast", "evaluate", "evaluate_all", "format_shape", "names_in", "unbroadcast",
+    "Domain", "Indices", "NamedSize", "Shape", "ShapeError", "Size", "Sizes", "as_shape", "as_size",
+    "axes_of", "bind_sizes", "broadcast", "evaluate", "evaluate_all", "format_shape", "names_in",
+    "unbroadcast",
 ]  # fmt: skip

@@ -7,7 +7,3 @@ gradients                  `tg.grad`.
 primitives                 A plan as a graph of the simplest ops, which `compile` and `.numpy()` start from.
 listing, export, copying   From that graph to Python source.
 """
-
-from .gradients import grad
-
-__all__ = ["grad"]

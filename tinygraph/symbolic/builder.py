@@ -12,8 +12,7 @@ import numpy as np
 
 from ..common.links import topological_order
 from ..nodes import Constant, Node
-from ..op import Op
-from ..ops import Add, Div, Index, Mul, Power, Reshape, Transpose, Where
+from ..ops import Add, Div, Index, Mul, Op, Power, Reshape, Transpose, Where
 from ..ops.dispatch import UFUNCS
 from ..ops.functions import Function
 from ..ops.masks import Mask

@@ -6,8 +6,7 @@ from typing import Any, overload
 from ..common.arrays import Array
 from ..graph import Graph
 from ..nodes import Constant, Node
-from ..op import Op
-from ..ops import Sigmoid, Softmax
+from ..ops import Op, Sigmoid, Softmax
 from ..passes import Plan, backward_pass
 from ..rewrites import ExactForm
 from ..shapes import Shape

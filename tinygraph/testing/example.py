@@ -11,7 +11,7 @@ import numpy as np
 from ..common.arrays import FLOAT, INTEGER, Array
 from ..nodes import Input
 from ..ops import Op
-from ..shapes.domains import Domain, Indices
+from ..shapes import Domain, Indices
 from ..shapes.fitting import ShapeError, one_for_each
 from .case import Case, input_labels
 from .declarations import has_rule, input_type

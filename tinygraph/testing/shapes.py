@@ -15,9 +15,8 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 from ..ops import Op
-from ..shapes import Shape, ShapeError, broadcast, format_shape
+from ..shapes import NamedSize, Shape, ShapeError, broadcast, evaluate_all, format_shape, names_in
 from ..shapes.signatures import LEADING_AXES, parse_signature
-from ..shapes.sizes import NamedSize, evaluate_all, names_in
 from .case import Inconclusive, describe
 from .declarations import alternatives, default_options, has_default_shapes, numbers_in
 from .example import build, mapped, ordinary_sources

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 
 from ..common.arrays import FLOAT, INTEGER, Array
 from ..ops import Op
-from ..shapes import Shape
-from ..shapes.domains import Domain, Indices
+from ..shapes import Domain, Indices, Shape
 from .example import Example, Limits, build, example_of, into, limits_of, ordinary_sources
 from .shapes import Shapes, Space, nodes
 

@@ -14,8 +14,8 @@ from ..graph import Graph
 from ..nodes import Node, Parameter
 from ..op import Op
 from ..ops.normalization import Statistic
-from ..runs import checked_seed
 from ..runs.faults import non_finite, where_gradients_stop, why_not_finite
+from ..runs.feeds import checked_seed
 from ..runs.weights import Stored
 from .batches import Batcher, Feeds
 from .history import History

@@ -10,8 +10,7 @@ from tinygraph.formulas import Path, Step
 from tinygraph.formulas.explanation import STYLE, as_html
 from tinygraph.formulas.expressions import parts
 from tinygraph.formulas.lines import Line, backward_lines, circled, forward_line, result_lines
-from tinygraph.shapes import format_shape
-from tinygraph.shapes.sizes import evaluate_all
+from tinygraph.shapes import evaluate_all, format_shape
 
 from .labels import GRADIENT, markup
 from .picture import LOOKS, Picture

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tinygraph import SGD, Graph, History, Input, Node, Optimizer, Parameter, ShapeError
 from tinygraph.common.arrays import Array
-from tinygraph.common.estimators import final_estimator
+from tinygraph.common.estimators import unwrap
 
 from .canvas import BLUE, GREY, RED, entry, labelled, line_style, literal, panels
 
@@ -83,7 +83,7 @@ def plot_loss(history: Any, *, ax: Axes | None = None) -> Axes:
 
     If there is a validation loss, it is drawn too, with its lowest point marked.
     """
-    source = final_estimator(history)
+    _, source = unwrap(history)
     history = _as_history(source)
     by_newton = hasattr(source, "coef_") and source.solver != "gd"  # it has no learning rate to diagnose
     ax = ax or panels()[0]
