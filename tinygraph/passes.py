@@ -73,8 +73,9 @@ class Plan:
         self.results = {*outputs, *wrt}
         needed = set(gradient_nodes(outputs[0], wrt) if wrt else ())
         self.rules = {op: op.rules(needed) for op in self.ops if op in needed}
-        # With no backward pass to come, a value is freed after its last use.
-        last_user = {x: op for op in self.ops for x in op.inputs if not wrt and x not in self.results}
+        # A value that no backward rule needs is freed after its last use.
+        kept = self.results.union(self.rules, *[op.inputs for op in self.rules])
+        last_user = {x: op for op in self.ops for x in op.inputs if x not in kept}
         self.freed_after = {op: {x for x in op.inputs if last_user.get(x) is op} for op in self.ops}
 
     def run(self, values: Values, upstream: Any, on: Any) -> list[Any]:

@@ -161,34 +161,20 @@ class BatchNorm(Op):
     def in_training(self) -> Op:
         return self.with_inputs(self.inputs, training=True)
 
-    def statistic_updates(self) -> dict[Statistic, Node]:
+    def move_statistics(self, latest: dict[Any, Node]) -> None:
+        """Each moves a share `momentum` of the way to its channel's mean, or unbiased variance, in the batch.
+
+        One value says nothing of the variance, so a batch with only one for each channel changes nothing.
+        """
         x, _, _, *running = self.inputs
-        updates: dict[Statistic, Node] = {}
-        for old, of_variance in zip(running, (False, True), strict=True):
-            if self.training and isinstance(old, Statistic):
-                updates[old] = _RunningAverage(x, old, momentum=self.momentum, of_variance=of_variance)
-        return updates
-
-
-class _RunningAverage(Op):
-    """out = old + momentum·(new − old), where new is each channel's mean or unbiased variance in the batch.
-
-    One value says nothing of the variance, so a batch with only one for each channel changes nothing.
-    """
-
-    traceable = True
-    momentum = 0.1
-    of_variance = False
-
-    def infer_shape(self, *shapes: Shape) -> Shape:
-        return shapes[1]
-
-    def forward(self, x: Array, old: Array) -> Array:
-        axes, count = _batch_axes(x), x.size // old.size
-        new = mean(x, axis=axes)
-        if self.of_variance:
-            new = mean((x - new) ** 2, axis=axes) * count / np.maximum(count - 1, 1)
-        return old + self.momentum * (count > 1) * (new.reshape(old.shape) - old)
+        axes = (0, *range(2, len(x.shape)))
+        freedom = math.prod(x.shape[axis] for axis in axes) - 1
+        centre = x.mean(axes, keepdims=True)
+        variance = ((x - centre) ** 2).sum(axes, keepdims=True) / np.maximum(freedom, 1)
+        for statistic, new in zip(running, (centre, variance), strict=True):
+            if self.training and isinstance(statistic, Statistic):
+                old = latest.get(statistic, statistic)  # towers that share it move it in turn
+                latest[statistic] = old + self.momentum * np.minimum(freedom, 1) * (new.ravel() - old)
 
 
 def _batch_axes(x: Array) -> tuple[int, ...]:

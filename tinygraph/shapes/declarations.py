@@ -154,9 +154,8 @@ class Declarations(Linked):
             raise ShapeError(f"{self} can't take {listed}: {error}") from None
         return shape
 
-    def statistic_updates(self) -> dict[Any, Any]:
-        """For each running statistic of this op, the node that gives its value after a training step."""
-        return {}
+    def move_statistics(self, latest: dict[Any, Any]) -> None:
+        """Give `latest`, for each running statistic of this op, the node of its value after a step."""
 
     def sums_to_one(self) -> dict[Any, tuple[int, ...]]:
         """The inputs that `explain` may assume to sum to 1, each with the axes of that sum."""

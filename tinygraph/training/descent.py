@@ -53,8 +53,7 @@ class Descent:
         self._trained = {graph.names[node] for node in self.parameters}
         updates: dict[Statistic, Node] = {}
         for op in (node for node in self.graph.order if isinstance(node, Op)):
-            for old, new in op.statistic_updates().items():  # towers that share one move it in turn
-                updates[old] = new.with_inputs([updates.get(old, x) if x is old else x for x in new.inputs])
+            op.move_statistics(updates)
         self.statistics = list(updates)
         self._outputs = (self.graph.output, *updates.values())
 
