@@ -1,18 +1,15 @@
 """Signatures such as "(n,k),(k)->(n)", which say what shapes an op takes and gives."""
 
-import ast
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from operator import add, floordiv, mul, sub
 from typing import Any, NamedTuple
 
 from .fitting import Shape, ShapeError, bind_sizes
-from .sizes import NamedSize, evaluate, names_in
+from .sizes import NamedSize, as_size, evaluate, names_in
 
 LEADING_AXES = "..."
-_OPERATORS = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.FloorDiv: floordiv}
 
 
 class Form(NamedTuple):
@@ -31,7 +28,7 @@ def parse_signature(signature: str) -> tuple[Form, ...]:
             inputs, output = text.split("->")
             (output_shape,) = _parse_shapes(output)
             forms.append(Form(_parse_shapes(inputs), output_shape))
-        except (ValueError, SyntaxError, ZeroDivisionError):
+        except (ValueError, SyntaxError, TypeError, ZeroDivisionError):
             raise ShapeError(
                 f'its signature {signature!r} is neither "elementwise" nor like "(n),(m)->(n,m)"'
             ) from None
@@ -39,30 +36,12 @@ def parse_signature(signature: str) -> tuple[Form, ...]:
 
 
 def _parse_shapes(text: str) -> tuple[Shape, ...]:
-    """Read "(n,k),(k)" as Python does, which takes (k) for k."""
-    code = re.sub(r"\b(?=[^\W\d])", "_", text)  # a prefix lets a size have a reserved name, as in "(n,in)"
-    shapes = ast.parse(f"[{code}]", mode="eval").body
-    if not (re.fullmatch(r"\(.*\),?", text) and isinstance(shapes, ast.List)):
+    """Read "(n,k),(k)" as Python does, which takes (k) for k. Its names bring their own arithmetic."""
+    if not re.fullmatch(r"\([-+*/\w(),]*\),?", text.replace(f"({LEADING_AXES}", "(")):
         raise ValueError(text)
-    return tuple(map(_shape, shapes.elts))
-
-
-def _shape(tree: ast.expr) -> Shape:
-    sizes = tree.elts if isinstance(tree, ast.Tuple) else [tree]
-    if sizes and ast.unparse(sizes[0]) == LEADING_AXES:
-        return (LEADING_AXES, *map(_size, sizes[1:]))
-    return tuple(map(_size, sizes))
-
-
-def _size(tree: ast.expr) -> Any:
-    match tree:
-        case ast.Name(name):
-            return NamedSize(name.removeprefix("_"))
-        case ast.Constant(int(number)):
-            return number
-        case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
-            return _OPERATORS[type(operation)](_size(left), _size(right))
-    raise ValueError(tree)
+    code = re.sub(r"[^\W\d]\w*|\.\.\.", r"size('\g<0>')", text)
+    shapes = eval(f"[{code}]", {"size": NamedSize})
+    return tuple(tuple(map(as_size, each if type(each) is tuple else [each])) for each in shapes)
 
 
 def match_signature(signature: str, shapes: Sequence[Shape]) -> tuple[Form, dict[str, Any]]:
@@ -95,7 +74,7 @@ def output_shape(signature: str, shapes: Sequence[Shape], op: object) -> Shape:
     result: list[Any] = []
     try:
         for size in form.output:
-            result += sizes[size] if size is LEADING_AXES else [evaluate(size, sizes)]
+            result += sizes[size] if size == LEADING_AXES else [evaluate(size, sizes)]
     except KeyError:
         raise ShapeError(f"{signature!r} leaves an output size unknown; override infer_shape") from None
     return tuple(result)

@@ -4,7 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -82,14 +82,6 @@ class NamedSize(str):
         return build(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **options)
 
 
-class _Shapes(dict[tuple[Any, ...], Any]):
-    def __init__(self, numbers: Mapping[str, int]) -> None:
-        self._numbers = numbers
-
-    def __missing__(self, shape: tuple[Any, ...]) -> Any:
-        return self.setdefault(shape, evaluate_all(shape, self._numbers))
-
-
 class Sizes(dict[str, int]):
     """The number behind each named size in one run. `of(shape)` is a shape in numbers."""
 
@@ -97,7 +89,7 @@ class Sizes(dict[str, int]):
 
     def __init__(self, numbers: Mapping[str, int]) -> None:
         super().__init__(numbers)
-        self.of: Callable[[tuple[Any, ...]], tuple[int, ...]] = _Shapes(numbers).__getitem__
+        self.of: Callable[[tuple[Any, ...]], tuple[int, ...]] = cache(partial(evaluate_all, known=numbers))
 
 
 def as_size(size: Any) -> Any:
