@@ -55,7 +55,7 @@ def test_a_dask_fit_and_a_failed_fit(before, model, monkeypatch):
 
 
 def test_blocks_run_on_threads_where_no_blas_is_seen(monkeypatch):
-    monkeypatch.setattr(threads, "_blas", lambda: ThreadpoolController().select(user_api="none"))
+    monkeypatch.setattr(threads, "loaded_blas", lambda: ThreadpoolController().select(user_api="none"))
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
     meeting = threading.Barrier(3, timeout=10)
     assert sorted(parallel.map_blocks(lambda _: meeting.wait(), range(3))) == [0, 1, 2]

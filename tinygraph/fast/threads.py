@@ -28,9 +28,9 @@ def single_threaded_blas() -> Iterator[int]:
         yield _allowed_threads
         return
     try:
-        counts = [library.num_threads for library in _blas().lib_controllers]
+        counts = [library.num_threads for library in loaded_blas().lib_controllers]
         _allowed_threads = min(counts) if counts else _cores()
-        with _blas().limit(limits=1) if max(counts, default=1) > 1 else nullcontext():
+        with loaded_blas().limit(limits=1) if max(counts, default=1) > 1 else nullcontext():
             yield _allowed_threads
     finally:
         _limit_lock.release()
@@ -48,13 +48,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=thread_pool.cache_clear)
 
 
-def notice_scipy_blas() -> None:
-    """SciPy has a BLAS of its own, which kernels call. It can be limited only once it is loaded."""
-    _blas.cache_clear()
-
-
 @cache
-def _blas() -> Any:
+def loaded_blas() -> Any:
+    """The BLAS libraries that were loaded when it was first asked. Only those can be limited."""
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:  # graphs need NumPy alone

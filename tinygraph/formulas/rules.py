@@ -9,9 +9,9 @@ import numpy as np
 from .. import ops
 from ..nodes import Constant, Node
 from ..op import Op, SizeValue
-from ..ops.linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
+from ..ops.linalg import Cumsum, Det, DetSign, Inverse, LogDet, Pattern, Solve
 from ..ops.matrix import Broadcast, Tensordot
-from ..ops.selection import Place, Range, SumByIndex, one_hot
+from ..ops.selection import Place, SumByIndex, one_hot
 from ..shapes import Shape, axes_of
 from ..shapes.declarations import op_key
 from ..shapes.indexing import ALL, basic_index, format_index
@@ -137,11 +137,9 @@ def leaf_formula(leaf: Node) -> Expr:
             return size_formula(leaf.size)
         case Constant() if not leaf.shape:
             return number(float(leaf.value))
-        case Range():
-            return build("arange", [size_formula(leaf.shape[0])], leaf.shape)
-        case Diagonals():
-            rows, columns = leaf.shape
-            arguments = (rows, columns, leaf.k) if leaf.k or rows != columns else (rows,)
+        case Pattern():
+            n, *others = leaf.numbers
+            arguments = [n] if others == [n, 0] else leaf.numbers
             if leaf.function is np.eye and len(arguments) == 1:
                 return Expr("identity", (), leaf.shape)
             return build(leaf.function.__name__, [size_formula(each) for each in arguments], leaf.shape)

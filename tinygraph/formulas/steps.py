@@ -14,8 +14,7 @@ from ..graph import Graph
 from ..nodes import Constant, Node
 from ..op import Op, SizeValue
 from ..ops import BCE, CrossEntropy, Div, Log, Transpose
-from ..ops.linalg import Diagonals
-from ..ops.selection import Range
+from ..ops.linalg import Pattern
 from ..rewrites.plans import skipped_by
 from ..symbolic.builder import elementwise_function
 from ..symbolic.gradients import Gradient
@@ -164,7 +163,7 @@ def _is_as_short_as_a_name(op: Node) -> bool:
 def _needs_a_name(leaf: Node) -> bool:
     """An array can't be written into a formula, and 0.577350269189626 shouldn't be."""
     if leaf.shape or not isinstance(leaf, Constant):
-        return not isinstance(leaf, SizeValue | Range | Diagonals)
+        return not isinstance(leaf, SizeValue | Pattern)
     return ex.has_many_digits(leaf_formula(leaf))
 
 

@@ -18,12 +18,12 @@ from ..shapes.indexing import ALL, basic_index
 from .activations import Exp, Sigmoid, Tanh
 from .arithmetic import Abs, Add, Div, Mul, Neg, Power, Sub
 from .functions import Function
-from .linalg import Cumsum, Det, DetSign, Diagonals, Inverse, LogDet, Solve
+from .linalg import Cumsum, Det, DetSign, Inverse, LogDet, Pattern, Solve
 from .logarithms import Log
 from .masks import Mask, Maximum, Minimum, Where, compare
 from .matrix import Broadcast, Concat, MatMul, Rearrangement, Reshape, Stack, Tensordot, Transpose
 from .reductions import Max, Mean, Min, Sum
-from .selection import Index, Range, Take
+from .selection import Index, Take
 
 UFUNCS: dict[np.ufunc, type[Op]] = {
     np.add: Add,
@@ -192,11 +192,11 @@ def _full_like(x: Node, fill_value: Any, dtype: Any = float, *, shape: Any = Non
 
 
 def _tril(x: Node, k: int = 0) -> Node:
-    return _where(Diagonals(np.tri, x.shape[-2], x.shape[-1], k), x, 0)
+    return _where(Pattern(np.tri, x.shape[-2], x.shape[-1], k), x, 0)
 
 
 def _triu(x: Node, k: int = 0) -> Node:
-    return _where(Transpose(Diagonals(np.tri, x.shape[-1], x.shape[-2], -k)), x, 0)
+    return _where(Transpose(Pattern(np.tri, x.shape[-1], x.shape[-2], -k)), x, 0)
 
 
 _Slogdet = namedtuple("_Slogdet", "sign logabsdet")
@@ -252,7 +252,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.linalg.solve: Solve,
     np.linalg.det: Det,
     np.linalg.slogdet: lambda a: _Slogdet(DetSign(a), LogDet(a)),
-    np.arange: Range,
+    np.arange: lambda stop: Pattern(np.arange, stop),
     np.shape: lambda x: x.shape,
     np.ndim: lambda x: len(x.shape),
 }

@@ -103,12 +103,12 @@ SOURCES: dict[type, str] = {
 """Each one's forward pass, for generated code."""
 
 
-class Diagonals(Node):
-    """What `function` gives: np.eye is 1 on diagonal `k`, and np.tri is 1 on and below it."""
+class Pattern(Node):
+    """What np.arange(n), np.eye(n, m, k) or np.tri(n, m, k) gives. Its sizes may be names."""
 
-    def __init__(self, function: Any, N: Size, M: Size | None = None, k: int = 0) -> None:
-        self.function, self.k = function, k
-        self.shape = (as_size(N), as_size(N if M is None else M))
+    def __init__(self, function: Any, *numbers: Size) -> None:
+        self.function, self.numbers = function, tuple(map(as_size, numbers))
+        self.shape = self.numbers[:2]
 
     def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
-        return np.asarray(self.function(*evaluate_all(self.shape, sizes), self.k))
+        return np.asarray(self.function(*evaluate_all(self.numbers, sizes), dtype=float))

@@ -1,18 +1,16 @@
 """Ops that select elements by position. The gradient goes back to the positions that were selected."""
 
-from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from ..common.arrays import Array, Integers, Result
-from ..nodes import Node
 from ..op import Op
 from ..shapes.domains import Indices
 from ..shapes.fitting import LONGEST_FLOAT32_SUM, Shape, ShapeError, axes_of, reduced_shape
 from ..shapes.indexing import ALL, basic_index, indexed_shape
-from ..shapes.sizes import Size, as_size, evaluate, has_named_size
+from ..shapes.sizes import has_named_size
 from .activations import AlongAxis
 from .matrix import Rearrangement
 from .notation import formula, named
@@ -208,16 +206,6 @@ def sum_by_index(x: Array, ids: Integers, count: int) -> Array:
     result = np.zeros_like(terms, shape=(count, *np.shape(x)[np.ndim(ids) :]))
     np.add.at(result, ids, terms)  # with `+=`, a repeated index would count only once
     return result.astype(x.dtype, copy=False)
-
-
-class Range(Node):
-    """The numbers 0, 1, 2 and so on below a size."""
-
-    def __init__(self, size: Size) -> None:
-        self.shape = (as_size(size),)
-
-    def value_at(self, sizes: Mapping[str, int], seed: tuple[int, ...] = ()) -> Array:
-        return np.arange(evaluate(self.shape[0], sizes), dtype=float)
 
 
 class OneHot(Op):

@@ -11,9 +11,9 @@ import numpy as np
 from .. import ops
 from ..nodes import Node
 from ..op import SizeValue
+from ..ops.linalg import Pattern
 from ..ops.masks import Mask
 from ..ops.matrix import Rearrangement
-from ..ops.selection import Range
 from ..shapes import NamedSize, ShapeError, evaluate, names_in
 from ..shapes.indexing import format_index
 from .builder import as_number, elementwise_function
@@ -31,7 +31,7 @@ OPERATORS: dict[np.ufunc, str] = {
 # A name for a value that has none, from the last thing that is done to get it.
 _NOUNS: dict[type, str] = {
     ops.Add: "total", ops.Sum: "total", ops.Sub: "difference", ops.Mul: "product", ops.MatMul: "product",
-    ops.Div: "ratio", ops.Exp: "exp", Mask: "mask", Range: "numbers",
+    ops.Div: "ratio", ops.Exp: "exp", Mask: "mask", Pattern: "numbers",
 }  # fmt: skip
 
 

@@ -8,9 +8,9 @@ from ..op import Op, SizeValue
 from ..ops import Concat, Index, MatMul, Max, Min, Reshape, Stack, Sum, Take, Transpose
 from ..ops.checks import Check, IndexCheck
 from ..ops.dispatch import value_type
-from ..ops.linalg import SOURCES, Diagonals
+from ..ops.linalg import SOURCES, Pattern
 from ..ops.matrix import Broadcast, Tensordot
-from ..ops.selection import Place, Range, SumByIndex, place, sum_by_index
+from ..ops.selection import Place, SumByIndex, place, sum_by_index
 from ..ops.windows import Fold, Windows, fold, windows
 from ..passes import Plan, backward_pass, forward_pass
 from ..shapes import axes_of
@@ -30,8 +30,7 @@ class Require(Op):
 
 # {} is the next input as an array of floats, and {:any} is that input in whatever type it has.
 _TEMPLATES = SOURCES | {
-    Range: "np.arange({op.shape[0]}, dtype={dtype})",
-    Diagonals: "{op.function}({op.shape[0]}, {op.shape[1]}, {op.k})",
+    Pattern: "{op.function}{op.numbers}.astype({dtype})",
     IndexCheck: "np.asarray({:any}, np.intp)",  # with nothing to check, it only gives whole numbers
     Broadcast: "np.full({op.shape}, {:any}, {dtype})",
     Reshape: "{:any}.reshape({op.shape})",

@@ -15,9 +15,8 @@ from ..nodes import Node
 from ..ops import LogSumExp, Op
 from ..ops.activations import softmax
 from ..ops.checks import IndexCheck
-from ..ops.linalg import Diagonals
+from ..ops.linalg import Pattern
 from ..ops.logarithms import log_softmax
-from ..ops.selection import Range
 from ..shapes import Indices, Shape, as_shape, format_shape
 from ..shapes.declarations import own_state
 from .symbols import Symbol, operand_node, repeated, unwrapped
@@ -112,7 +111,7 @@ class StandIns:
             "builtins.len": lambda x: x.shape[0] if isinstance(x, Symbol) else len(x),
             "math.sqrt": np.sqrt,
             "math.log": lambda x: np.log(x),
-            "numpy.arange": lambda stop: Symbol(Range(unwrapped(stop)), floats),
+            "numpy.arange": lambda stop: Symbol(Pattern(np.arange, unwrapped(stop)), floats),
             "numpy.eye": partial(self._diagonals, np.eye),
             "numpy.identity": lambda n, dtype=float: self._diagonals(np.eye, n, dtype=dtype),
             "numpy.tri": partial(self._diagonals, np.tri),
@@ -142,7 +141,8 @@ class StandIns:
         return function
 
     def _diagonals(self, function: Any, N: Any, M: Any = None, k: int = 0, dtype: Any = float) -> Symbol:
-        return Symbol(Diagonals(function, unwrapped(N), unwrapped(M), k), self._floats).astype(dtype)
+        node = Pattern(function, *unwrapped((N, N if M is None else M, k)))
+        return Symbol(node, self._floats).astype(dtype)
 
     def _full(self, shape: Any, fill_value: Any, dtype: Any = float) -> Symbol:
         node = repeated(operand_node(fill_value), as_shape(unwrapped(shape), "an array"))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..threads import compiling, notice_scipy_blas
+from ..threads import compiling, loaded_blas
 
 # An array's address is its first field, which is all that NumPy's PyArray_DATA reads.
 # Asking for it from Python would take a third of a small run's time.
@@ -32,7 +32,7 @@ def why_unavailable() -> str:
         with compiling:
             for routine in "dgemm", "dgemv", "sgemm", "sgemv":
                 blas_address(routine)
-            notice_scipy_blas()
+            loaded_blas.cache_clear()  # SciPy has brought one of its own
             from .cache import kernel_address  # which loads LLVM
 
             kernel_address("execute")
