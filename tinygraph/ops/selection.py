@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.arrays import Array, Integers, Result
 from ..op import Op
-from ..shapes.domains import Indices
+from ..shapes import Indices
 from ..shapes.fitting import LONGEST_FLOAT32_SUM, Shape, ShapeError, axes_of, reduced_shape
 from ..shapes.indexing import ALL, basic_index, indexed_shape
 from ..shapes.sizes import has_named_size

@@ -2,11 +2,11 @@
 
 sizes                Named sizes such as "n", and their arithmetic.
 fitting, indexing    How shapes fit together: broadcasting, products, reshapes and slices.
-signatures, domains  "(n,k),(k)->(n)", and what an input may hold.
-declarations         All that an op's class says about itself.
+signatures           "(n,k),(k)->(n)".
+declarations         All that an op's class says about itself, such as what an input may hold.
 """
 
-from .domains import Domain, Indices
+from .declarations import Domain, Indices
 from .fitting import Shape, ShapeError, as_shape, axes_of, bind_sizes, broadcast, format_shape, unbroadcast
 from .sizes import NamedSize, Size, Sizes, as_size, evaluate, evaluate_all, names_in
 

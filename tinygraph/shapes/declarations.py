@@ -2,17 +2,39 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
+
+import numpy as np
 
 from ..common.links import Linked
 from ..common.spelling import ArrayMethods
-from .domains import Domain, Indices
 from .fitting import Shape, ShapeError, broadcast, format_shape, is_vector_against_column
 from .signatures import match_signature, output_shape
-from .sizes import as_size, has_named_size
+from .sizes import Size, as_size, has_named_size
 
 PROMISES = ("traceable", "rowwise", "merge_rows")
 _PLACE_IN_GRAPH = ("options", "shape", "made_in", "_name")
+
+
+@dataclass(frozen=True)
+class Indices:
+    """Whole numbers from 0 to `count` − 1. The op receives them as integers, and they get no gradient.
+
+    `count` is a number, a name in the op's signature, or the name of one of its options.
+    """
+
+    count: Size
+
+    def contains(self, x: Any) -> Any:
+        in_range = (x >= 0) & (x < self.count)
+        return in_range if x.dtype.kind == "i" else in_range & (np.floor(x) == x)
+
+    def describe(self, name: str, op: object) -> str:
+        return f"the indices '{name}' of {op} must be whole numbers from 0 to {int(self.count) - 1}"
+
+
+Domain = Indices | tuple[float, float] | Callable[[Any], Any]  # a run enforces Indices
 
 
 class Declarations(Linked):

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..common.arrays import FLOAT, INTEGER
 from ..ops import Op
-from ..shapes.domains import Indices
+from ..shapes import Indices
 
 RESERVED = {"seed", "examples", "at", "reference", "require"}  # the keywords of check_op
 PERMUTATIONS = [(1, 0), (1, 2, 0), (0, 2, 1), (2, 0, 1), (0, 2, 3, 1)]

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..common.arrays import FLOAT, as_numbers
 from ..ops import Op
-from ..shapes.domains import Indices
+from ..shapes import Indices
 from .case import Failure, Inconclusive, describe, name_of
 from .causes import likely_cause
 from .compare import compare, compare_forward, is_conclusive
