@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 import tinygraph as tg
 from tinygraph.fast.parallel import BLOCK_CELLS
 from tinygraph.fast.threads import single_threaded_blas
-from tinygraph.training.batches import Feeds, mini_batches
+from tinygraph.training.batches import Feeds, in_batches
 
 from ..base import Classifier
 from ..graph_model import require_two_classes, training_feeds
@@ -119,22 +119,15 @@ class Batches:
         return float(sum(losses) / len(self._held_out))
 
     def _cut(self, numbers: Array) -> Iterator[Feeds]:
-        if self._all:
-            yield from _batches_of(self._all, numbers, self.size)
-            return
         # Each read of large data has a cost of its own, so one read serves many batches.
         per_read = self.size * max(1, BLOCK_CELLS // (10 * self.size * self._rows.n_features))
-        for start in range(0, len(numbers), per_read):
-            block = self._read(numbers[start : start + per_read])
-            yield from _batches_of(block, np.arange(len(block.y)), self.size)
+        for some in in_batches(numbers, per_read):
+            block, places = (self._all, some) if self._all else (self._read(some), np.arange(len(some)))
+            yield from map(training_feeds, map(block.take, in_batches(places, self.size)))
 
     def _read(self, numbers: Array) -> Block:
         X, y, weights, _ = self._rows.take(numbers)
         return Block(self._transform(X), y, None if weights is None else weights / self.mean_weight, 0)
-
-
-def _batches_of(block: Block, numbers: Array, size: int) -> Iterator[Feeds]:
-    return mini_batches(lambda some: training_feeds(block.take(some)), numbers, size)
 
 
 def _split(rows: Rows, model: MiniBatchClassifier, random: Generator) -> tuple[Array, Array]:

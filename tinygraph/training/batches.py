@@ -1,6 +1,6 @@
 """Mini-batches: which size counts the examples, and the one way to cut them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -16,10 +16,10 @@ from ..shapes.indexing import ALL
 Feeds = Mapping[str, Any]
 
 
-def mini_batches(read: Callable[[Integers], Feeds], examples: Integers, size: int) -> Iterator[Feeds]:
-    """The feeds that `read` gives for each `size` of these example numbers. The last may be smaller."""
+def in_batches(examples: Integers, size: int) -> Iterator[Integers]:
+    """These example numbers, `size` at a time. The last batch may be smaller."""
     for start in range(0, len(examples), size):
-        yield read(examples[start : start + size])
+        yield examples[start : start + size]
 
 
 def _size_of_examples(inputs: list[Shape], weights: list[Shape], is_needed: bool) -> str | None:
@@ -71,15 +71,13 @@ class Batcher:
             return int(np.shape(feeds[name])[axis])
         return 1
 
-    def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterable[Feeds]:
+    def cut(self, feeds: Feeds, seed: tuple[int, int]) -> Iterator[Feeds]:
         feeds = self.prepare(feeds)
         if self.size >= self.count(feeds):
-            return [feeds]
-
-        def read(examples: Integers) -> Feeds:
+            yield feeds
+            return
+        for examples in in_batches(np.random.default_rng(seed).permutation(self.count(feeds)), self.size):
             batch = dict(feeds)
             for name, axis in self._axes:
                 batch[name] = batch[name][(ALL,) * axis + (examples,)]
-            return batch
-
-        return mini_batches(read, np.random.default_rng(seed).permutation(self.count(feeds)), self.size)
+            yield batch
