@@ -22,7 +22,7 @@ from ..learning import predicting
 from ..learning.evaluation import classify
 from ..notes import Notes
 from ..options import ReadOptions
-from ..reports.pages import pane
+from ..reports.pages import pane, render
 from ..reports.text import scaling_note
 
 LOWEST, HIGHEST = -6, 3  # learning rates, as powers of 10
@@ -34,15 +34,6 @@ _REFUSED = f"That file is too large, or its upload failed. The limit is {MAX_MEG
 _PREVIEW_ROWS = 10
 _SINGLE = ("sep", "decimal", "header", "encoding", "sheet")  # options that take one value
 _REPEATED = ("missing", "keep")
-# The options appear above the outcome a moment later, and push it down. So it follows the page for a while.
-_SCROLL_INTO_VIEW = """watch("value", () => {
-    const observer = new ResizeObserver(() => {
-        const isTyping = document.activeElement.closest(".file-options");
-        if (!isTyping) element.querySelector("p")?.scrollIntoView({block: "nearest"});
-    });
-    [element, element.closest(".row")].forEach((each) => observer.observe(each));
-    setTimeout(() => observer.disconnect(), 2000);
-})"""
 
 
 def add_form(model: Any) -> None:
@@ -147,7 +138,7 @@ def add_upload(model: Any) -> None:
                 options += [gr.Textbox("", label=f"--{name}, one per line", lines=2) for name in _REPEATED]
         with gr.Column(scale=6):
             download = gr.File(label="Predictions", interactive=False, elem_classes="download")
-            outputs = [download, gr.HTML(js_on_load=_SCROLL_INTO_VIEW)]
+            outputs = [download, gr.HTML(js_on_load=render("scroll_into_view.js"))]
 
     def start_afresh(file: str | None) -> list[Any]:
         """One file's options would misread the next."""

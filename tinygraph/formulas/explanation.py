@@ -3,6 +3,7 @@
 import html
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from .derivation import Derivation
@@ -16,32 +17,7 @@ _WIDEST_SUM = 90  # a wider one has a line for each term
 _PAGE_WIDTH = 62  # letters, in the 345 pt that LaTeX's article class allows on A4
 _WIDEST_LEFT_SIDE = 20
 _MAX_ROWS = 12  # in one align*, which LaTeX keeps on one page
-# Jupyter stripes every table and aligns it to the right, hence the !important.
-STYLE = """<style>
-.tinygraph-math { overflow-x: auto; container-type: inline-size; width: 100%; }
-.tinygraph-math table { border-collapse: collapse; margin: 0; width: auto; table-layout: auto;
-  font-size: 1em; }
-.tinygraph-math table tr { background: none !important; border: 0; break-inside: avoid; }
-.tinygraph-math table :is(td, th) { border: 0; padding: .15em; text-align: left !important;
-  white-space: normal; vertical-align: baseline !important; }
-.tinygraph-math table th { padding-top: 1em; break-after: avoid; }
-.tinygraph-math table td.left { text-align: right !important; }
-.tinygraph-math table td.right { display: flex; flex-wrap: wrap; justify-content: space-between;
-  align-items: baseline; column-gap: 1.5em; }
-.tinygraph-math .right .formula { padding-left: 1.2em; text-indent: -1.2em; }
-.tinygraph-math .aside { font-size: max(.85em, 13px); opacity: .75; overflow-wrap: anywhere; }
-.tinygraph-math .right .aside { margin-left: auto; }
-.tinygraph-math table tr.step { border-top: 1px solid #8884; }
-.tinygraph-math math { font-size: 1.1em; math-style: normal; padding-block: .1em; text-indent: 0;
-  font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", "DejaVu Math TeX Gyre", math; }
-@container (max-width: 28em) {
-  .tinygraph-math :is(table, tbody) { display: block; }
-  .tinygraph-math table tr { display: flow-root; padding: .2em 0 .2em 1.2em; text-indent: -1.2em; }
-  .tinygraph-math table tr :is(td, td.right, .right .formula) { display: inline; padding: 0; }
-  .tinygraph-math tr.step td:first-child { padding-right: .4em; }
-  .tinygraph-math .right .aside { float: right; margin: .5em 0 0 1em; text-indent: 0; }
-}
-</style>"""
+STYLE = f"<style>\n{(Path(__file__).parent / 'templates' / 'style.css').read_text('utf-8')}</style>"
 
 
 def explain(source: Any, *, fold: bool = True) -> "Explanation":
