@@ -114,15 +114,11 @@ def _ops_in(target: str) -> list[type[Op]]:
     names = _load(target)
     classes = dict.fromkeys(each for each in names.values() if isinstance(each, type))
     own = (each for each in classes if f"{each.__module__}.".startswith(names["__name__"] + "."))
-    own = (each for each in own if not each.__name__.startswith("_"))
-    ops = [each for each in own if issubclass(each, Op) and _has_op_method(each)]
+    public = (each for each in own if issubclass(each, Op) and not each.__name__.startswith("_"))
+    ops = [op for op in public if hasattr(op, "forward") or any("backward" in x for x in op.method_codes)]
     if not ops:
         raise ValueError(f"{target} defines no op: that is a subclass of tinygraph.Op with a forward method.")
     return ops
-
-
-def _has_op_method(op: type[Op]) -> bool:
-    return hasattr(op, "forward") or any(name.startswith("backward") for name in op.method_codes)
 
 
 def _load(target: str) -> dict[str, Any]:

@@ -162,5 +162,4 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return check_scores(self._scores(self._read(X, start)), start)
 
     def _block_labels(self, X: Matrix, start: int) -> Array:
-        labels: Array = self.classes_.take(self._checked_scores(X, start).argmax(axis=1))
-        return labels
+        return np.asarray(self.classes_.take(self._checked_scores(X, start).argmax(axis=1)))

@@ -23,8 +23,7 @@ def run_layers(
     feeds = {"X": X}
     for number in range(len(activations)):
         feeds[f"W{number}"], feeds[f"b{number}"] = weights[number], biases[number]
-    values: Array = _layers_graph(activations).forward(**feeds)
-    return values
+    return np.asarray(_layers_graph(activations).forward(**feeds))
 
 
 @cache

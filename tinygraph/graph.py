@@ -98,9 +98,9 @@ class Graph:
 
         That code is fused `kernels` if Numba is installed, and otherwise straight-line NumPy.
         """
-        from .fast.compiled import compile_graph  # all tuning is there, and builds on this file
+        from .fast.compiled import CompiledGraph, FusedGraph  # all tuning is there, and builds on this file
 
-        return compile_graph(self, kernels)
+        return (FusedGraph if kernels else CompiledGraph)(self.output, self.wrt, seed=self.seed)
 
     def weights(self) -> dict[str, Array]:
         """A copy of the Parameters and the running statistics, by name."""

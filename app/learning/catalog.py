@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from tinygraph import models
@@ -28,6 +27,7 @@ class Entry:
 
 _NOT_COUNTS = ("measurements", "ratings")
 _SIGNED, _TEXT = "negative numbers", "free text"
+_WORDS = {"text": _TEXT, "category": "categories"}  # what the columns that aren't numbers hold
 
 CATALOG = {
     "logistic": Entry(models.LogisticRegression, "scaled"),
@@ -64,7 +64,9 @@ def why_unsuited(name: str, data: Dataset) -> tuple[str, bool]:
     entry = CATALOG[name]
     if not entry.purpose:
         return "", False
-    contents = {column: _content(kind, data.cells[column]) for column, kind in data.encoder.kinds.items()}
+    contents = {}
+    for column, kind in data.encoder.kinds.items():
+        contents[column] = _WORDS.get(kind) or content_of(data.cells[column].dropna().unique())
     categories = data.cells[[column for column in contents if contents[column] == "categories"]]
     if name == "gaussian" and categories.nunique(dropna=False).sum() > TableEncoder.MAX_DENSE_CATEGORIES:
         return "GaussianNB is for measurements, but the table has too many categories for it.", True
@@ -74,12 +76,6 @@ def why_unsuited(name: str, data: Dataset) -> tuple[str, bool]:
                 reason = f"{entry.estimator.__name__} is for {entry.purpose}, but {column!r} holds {content}."
                 return reason, fatal
     return "", False
-
-
-def _content(kind: str, cells: pd.Series) -> str:
-    if kind == "number":
-        return content_of(cells.dropna().unique())
-    return _TEXT if kind == "text" else "categories"
 
 
 def build_pipeline(name: str, data: Dataset, settings: TrainOptions) -> Pipeline:

@@ -45,8 +45,7 @@ class SoftmaxCurvature:
 
     def size(self) -> Array:
         """Where the top class's 1 − p rounds to 0, the other terms are still half of the sum."""
-        mean: Array = np.einsum("ik,ik->i", self._weighted_p, 1 - self._p) / self._p.shape[1]
-        return mean
+        return np.asarray(np.einsum("ik,ik->i", self._weighted_p, 1 - self._p) / self._p.shape[1])
 
     def times(self, moves: Array) -> Array:
         moves -= moves.take(self._top)[:, None]  # D ignores a move that all classes share
@@ -60,8 +59,7 @@ class SoftmaxCurvature:
         diagonal = np.eye(p.shape[1], dtype=bool)
         differences = np.where(diagonal, 0, -p[:, None, :])
         differences[:, diagonal] = -differences.sum(axis=2)
-        root: Array = np.sqrt(self._weighted_p[rows, :, None]) * differences
-        return root
+        return np.asarray(np.sqrt(self._weighted_p[rows, :, None]) * differences)
 
     def gram(self, rows: slice, X: Array) -> Array:
         """The block of classes c ≠ e is −Xᵀ diag(p_c·p_e) X, and a row of blocks sums to 0."""

@@ -209,8 +209,7 @@ class LogisticRegression(Classifier):
         totals, labels = rows.class_totals, rows.classes.tolist()
         if not isinstance(self.class_weight, Mapping):
             check_choice("class_weight, unless it is a dict,", self.class_weight, (None, "balanced"))
-            balanced: Array = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-            return balanced
+            return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
         # A fold may lack a class, but a stray label beside an unweighted class is a misspelling.
         strays = [label for label in self.class_weight if label not in labels]
         if strays and any(label not in self.class_weight for label in labels):

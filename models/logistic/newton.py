@@ -113,8 +113,7 @@ class Search:
 def usual_sizes(objective: Objective) -> Array:
     """The geometric mean of each column's nonzero magnitudes, which one cell hardly moves."""
     counts, log_sums = objective.total(_log_sizes)
-    sizes: Array = np.exp(log_sums / np.maximum(counts, 1))
-    return sizes
+    return np.asarray(np.exp(log_sums / np.maximum(counts, 1)))
 
 
 def _log_sizes(batch: Batch) -> tuple[Array, Array]:

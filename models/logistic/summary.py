@@ -57,5 +57,4 @@ def standard_errors(objective: Objective, theta: Array) -> Array:
         combination = np.outer(unshift[term], contrasts[contrast])
         variances[term, contrast] = np.vdot(combination, inverse(combination))
     variances[hessian.undetermined] = np.nan
-    errors: Array = np.sqrt(variances / objective.total_weight)
-    return errors
+    return np.asarray(np.sqrt(variances / objective.total_weight))

@@ -58,8 +58,7 @@ class BernoulliNB(DiscreteNB):
         return no
 
     def _totals(self) -> Array:
-        totals: Array = self.class_count_[:, None] + 2 * self.alpha_
-        return totals
+        return np.asarray(self.class_count_[:, None] + 2 * self.alpha_)
 
     def _binarized(self, X: Matrix) -> Matrix:
         if self.binarize is None:

@@ -113,8 +113,7 @@ class CategoryNB(DiscreteNB):
         """(rows, classes): the sum over each row's cells, as a product with their one-hot matrix."""
         row_starts = np.arange(len(codes) + 1) * codes.shape[1]
         one_hot = csr_view(np.ones(codes.size), self._places(codes).ravel(), row_starts, len(self._logs))
-        sums: Array = one_hot @ self._logs
-        return sums
+        return np.asarray(one_hot @ self._logs)
 
     def _describe_category(self, codes: Array, feature: int, label: int) -> str:
         """The working of one feature, given the codes of a block of one row."""

@@ -39,7 +39,7 @@ search = settings(derandomize=True, database=None, max_examples=2000, phases=[Ph
 find(random_graphs(ops=public_ops()), has_it, settings=search)
 
 graph = tg.Graph(tg.Mean(tg.Softsign(tg.Input("X", ("n", 50)) * tg.Parameter("w", 1.0))))
-assert find_split([graph.output], graph.wrt).rows == "n"
+assert find_split([graph.output], graph.wrt)[0] == "n"
 assert "backward_x" not in str(tg.explain(graph))
 assert "abs(" in graph.compile().source
 """

@@ -25,20 +25,15 @@ _CELLS_FOR_CALL = 4000  # and this many cells take as long as a call of NumPy's.
 _LAYOUTS_KEPT = 64
 
 
-def compile_graph(graph: Graph, kernels: bool) -> Graph:
-    compiled = (FusedGraph if kernels else CompiledGraph)(graph.output, graph.wrt)
-    compiled.seed = graph.seed
-    return compiled
-
-
 class CompiledGraph(Graph):
     """It runs as straight-line NumPy."""
 
     kernels = False
     move_all = staticmethod(move_joined)
 
-    def __init__(self, *args: Any, **options: Any) -> None:
+    def __init__(self, *args: Any, seed: int = 0, **options: Any) -> None:
         super().__init__(*args, **options)
+        self.seed = seed
         # The code holds the rules of fused ops too, such as SigmoidBCE's, so those are watched as well.
         self.cache = Cache([*self.order, *ExactForm([self.output], ()).written])
 

@@ -8,7 +8,7 @@ import math
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,13 +35,7 @@ _FLOAT32_TERMS = 48  # tiles, or blocks, that may add up in float32 without losi
 _VECTOR = 64  # bytes in the widest registers
 # The blocks, each as the range of its tiles' first rows, and whether they are worth threads.
 Cut = tuple[list[range], bool]
-
-
-class Split(NamedTuple):
-    """The named size `rows` can be cut, up to the node `end`: the output, or else a total."""
-
-    rows: str
-    end: Op
+Split = tuple[str, Op]  # the named size that can be cut, up to this node: the output, or else a total
 
 
 def find_split(outputs: Nodes, wrt: Nodes) -> Split | None:
@@ -64,9 +58,9 @@ def _split_over(order: list[Node], wrt: Nodes, rows: str) -> Split | None:
         return None
     totals = [op for op in on_rows if not (op.rowwise and rows in op.shape)]
     if rows in order[-1].shape:
-        return None if totals else Split(rows, ops[-1])
+        return None if totals else (rows, ops[-1])
     is_one_total = len(totals) == 1 and not totals[0].shape and totals[0].merge_rows
-    return Split(rows, totals[0]) if is_one_total else None
+    return (rows, totals[0]) if is_one_total else None
 
 
 class RowBlocks:

@@ -191,14 +191,6 @@ def _full_like(x: Node, fill_value: Any, dtype: Any = float, *, shape: Any = Non
     return _broadcast_to(fill_value, x.shape if shape is None else shape)
 
 
-def _tril(x: Node, k: int = 0) -> Node:
-    return _where(Pattern(np.tri, x.shape[-2], x.shape[-1], k), x, 0)
-
-
-def _triu(x: Node, k: int = 0) -> Node:
-    return _where(Transpose(Pattern(np.tri, x.shape[-1], x.shape[-2], -k)), x, 0)
-
-
 _Slogdet = namedtuple("_Slogdet", "sign logabsdet")
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -245,8 +237,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.ones_like: lambda x, dtype=float: _full_like(x, 1, dtype),
     np.empty_like: lambda x, dtype=float: _full_like(x, np.inf, dtype),
     np.flip: lambda x, axis=None: _along(x, axis, slice(None, None, -1)),
-    np.tril: _tril,
-    np.triu: _triu,
+    np.tril: lambda x, k=0: _where(Pattern(np.tri, x.shape[-2], x.shape[-1], k), x, 0),
+    np.triu: lambda x, k=0: _where(Pattern(np.tri, x.shape[-1], x.shape[-2], -k).T, x, 0),
     np.cumsum: lambda x, axis=None: Cumsum(_flat(x)) if axis is None else Cumsum(x, axis=axis),
     np.linalg.inv: Inverse,
     np.linalg.solve: Solve,

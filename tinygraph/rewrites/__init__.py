@@ -5,8 +5,6 @@ cache     Keeps what is made from a graph until one of its ops is edited.
 """
 
 from .cache import Cache, cached_property
-from .plans import ExactForm, cut_at, plan_for, rewritten, running_op, training_form
+from .plans import ExactForm, cut_at, plan_for, rewritten, training_form
 
-__all__ = [
-    "Cache", "ExactForm", "cached_property", "cut_at", "plan_for", "rewritten", "running_op", "training_form",
-]  # fmt: skip
+__all__ = ["Cache", "ExactForm", "cached_property", "cut_at", "plan_for", "rewritten", "training_form"]

@@ -16,7 +16,7 @@ from ..nodes import Input, Node, Parameter
 from ..ops import Op, StopGradient
 from ..ops.masks import Prefer
 from ..passes import gradient_nodes, gradient_sources
-from ..rewrites import rewritten, running_op
+from ..rewrites.plans import rewritten, running_op
 from ..runs.feeds import Feeder
 from ..shapes import ShapeError
 from .case import Case, Failure, Inconclusive, call, input_labels, random_weights

@@ -52,8 +52,7 @@ class Space:
 
     def shapes(self, layout: Layout) -> Shapes:
         counts = {name: x for name, x in (self.usual | layout.varied).items() if type(x) is int}
-        shapes: Shapes = evaluate_all(layout.patterns, layout.sizes | counts)
-        return shapes
+        return tuple(evaluate_all(each, layout.sizes | counts) for each in layout.patterns)
 
     def output(self, layout: Layout, most_elements: float = math.inf) -> Shape | None:
         """The output's shape, or None if the op refuses the layout or an input is too large."""

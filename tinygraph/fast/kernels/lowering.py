@@ -83,6 +83,7 @@ class Lowering(Scheduler):
         return bool(operation(x)) and self._term_to_add(x) is None
 
     def view(self, x: Node) -> View:
+        """Where `x` is in memory. It is computed first, if need be."""
         if x not in self.views:
             self.views[x] = self._compute(x)
         return self.views[x]

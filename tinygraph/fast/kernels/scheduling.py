@@ -3,7 +3,7 @@
 Elementwise work waits until something needs its result, and then joins the latest loop of its shape.
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from ...nodes import Constant, Node
@@ -17,8 +17,12 @@ from .views import DType, View
 Step = Loop | Contraction
 
 
-class Scheduler(ABC):
+class Scheduler:
     """`views` must get the inputs. An array that has the size `innermost` keeps that axis contiguous."""
+
+    # Lowering knows the ops, and so it supplies these.
+    view: Callable[[Node], View]
+    is_elementwise: Callable[[Node], bool]
 
     def __init__(self, flat: FlatGraph, sizes: Sizes, innermost: Any) -> None:
         self.flat, self.dtype, self.sizes, self.numbers = flat, flat.dtype, sizes, sizes.of
@@ -28,13 +32,6 @@ class Scheduler(ABC):
         self.innermost = innermost
         self._latest: dict[Shape, Loop] = {}
         self._copies: dict[tuple[Node, tuple[int, ...]], View] = {}
-
-    @abstractmethod
-    def view(self, x: Node) -> View:
-        """Where `x` is in memory. It is computed first, if need be."""
-
-    @abstractmethod
-    def is_elementwise(self, x: Node) -> bool: ...
 
     def write(self, write: Write, after: int = 0) -> Loop:
         """Do `write` in a loop over the shape of its value, at position `after` or later."""
