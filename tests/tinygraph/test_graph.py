@@ -2,6 +2,7 @@ import copy
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -269,3 +270,15 @@ def test_importing_loads_no_heavy_library():
     heavy = "{'sklearn', 'matplotlib', 'graphviz', 'hypothesis', 'pandas'}"
     script = f"import sys, tinygraph; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_values_that_no_rule_needs_are_freed_before_the_backward_pass():
+    data, x = np.ones(100_000), tg.Input("x", ("n",))
+    for _ in range(30):
+        x = tg.Tanh(x)
+    graph = tg.Graph(tg.Sum(x * tg.Parameter("w", 1.0)))
+    tracemalloc.start()
+    graph.value_and_grad(x=data)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 8 * data.nbytes

@@ -98,7 +98,9 @@ def test_a_users_signature_and_options():
         Outer([1])
 
 
-@pytest.mark.parametrize("signature", ["n->n", "(n)->(m)"])
+@pytest.mark.parametrize(
+    "signature", ["n->n", "(n)->(m)", "(n)->(n/2)", "(n)->(n,...)", "(n)->(n.real)", "(n)->(exit(1))"]
+)
 def test_a_bad_signature_is_quoted(signature):
     with pytest.raises(tg.ShapeError, match=r"signature|infer_shape"):
         build(type("Odd", (tg.Neg,), {"signature": signature}), (3,))

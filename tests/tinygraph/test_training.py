@@ -132,3 +132,8 @@ def test_a_progress_bar_appears_only_on_long_runs(capsys, monkeypatch):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_optimiser_that_overrides_start_is_told_what_to_write():
+    with pytest.raises(TypeError, match=r"Mine.start is never called: write update"):
+        type("Mine", (tg.SGD,), {"start": lambda self: None})

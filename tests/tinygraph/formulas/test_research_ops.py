@@ -155,3 +155,17 @@ def test_no_module_is_changed_while_a_rule_is_traced():
 @pytest.mark.parametrize("rule", RULES)
 def test_the_latex_needs_no_unicode(rule):
     assert tg.explain(tg.Graph(RULES[rule](matrix("A")))).latex().isascii()
+
+
+def test_a_rule_on_large_inputs_is_tried_on_small_ones():
+    seen = []
+
+    def square(x):
+        if isinstance(x, np.ndarray):
+            seen.append(x.size)
+        return x @ x
+
+    A = tg.Input("A", (400, 400))
+    node = op(square, lambda g, out, x: g @ x.T + x.T @ g)(A)
+    assert "GAᵀ + AᵀG" in str(tg.explain(tg.Graph(node, wrt=A)))
+    assert 0 < max(seen) < 400
