@@ -135,10 +135,10 @@ class GradientComparison:
         return Outcome.UNKNOWN
 
     def _has_derivative(self, direction: Direction) -> bool:
-        """Whether the derivative is finite, even where an upstream 0 could hide an infinite one."""
+        """Whether the derivative is finite, even where this upstream gradient could hide an infinite one."""
         case = self.case
         if self.raised and not case.tangents:  # a rule may raise where any of its elements has none
             where = np.flatnonzero(np.isfinite(case.x))
             direction = Direction(where, random_weights(self.rng, where.shape) / 1.5)
-        no_zeros = replace(case, upstream=np.where(case.upstream == 0, 1, case.upstream))
-        return is_usable(derivative(no_zeros, direction), case, direction)
+        generic = replace(case, upstream=random_weights(self.rng, case.upstream.shape))
+        return is_usable(derivative(generic, direction), generic, direction)

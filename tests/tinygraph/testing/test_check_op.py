@@ -199,3 +199,13 @@ def test_a_slow_op_gets_the_examples_of_a_quick_one(monkeypatch):
 
 def test_a_rule_may_raise_at_a_singular_matrix():
     check_op(next(op for op in AWKWARD if op.__name__ == "Solve"), seed=3)
+
+
+def test_infinite_derivatives_that_cancel_under_the_upstream_gradient_decide_nothing():
+    """As those of a singular system's solution may."""
+
+    def rule(g, out, x):
+        return g.sum(0) + (g[0] - g[1]) / (3 * np.cbrt(x) ** 2)
+
+    op = unary("Roots", lambda x: np.stack([x + np.cbrt(x), x - np.cbrt(x)]), rule, "(n)->(2,n)")
+    assert check_op(op, at={"x": [0.0, 1.0, 2.0], "grad": np.ones((2, 3))}).judged == {"x": 1}
