@@ -10,6 +10,12 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    """A test in a browser is slow. Those of the built manual have a mark of their own."""
+    if "browser" in item.fixturenames and not item.get_closest_marker("site"):
+        item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_finish():
     """The libraries' objects last. Searching them for garbage would take a tenth of the suite's time."""
     given(strategies.none())(lambda _: None)()  # Hypothesis's first run warns if it meets frozen objects

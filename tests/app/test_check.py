@@ -6,6 +6,8 @@ from typer.testing import CliRunner
 from tinygraph.app.check import check_ops
 from tinygraph.app.cli import app
 
+pytestmark = pytest.mark.slow  # each check starts a process
+
 OPS = """
 import tinygraph as tg
 from tinygraph import Sigmoid

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 from tinygraph.app.check import check_ops
 from tinygraph.app.cli import app
 
+pytestmark = pytest.mark.slow  # each check starts a process
+
 SOLUTION = """
 import os, time
 import numpy as np
@@ -69,7 +71,6 @@ def test_the_table_of_files_by_ops(folder, capsys):
     assert "reference=solution.Scale)" in printed
 
 
-@pytest.mark.slow
 def test_what_is_missing_or_broken_fails_alone(folder):
     (folder / "own").mkdir()
     (folder / "own" / "helper.py").write_text("TWO = 3")
@@ -90,7 +91,6 @@ def test_what_is_missing_or_broken_fails_alone(folder):
     assert marks["own/work.py"]["Scale"] is None and "differs" in marks["own/work.py"]["Affine"]
 
 
-@pytest.mark.slow
 def test_a_call_that_never_returns_fails_and_many_slow_calls_do_not(folder):
     files = {
         "endless_rule.py": SOLUTION.replace(SCALE_RULE, "while True: np.exp(x)"),

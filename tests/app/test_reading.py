@@ -47,6 +47,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(NEW_ROWS, min_size=2, max_size=3), st.sampled_from(",;"))
 def test_a_prediction_or_a_refusal_never_depends_on_other_rows(folder, rows, sep):

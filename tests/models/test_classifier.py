@@ -27,6 +27,7 @@ def test_scikit_learns_checks(model):
     check_dataframe_column_names_consistency(model.__name__, model())
 
 
+@pytest.mark.slow
 def test_grid_search_in_worker_processes():
     pipeline = make_pipeline(MinMaxScaler(), MultinomialNB())
     search = GridSearchCV(pipeline, {"multinomialnb__alpha": [0.1, 1]}, cv=2, n_jobs=2)

@@ -31,6 +31,7 @@ dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::tinygraph.models.WrongVariantWarning"),
     pytest.mark.timeout(120),
 ]
@@ -133,7 +134,6 @@ def test_predict_is_lazy_and_a_bad_cell_is_named(client):
 
 
 @pytest.mark.parametrize("model", [GaussianNB, partial(LogisticRegression, C=np.inf)])
-@pytest.mark.slow
 def test_data_larger_than_a_workers_memory(client, model):
     rows, y = np.hstack([X, np.random.default_rng(1).normal(size=(300, 46))]), CODES == 2
     copies, blocks = 330, 16
@@ -287,7 +287,6 @@ def test_predictions_for_rows_in_their_stored_order_need_no_persisting(threads, 
 
 
 @pytest.mark.parametrize("model", [MultinomialNB, LogisticRegression])
-@pytest.mark.slow
 def test_a_worker_lost_in_mid_fit(client, model, tmp_path):
     fuse = tmp_path / "fuse"
     fuse.touch()

@@ -23,7 +23,8 @@ print(MLPClassifier(tol=0.01).fit(X, y).score(X, y))
 """
 
 
-@pytest.mark.parametrize("error", ["ImportError", pytest.param("OSError", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("error", ["ImportError", "OSError"])
 def test_a_large_fit_runs_on_numpy_beside_a_numba_that_fails_to_import(error, tmp_path):
     (tmp_path / "numba.py").write_text(f"open('tried', 'w').close()\nraise {error}('NumPy is too new')")
     run = subprocess.run([sys.executable, "-c", LARGE_FIT], capture_output=True, text=True, cwd=tmp_path)

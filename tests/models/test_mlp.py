@@ -22,6 +22,7 @@ def test_unscaled_input(centre, width, form):
     assert MLPClassifier().fit(form(x[:, None]), x > centre).score(x[:, None], x > centre) >= 0.95
 
 
+@pytest.mark.slow
 def test_digits():
     splits = StratifiedShuffleSplit(4, test_size=0.25, random_state=0)
     assert cross_val_score(MLPClassifier(), *datasets.load_digits(return_X_y=True), cv=splits).mean() >= 0.965
@@ -137,6 +138,7 @@ def test_bad_settings_are_named(options):
         MLPClassifier(**options).fit(*MOONS)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks():
     results = check_estimator(

@@ -54,6 +54,7 @@ def test_float32_is_float64_to_rounding(graph):
         np.testing.assert_allclose(ours, wide[name], 1e-3, 2e-5 * scale, err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", built_in_ops())
 def test_no_method_widens_its_result(op):
     """The checker finds inputs and options that fit. Each method is also called on them in float32."""

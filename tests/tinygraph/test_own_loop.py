@@ -166,6 +166,7 @@ def test_ctrl_c_waits_for_the_end_of_the_step(step):
             signal.raise_signal(signal.SIGINT)
             return (g,)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts without it
     a, b = tg.Parameter("a", 0.0), tg.Parameter("b", 0.0)
     with pytest.raises(KeyboardInterrupt):
         step(tg.Graph(a + b), Interrupted())

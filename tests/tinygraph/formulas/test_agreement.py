@@ -23,6 +23,7 @@ def with_labels_that_sum_to_one(graph, feeds):
     return feeds
 
 
+@pytest.mark.slow
 @settings(max_examples=45)
 @given(random_graphs(), st.booleans())
 def test_printed_formulas_and_exported_source_on_random_graphs(graph, fold):

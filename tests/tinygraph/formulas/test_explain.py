@@ -163,6 +163,7 @@ def test_a_name_that_looks_like_a_formula_is_bracketed():
     assert "L = (σ²)³" in text_of(tg.Graph(tg.Parameter("σ²", 1.0) ** 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step",
     [lambda h, x: h + x, lambda h, x: h * h + h, lambda h, x: tg.Tanh(h) / x, lambda h, x: tg.ReLU(-h)],
@@ -174,6 +175,7 @@ def test_output_grows_linearly(step):
         assert len(form(long)) < 14 * len(form(short))
 
 
+@pytest.mark.slow
 def test_a_chain_of_ten_thousand():
     assert "∂L/∂x = 10001" in text_of(chain(lambda h, x: h + x, 10_000))
 

@@ -81,6 +81,7 @@ def test_a_rule_with_no_source_and_one_with_greek_names():
     assert "`1 + α ** 2` in" in cause(greek)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("margin", [1.0, 2.5, 1e-3])
 def test_a_rule_that_is_wrong_for_every_margin_is_not_blamed_on_the_margin(margin):
     class Triplet(tg.Op):
@@ -96,6 +97,7 @@ def test_a_rule_that_is_wrong_for_every_margin_is_not_blamed_on_the_margin(margi
     assert cause(Triplet) == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["WrongInABand", "LateReLU", "DivWithEpsilon"])
 def test_nothing_is_said_where_no_correction_is_found(name):
     assert cause(next(op for op in WRONG if op.__name__ == name)) == ""

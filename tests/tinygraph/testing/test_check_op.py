@@ -20,6 +20,7 @@ def message(op, **settings):
     return str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -153,6 +154,7 @@ def test_bad_arguments():
         check_op(tg.Exp, at={"x": [1, 2], "grad": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "seed"), [("LayerNorm", 1), ("RoundFinely", 0), ("Cancelled", 7)])
 def test_detail_and_rounding_are_told_apart(name, seed):
     check_op(next(op for op in AWKWARD if op.__name__ == name), seed=seed)
@@ -172,6 +174,7 @@ class SmoothedLoss(tg.Op):
         return grad * (softmax(z, axis=1) - (1 - self.eps) * np.eye(k)[y] - self.eps / k) / len(y)
 
 
+@pytest.mark.slow
 def test_a_rounding_error_beside_a_true_zero_passes():
     check_op(SmoothedLoss)
     check_op(SmoothedLoss, at={"z": [[3.0]], "y": [0], "grad": 2})

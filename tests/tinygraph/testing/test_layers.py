@@ -35,6 +35,7 @@ def test_a_right_layer_passes(layer):
     check_op(layer, examples=12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", MISTAKES)
 def test_the_cause_is_named_and_the_last_line_reproduces_the_failure(words, monkeypatch):
     op = MISTAKES[words]

@@ -17,6 +17,7 @@ def no_shrinking(monkeypatch):
     monkeypatch.setattr(op_check, "likely_cause", lambda *_: "not looked for")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", AWKWARD[::3])
 def test_an_awkward_right_rule_passes(op):
     check_op(op, examples=20)
@@ -28,6 +29,7 @@ def test_a_planted_mistake_is_caught(op, no_shrinking):
         check_op(op)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", [op for op in built_in_ops() if any(mutants(op))])
 def test_mutants_of_the_built_in_rules_are_caught(op, no_shrinking):
     every = [mutant for _, mutant in mutants(op)]
